@@ -1,0 +1,43 @@
+"""Matches a call against the table of forms, and emulates it or passes it through."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+
+from ._forms import FORMS, Arguments, Keywords
+
+
+def is_known(callee: Any) -> bool:
+    try:
+        return callee in FORMS
+    except TypeError:  # a callable that cannot be hashed
+        return False
+
+
+def tensor_method(owner: Any, name: str) -> Any:
+    """`Tensor.matmul` for a tensor and "matmul". None where a subclass has a method of its own."""
+    function = getattr(type(owner), name, None) if isinstance(owner, Tensor) else None
+    return function if is_known(function) else None
+
+
+def route(callee: Any, call: Callable[..., Any], recipe: Any) -> Any:
+    """Sends calls of a known function or bound method through `call`. Leaves any other alone."""
+    if is_known(callee):
+        return functools.partial(call, callee, recipe)
+
+    owner = getattr(callee, "__self__", None)
+    method = tensor_method(owner, callee.__name__) if isinstance(owner, Tensor) else None
+    return callee if method is None else functools.partial(call, method, recipe, owner)
+
+
+def operands(callee: Any, args: Arguments, kwargs: Keywords) -> list[Tensor]:
+    """The tensors that a call would round."""
+    return FORMS[callee].operands(args, kwargs) if is_known(callee) else []
+
+
+def emulate(callee: Any, recipe: str, /, *args: Any, **kwargs: Any) -> Any:
+    if not operands(callee, args, kwargs):
+        return callee(*args, **kwargs)
+    return FORMS[callee].run(callee, recipe, args, kwargs)

@@ -1,0 +1,82 @@
+"""Trains the demo once, on text that ships with Python, and caches the weights.
+
+It trains the package's own copy of the model, which is never instrumented.
+"""
+
+import hashlib
+import os
+import re
+import tempfile
+from pathlib import Path
+from pydoc_data.topics import topics
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ... import progress
+from . import model
+
+STEPS = 900
+BATCH = 24
+HELD_OUT_EVERY = 40
+
+
+def passages() -> tuple[Tensor, Tensor]:
+    """The text as passages of CONTEXT + 1 letters: those to train on, and those held out."""
+    text = re.sub(r"\s+", " ", " ".join(topics[name] for name in sorted(topics)))
+    letters = torch.frombuffer(bytearray(text.encode("ascii", "ignore")), dtype=torch.uint8).long()
+    rows = letters.unfold(0, model.CONTEXT + 1, model.CONTEXT + 1)
+    held_out = torch.arange(len(rows)) % HELD_OUT_EVERY == 0
+    return rows[~held_out], rows[held_out]
+
+
+def loss(logits: Tensor, rows: Tensor) -> Tensor:
+    return functional.cross_entropy(logits.flatten(0, 1), rows[:, 1:].flatten())
+
+
+def _train(rows: Tensor) -> dict[str, Tensor]:
+    torch.manual_seed(0)
+    network = model.Model()
+    optimizer = torch.optim.AdamW(network.parameters())
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 8e-3, total_steps=STEPS)
+
+    for step in range(STEPS):
+        progress(step, STEPS, "Training the demo model (only once)")
+        batch = rows[torch.randint(len(rows), (BATCH,))]
+        optimizer.zero_grad()
+        loss(network(batch[:, :-1]), batch).backward()
+        optimizer.step()
+        schedule.step()
+    return network.state_dict()
+
+
+def _cache_path(rows: Tensor) -> Path:
+    """Named after all that the weights depend on."""
+    hasher = hashlib.sha256(bytes(rows.flatten().tolist()))
+    for source in (__file__, model.__file__):
+        hasher.update(Path(source).read_bytes())
+
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return cache / "fp8swap" / f"demo-weights-{hasher.hexdigest()[:16]}.pt"
+
+
+def weights() -> dict[str, Tensor]:
+    rows = passages()[0]
+    path = _cache_path(rows)
+    try:
+        return torch.load(path, weights_only=True)
+    except Exception:  # missing or damaged: either way, train again
+        pass
+
+    # Work this small only slows down when it is shared among threads.
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    trained = _train(rows)
+    torch.set_num_threads(threads)
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        torch.save(trained, file)
+    os.replace(file.name, path)
+    return trained

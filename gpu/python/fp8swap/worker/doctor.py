@@ -1,0 +1,69 @@
+"""The checks of `fp8swap doctor` that must run inside the user's Python."""
+
+import platform
+import sys
+from collections.abc import Callable, Iterator
+
+from .faults import Refusal
+
+Finding = dict[str, str]
+
+
+def _finding(topic: str, state: str, text: str) -> Finding:
+    return {"topic": topic, "state": state, "text": text}
+
+
+def _try_cast(device: str) -> Finding:
+    import torch
+
+    from .._cast import cast
+    from .._native import Role
+
+    topic = f"{device.upper()} casts"
+    values = torch.linspace(-448, 448, 4096)
+    try:
+        rounded = cast(values.to(device), "e4m3,block=none", Role.FACTOR_A, -1).cpu()
+    except (OSError, RuntimeError) as error:
+        return _finding(topic, "fail", str(error))
+
+    if not torch.equal(rounded, values.to(torch.float8_e4m3fn).float()):
+        return _finding(topic, "fail", "differ from PyTorch's e4m3. Delete build/ and run ./run.")
+    return _finding(topic, "ok", "equal PyTorch's e4m3")
+
+
+def _examine_gpu() -> Iterator[Finding]:
+    import torch
+
+    from .._native import library
+
+    has_gpu = torch.cuda.is_available()
+    if has_gpu:
+        names = (torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count()))
+        yield _finding("GPU", "ok", ", ".join(names))
+    else:
+        advice = "Check nvidia-smi" if torch.version.cuda else "Install a CUDA build of PyTorch"
+        yield _finding("GPU", "note", f"none found, so runs use the CPU. {advice} to use one.")
+
+    version = library().fp8emu_nvrtc_version()
+    if version < 0:
+        yield _finding("NVRTC", "fail" if has_gpu else "note", library().fp8emu_error().decode())
+    else:
+        yield _finding("NVRTC", "ok", f"{version // 10}.{version % 10}")
+
+    if has_gpu and version >= 0:
+        yield _try_cast("cuda")
+
+
+def examine(import_torch: Callable[[], None]) -> Iterator[Finding]:
+    yield _finding("Python", "ok", f"{platform.python_version()} at {sys.executable}")
+    try:
+        import_torch()
+    except Refusal as refusal:
+        yield _finding("PyTorch", "fail", str(refusal))
+        return
+
+    yield _finding("PyTorch", "ok", sys.modules["torch"].__version__)
+    cpu = _try_cast("cpu")
+    yield cpu
+    if cpu["state"] == "ok":
+        yield from _examine_gpu()

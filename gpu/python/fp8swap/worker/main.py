@@ -1,0 +1,76 @@
+"""The worker's loop. docs/architecture.md lists the messages."""
+
+import faulthandler
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from .channel import Channel, Message
+from .faults import Refusal, describe_exception
+
+if TYPE_CHECKING:
+    from .session import Session
+
+_OLDEST_TORCH = (2, 4)
+
+
+def import_torch() -> None:
+    try:
+        import torch
+    except (ImportError, OSError) as error:
+        missing = isinstance(error, ModuleNotFoundError) and error.name == "torch"
+        fault = "No PyTorch" if missing else f"PyTorch does not load ({error})"
+        raise Refusal(
+            f"{fault} in {sys.executable}. Pass --python, "
+            f"or run: {sys.executable} -m pip install torch"
+        ) from None
+
+    if torch.__version__ < _OLDEST_TORCH:
+        raise Refusal(
+            f"PyTorch {torch.__version__} in {sys.executable} is too old; fp8swap needs 2.4. "
+            f"Pass --python, or run: {sys.executable} -m pip install --upgrade torch"
+        )
+
+
+class _Worker:
+    _session: "Session"
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+
+    def load(self, request: Message) -> Message:
+        if request["device"] == "cpu":
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        import_torch()
+
+        from .session import Session
+
+        self._session = Session(self._channel, request)
+        return self._session.loaded()
+
+    def baseline(self, request: Message) -> Message:
+        return self._session.baseline(request)
+
+    def evaluate(self, request: Message) -> Message:
+        return self._session.evaluate(request)
+
+    def doctor(self, request: Message) -> Message:
+        from .doctor import examine
+
+        return {"findings": list(examine(import_torch))}
+
+
+def main() -> None:
+    channel = Channel()
+    worker = _Worker(channel)
+    faulthandler.enable(all_threads=False)
+
+    while True:
+        request = channel.next_request()
+        try:
+            channel.send("done", **getattr(worker, request["op"])(request))
+        except BaseException as error:  # sys.exit() in an evaluator is reported too
+            if not channel.connected:
+                raise
+            doing = "loading" if request["op"] == "load" else "running"
+            channel.send("error", message=describe_exception(error, doing))

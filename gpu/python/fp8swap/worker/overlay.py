@@ -1,0 +1,52 @@
+"""The import hook: files of the workspace are compiled from text that the workbench serves."""
+
+import importlib.machinery
+import os
+import sys
+from types import CodeType
+
+from .channel import Channel
+
+
+class Overlay:
+    def __init__(self, channel: Channel, root: str) -> None:
+        self._channel = channel
+        self._root = os.path.join(os.path.realpath(root), "")
+
+    def install(self) -> None:
+        """Hooks the loader itself, so that files loaded by path are served too.
+
+        Served files bypass `__pycache__` both ways: their code must never be taken for the file's.
+        """
+        loader_class = importlib.machinery.SourceFileLoader
+        from_disk = loader_class.get_code
+
+        def get_code(loader: importlib.machinery.SourceFileLoader, name: str) -> CodeType | None:
+            source = self._fetch(loader.path)
+            if source is None:
+                return from_disk(loader, name)
+            return compile(source, loader.path, "exec", dont_inherit=True)
+
+        loader_class.get_code = get_code  # type: ignore[method-assign, assignment]
+
+    def _fetch(self, path: str) -> bytes | None:
+        real = os.path.realpath(path)
+        if not real.startswith(self._root) or not self._channel.connected:
+            return None
+
+        # Paths and sources are bytes. They travel as one character for each byte.
+        relative = os.fsencode(real[len(self._root) :]).decode("latin-1")
+        text = self._channel.ask("source", path=relative).get("text")
+        return None if text is None else str(text).encode("latin-1")
+
+    def find_other_copy(self, paths: list[str], import_roots: list[str]) -> str | None:
+        """A loaded module that has the name of one of `paths`, but lies outside the workspace."""
+        for path in paths:
+            whole = os.path.join(self._root, path)
+            for root in import_roots:
+                name = os.path.relpath(whole, root).removesuffix(".py").replace(os.sep, ".")
+                module = sys.modules.get(name.removesuffix(".__init__"))
+                loaded = getattr(module, "__file__", None)
+                if loaded and os.path.realpath(loaded) != whole:
+                    return str(loaded)
+        return None

@@ -1,0 +1,48 @@
+"""What instrumented code calls: fp8swap's own ops, with a site's number in place of the recipe."""
+
+import functools
+import operator
+from typing import Any
+
+from .. import _calls, _layers, _ops
+from .._target import Target
+from . import layers
+from .sites import board
+
+NAME = "__fp8swap__"
+
+
+def _call(callee: Any, site: int, /, *args: Any, **kwargs: Any) -> Any:
+    recipe = board.recipes.get(site)
+    if recipe is None and not board.watching:
+        return callee(*args, **kwargs)
+
+    function = callee if recipe is None else functools.partial(_ops.call, callee, recipe)
+    tensors = _calls.operands(callee, args, kwargs)
+    return board.run(site, tensors, lambda: function(*args, **kwargs))
+
+
+def matmul(a: Any, b: Any, recipe: int) -> Any:
+    return _call(operator.matmul, recipe, a, b)
+
+
+def add(a: Any, b: Any, recipe: int) -> Any:
+    return _call(operator.add, recipe, a, b)
+
+
+def iadd(a: Any, b: Any, recipe: int) -> Any:
+    return _call(operator.iadd, recipe, a, b)
+
+
+def imatmul(a: Any, b: Any, recipe: int) -> Any:
+    return _call(operator.imatmul, recipe, a, b)
+
+
+def target(owner: Any, site: int) -> Any:
+    return Target(owner, _call, site)
+
+
+def swap(callee: Any, site: int) -> Any:
+    if _layers.may_build_layer(callee):
+        return functools.partial(layers.build, callee, site)
+    return _calls.route(callee, _call, site)
