@@ -51,7 +51,7 @@ class Session:
         self._reporter = Reporter(channel)
         self._overlay = Overlay(channel, _path(request["root"]))
         self._import_roots = [_path(root) for root in request["import_roots"]]
-        self._baseline_path = _path(request["baseline_path"])
+        self._baseline_path = os.path.join(_path(request["scratch"]), "baseline.pt")
         self._baseline: Outputs | None = None
 
         setattr(builtins, probe.NAME, probe)
@@ -61,7 +61,8 @@ class Session:
         board.begin(_recipes(request), watching=True)
         with self._reporter.stage("Loading the model"), layers.watch_plain_layers():
             self._evaluator = Evaluator(_path(request["evaluator"]), self._import_roots)
-        self._while_loading = board.report()
+        self._while_loading = {report["site"]: report for report in board.report()}
+        self._wanted_device = request["device"]
 
     def _evaluate(self, label: str, recipes: dict[int, str], expected_calls: int = 0) -> Outputs:
         board.begin(recipes, watching=not recipes)
@@ -71,7 +72,7 @@ class Session:
             return self._evaluator()
 
     def loaded(self) -> Message:
-        return {"sites": self._while_loading, "emulation": _ops.ENABLED}
+        return {"early": list(self._while_loading), "device_name": devices.name(self._device)}
 
     def baseline(self, request: Message) -> Message:
         """Evaluates twice with every site off, to learn whether the model may be kept warm."""
@@ -82,7 +83,7 @@ class Session:
 
         with _metering() as meter:
             again = self._evaluate("Repeating the baseline", {}, expected)
-        sites = board.report()
+        sites = self._report()
 
         # Counting FLOPs can itself change the kernels that run, so it alone proves nothing.
         if (again.digest(), _calls()) != first:
@@ -92,8 +93,25 @@ class Session:
             "repeats": (again.digest(), _calls()) == first,
             "flops": meter.total,
             "sites": sites,
-            "stuck": sorted(layers.stuck_sites()),
+            "early": sorted(layers.stuck_sites()),
         }
+
+    def _notes(self, device: str) -> list[str]:
+        notes = list(board.notes)
+        if not _ops.ENABLED:
+            notes.append("FP8SWAP=off is set in the environment, so nothing was emulated.")
+        if self._device == "cpu" and self._wanted_device == "auto":
+            notes.append("No GPU was found, so this ran on the CPU.")
+        elif self._device != "cpu" and device == "cpu":
+            notes.append(
+                "There is a GPU, but the evaluator kept its model on the CPU. "
+                'Move it to os.environ["FP8SWAP_DEVICE"] to use the GPU.'
+            )
+        return notes
+
+    def _report(self) -> list[Message]:
+        """A site that acted only while the model loaded has run too."""
+        return list((self._while_loading | {seen["site"]: seen for seen in board.report()}).values())
 
     def evaluate(self, request: Message) -> Message:
         started = time.perf_counter()
@@ -110,10 +128,10 @@ class Session:
             "metrics": compare(self._baseline, outputs),
             "digest": outputs.digest(),
             "seconds": seconds,
-            "sites": board.report(),
+            "sites": self._report(),
             "device": device,
             "device_name": devices.name(device),
-            "chosen_device": self._device,
+            "emulation": _ops.ENABLED,
             "other_copy": self._overlay.find_other_copy(paths, self._import_roots),
-            "notes": list(board.notes),
+            "notes": self._notes(device),
         }

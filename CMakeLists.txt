@@ -1,0 +1,72 @@
+cmake_minimum_required(VERSION 3.18)
+project(fp8swap VERSION 0.1.0 LANGUAGES C)
+
+set(GRAMMAR_DIR "${CMAKE_SOURCE_DIR}/build/grammar" CACHE PATH "tree-sitter-python 0.23.6, as ./run fetches it")
+set(SANITIZE "" CACHE STRING "For -fsanitize=, such as address,undefined or thread")
+option(WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+if(NOT EXISTS "${GRAMMAR_DIR}/src/parser.c")
+    message(FATAL_ERROR "No grammar in ${GRAMMAR_DIR}. Run ./run --version once, or pass -DGRAMMAR_DIR=FOLDER.")
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(SANITIZE)
+    add_compile_options(-fsanitize=${SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${SANITIZE})
+endif()
+
+# Others' code, so it is built before our warnings are switched on.
+add_library(grammar STATIC ${GRAMMAR_DIR}/src/parser.c ${GRAMMAR_DIR}/src/scanner.c)
+target_include_directories(grammar PRIVATE ${GRAMMAR_DIR}/src)
+target_compile_options(grammar PRIVATE -fno-sanitize=all)
+
+add_compile_options(-Wall -Wextra $<$<BOOL:${WERROR}>:-Werror>)
+add_subdirectory(gpu/emu)
+
+add_compile_definitions(_GNU_SOURCE VERSION="${PROJECT_VERSION}" SOURCE_FOLDER="${CMAKE_SOURCE_DIR}")
+include_directories(${CMAKE_SOURCE_DIR})
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+foreach(library tree-sitter libgit2 jansson libcurl libarchive ncursesw inih)
+    pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
+endforeach()
+
+embed(${CMAKE_BINARY_DIR}/highlight_query.c highlight_query ${GRAMMAR_DIR}/queries/highlights.scm)
+file(GLOB_RECURSE rewrite_sources CONFIGURE_DEPENDS rewrite/*.c)
+add_library(rewrite STATIC ${rewrite_sources} ${CMAKE_BINARY_DIR}/highlight_query.c)
+target_link_libraries(rewrite PRIVATE grammar PkgConfig::tree-sitter PkgConfig::libgit2 Threads::Threads)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
+add_library(core STATIC ${core_sources})
+target_link_libraries(core
+    PUBLIC rewrite PkgConfig::jansson
+    PRIVATE fp8emu_objects PkgConfig::libgit2 PkgConfig::libcurl PkgConfig::libarchive)
+
+# The themes are built in, as a table of names and texts.
+file(GLOB theme_files CONFIGURE_DEPENDS themes/*.ini)
+foreach(theme_file IN LISTS theme_files)
+    get_filename_component(theme ${theme_file} NAME_WE)
+    string(MAKE_C_IDENTIFIER theme_${theme} symbol)
+    embed(${CMAKE_BINARY_DIR}/${symbol}.c ${symbol} ${theme_file})
+    list(APPEND theme_sources ${CMAKE_BINARY_DIR}/${symbol}.c)
+    string(APPEND theme_symbols "extern const char ${symbol}[];\n")
+    string(APPEND theme_rows "{\"${theme}\", ${symbol}}, ")
+endforeach()
+file(CONFIGURE OUTPUT ${CMAKE_BINARY_DIR}/themes.c
+     CONTENT "${theme_symbols}const char *const built_in_themes[][2] = {${theme_rows}{0, 0}};\n")
+
+file(GLOB_RECURSE ui_sources CONFIGURE_DEPENDS ui/*.c)
+add_executable(fp8swap ${ui_sources} ${theme_sources} ${CMAKE_BINARY_DIR}/themes.c)
+target_link_libraries(fp8swap PRIVATE core PkgConfig::ncursesw PkgConfig::inih m)
+
+pkg_check_modules(cmocka QUIET IMPORTED_TARGET cmocka)
+if(cmocka_FOUND)
+    file(GLOB unit_sources CONFIGURE_DEPENDS tests/unit/*.c)
+    add_executable(unit_tests EXCLUDE_FROM_ALL ${unit_sources})
+    target_link_libraries(unit_tests PRIVATE core PkgConfig::cmocka)
+endif()

@@ -1,0 +1,53 @@
+/*
+ * Work on a thread of its own, with progress and cancelling. Slow functions in core take a job
+ * to report to; it may be NULL when they are called directly.
+ */
+#ifndef CORE_JOB_H
+#define CORE_JOB_H
+
+#include "rewrite/base/error.h"
+
+#define PROGRESS_UNKNOWN (-1.0)
+
+struct job;
+
+struct job_status {
+    char label[200];
+    double share; /* 0 to 1, or PROGRESS_UNKNOWN */
+    double seconds;
+    bool finished;
+    bool cancelled;
+};
+
+typedef int job_work(void *argument, struct job *job);
+
+/* For the owner. */
+
+NEVER_NULL struct job *job_start(job_work *work, void *argument);
+
+/* Readable whenever there is news. job_poll takes the news. */
+int job_descriptor(const struct job *job);
+struct job_status job_poll(struct job *job);
+
+/* Asks the work to stop soon. Call it again while waiting, to wake work that blocks anew. */
+void job_cancel(struct job *job);
+
+/* Waits, frees the job, and returns the work's result, with its error set on this thread. */
+int job_finish(struct job *job);
+
+/* For the work. */
+
+PRINTF_LIKE(3) void job_progress(struct job *job, double share, const char *format, ...);
+bool job_cancelled(const struct job *job);
+
+/* -1, with the error set, once the job is cancelled. */
+int job_check(const struct job *job);
+
+/* Calls `task` for each index below `count`, on all processors, until the job is cancelled. */
+void for_each_in_parallel(size_t count, void (*task)(void *context, size_t index), void *context,
+                          struct job *job, const char *label);
+
+/* Seconds since some fixed moment. */
+double now(void);
+
+#endif

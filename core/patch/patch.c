@@ -1,0 +1,172 @@
+#include "patch.h"
+
+#include "core/system/files.h"
+#include "core/system/git.h"
+#include "core/system/paths.h"
+#include "core/workspace/walk.h"
+#include "rewrite/diff.h"
+
+struct task {
+    struct choice choice;
+    char *error;
+};
+
+struct builder {
+    struct patch *patch;
+    const struct patch *earlier;
+    LIST(struct task) tasks; /* one for each change */
+};
+
+static int build_change(struct change *change, const struct workspace *workspace, const struct choice *choice)
+{
+    struct module *module = NULL;
+    char *path = path_join(workspace->patch_prefix, change->file->path);
+    int status = workspace_read(&change->before, workspace, change->file);
+
+    if (status == 0 &&
+        (module_analyse(&module, &change->before) < 0 || module_rewrite(&change->after, module, choice) < 0 ||
+         diff_file(&change->diff, path, &change->before, &change->after, !workspace->is_ignored) < 0))
+        status = fail("Cannot patch %s: %s.", change->file->path, last_error());
+
+    change->after_hash = hash_bytes(change->after.data, change->after.length);
+    module_free(module);
+    free(path);
+    return status;
+}
+
+/* A plan keeps one copy of each recipe, so the pointers can stand for the texts. */
+static uint64_t signature_of(const struct choice *choice, size_t site_count)
+{
+    uint64_t numbering = choice->style == STYLE_MPEMU ? choice->first_wrapper + 1ULL : 0;
+
+    return hash_bytes(choice->recipes, site_count * sizeof *choice->recipes) + numbering;
+}
+
+static bool reuse_change(struct change *change, const struct patch *earlier)
+{
+    each_item (old, &earlier->changes) {
+        if (old->file == change->file && old->signature == change->signature) {
+            buffer_add(&change->before, old->before.data, old->before.length);
+            buffer_add(&change->after, old->after.data, old->after.length);
+            buffer_add(&change->diff, old->diff.data, old->diff.length);
+            change->after_hash = old->after_hash;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void run_task(void *context, size_t index)
+{
+    struct builder *builder = context;
+    struct task *task = &builder->tasks.items[index];
+    struct change *change = &builder->patch->changes.items[index];
+
+    change->signature = signature_of(&task->choice, change->file->scan.sites.count);
+    if (builder->earlier && reuse_change(change, builder->earlier))
+        return;
+    if (build_change(change, builder->patch->workspace, &task->choice) < 0)
+        task->error = copy_text(last_error());
+}
+
+static size_t count_differences(const struct source_file *file, const struct selection *selection)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < file->scan.sites.count; i++)
+        count += !same_text(selection->recipes[file->first_site + i],
+                            site_written_recipe((struct site_ref){file, &file->scan.sites.items[i]}));
+    return count;
+}
+
+int patch_build(struct patch *out, const struct selection *selection, const struct patch *earlier, struct job *job)
+{
+    const struct workspace *workspace = selection->workspace;
+    struct builder builder = {.patch = out, .earlier = earlier};
+    uint32_t first_wrapper = 0;
+
+    /* mpemu wrappers are numbered across all files, since a subclass inherits its base's. */
+    *out = (struct patch){.workspace = workspace};
+    each_item (file, &workspace->files)
+        first_wrapper = MAX(first_wrapper, file->scan.wrapper_count);
+
+    each_item (file, &workspace->files) {
+        size_t count = count_differences(file, selection);
+        struct choice choice = {selection->style, selection->recipes + file->first_site,
+                                first_wrapper + (uint32_t)out->site_count};
+        if (!count)
+            continue;
+
+        list_push(&out->changes, (struct change){.file = file});
+        list_push(&builder.tasks, (struct task){.choice = choice});
+        out->site_count += count;
+    }
+
+    git_ready();
+    for_each_in_parallel(out->changes.count, run_task, &builder, job, "Patching");
+
+    int status = job_check(job);
+    each_item (task, &builder.tasks) {
+        if (task->error && status == 0)
+            status = fail("%s", task->error);
+        free(task->error);
+    }
+    free(builder.tasks.items);
+    return status;
+}
+
+void patch_free(struct patch *patch)
+{
+    each_item (change, &patch->changes) {
+        buffer_free(&change->before);
+        buffer_free(&change->after);
+        buffer_free(&change->diff);
+    }
+    free(patch->changes.items);
+    *patch = (struct patch){0};
+}
+
+void patch_text(struct buffer *out, const struct patch *patch)
+{
+    each_item (change, &patch->changes)
+        buffer_add(out, change->diff.data, change->diff.length);
+}
+
+char *patch_folder(const struct workspace *workspace)
+{
+    size_t prefix = strlen(workspace->patch_prefix);
+    size_t length = strlen(workspace->root) - (prefix ? prefix + 1 : 0);
+
+    return copy_bytes(workspace->root, MAX(length, 1));
+}
+
+bool patch_touches_installed(const struct patch *patch)
+{
+    bool touches = false;
+
+    each_item (change, &patch->changes) {
+        char *path = path_join(patch->workspace->root, change->file->path);
+
+        touches |= is_installed(path);
+        free(path);
+    }
+    return touches;
+}
+
+bool patch_touches_generated(const struct patch *patch)
+{
+    each_item (change, &patch->changes)
+        if (change->file->scan.generated)
+            return true;
+    return false;
+}
+
+int patch_save(const struct patch *patch, const char *path)
+{
+    struct buffer text = {0};
+
+    patch_text(&text, patch);
+    int status = write_file(path, &text);
+    buffer_free(&text);
+    return status;
+}

@@ -1,0 +1,50 @@
+/* A selection turned into changed files, and the ways to keep them. */
+#ifndef CORE_PATCH_H
+#define CORE_PATCH_H
+
+#include "core/plan/plan.h"
+
+struct change {
+    const struct source_file *file;
+    struct buffer before;
+    struct buffer after;
+    struct buffer diff;
+    uint64_t after_hash;
+    uint64_t signature; /* of the choice that it was made from */
+};
+
+struct patch {
+    const struct workspace *workspace;
+    LIST(struct change) changes;
+    size_t site_count; /* of those that it switches on or off, or gives another recipe */
+};
+
+/*
+ * Fails as a whole if any file has changed since it was scanned. Free the patch either way.
+ * `earlier`, a patch of the same plan or NULL, saves the work for files that it has the same.
+ */
+int patch_build(struct patch *out, const struct selection *selection, const struct patch *earlier,
+                struct job *job);
+void patch_free(struct patch *patch);
+
+/* Appends the unified diff. */
+void patch_text(struct buffer *out, const struct patch *patch);
+
+/* The folder in which `git apply` takes the diff. */
+NEVER_NULL char *patch_folder(const struct workspace *workspace);
+
+/* Whether it changes a file in site-packages, which the user should confirm. */
+bool patch_touches_installed(const struct patch *patch);
+
+/* Whether it changes a file that says it is generated, where the change may not last. */
+bool patch_touches_generated(const struct patch *patch);
+
+int patch_save(const struct patch *patch, const char *path);
+
+/* Replaces each file atomically, keeping its mode: all of them, or none. */
+int patch_write(const struct patch *patch);
+
+/* Commits on top of HEAD to a new branch. HEAD, the index and the work tree stay as they are. */
+int patch_commit(const struct patch *patch, const char *branch);
+
+#endif

@@ -1,0 +1,82 @@
+#include "requests.h"
+
+#include "core/system/files.h"
+#include "core/system/paths.h"
+
+#include <stdio.h>
+
+static json_t *json_path(const char *path)
+{
+    return json_bytes(path, strlen(path));
+}
+
+static json_t *switches(const char *const *recipes, size_t count)
+{
+    json_t *object = json_object();
+    char key[24];
+
+    for (size_t site = 0; recipes && site < count; site++) {
+        if (recipes[site]) {
+            snprintf(key, sizeof key, "%zu", site);
+            json_object_set_new(object, key, json_text(recipes[site]));
+        }
+    }
+    return object;
+}
+
+/* Where Python must look to find the workspace's modules under their usual names. */
+static json_t *import_roots(const char *root)
+{
+    json_t *roots = json_array();
+    char *folder = copy_text(root);
+
+    while (folder_has(folder, "__init__.py") && !same_text(folder, "/"))
+        replace_text(&folder, path_parent(folder));
+    json_array_append_new(roots, json_path(folder));
+
+    replace_text(&folder, path_join(root, "src"));
+    if (is_folder(folder) && !folder_has(folder, "__init__.py"))
+        json_array_append_new(roots, json_path(folder));
+
+    free(folder);
+    return roots;
+}
+
+json_t *load_request(const struct workspace *workspace, const char *device, const char *scratch,
+                     const char *const *recipes)
+{
+    return json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "op", "load", "device", device,
+                     "root", json_path(workspace->root), "import_roots", import_roots(workspace->root),
+                     "evaluator", json_path(workspace->request.evaluator), "scratch", json_path(scratch),
+                     "switches", switches(recipes, workspace->site_count));
+}
+
+static json_t *evaluation(const char *label, json_t *recipes, json_t *paths, uint64_t expected_calls)
+{
+    return json_pack("{s:s, s:s, s:o, s:o, s:I}", "op", "evaluate", "label", label, "switches", recipes,
+                     "paths", paths, "expected_calls", (json_int_t)expected_calls);
+}
+
+json_t *evaluate_request(const struct selection *selection, const struct trace *baseline)
+{
+    json_t *paths = json_array();
+    uint64_t calls = 0;
+
+    each_item (file, &selection->workspace->files) {
+        bool is_selected = false;
+
+        for (size_t site = file->first_site; site < file->first_site + file->scan.sites.count; site++) {
+            is_selected |= selection->recipes[site] != NULL;
+            calls += selection->recipes[site] ? trace_calls(baseline, site) : 0;
+        }
+        if (is_selected)
+            json_array_append_new(paths, json_path(file->path));
+    }
+
+    return evaluation("Running with FP8", switches(selection->recipes, selection->workspace->site_count), paths, calls);
+}
+
+json_t *verify_request(void)
+{
+    return evaluation("Verifying the exported patch", json_object(), json_array(), 0);
+}

@@ -1,0 +1,32 @@
+/* One Python process, and the JSON lines to and from it. docs/architecture.md lists them. */
+#ifndef CORE_WORKER_H
+#define CORE_WORKER_H
+
+#include "core/job.h"
+#include "core/system/json.h"
+
+struct worker;
+
+struct worker_setup {
+    const char *python;
+    const char *log_path; /* for all that the model prints, or NULL to keep it only for errors */
+    double timeout;       /* seconds for one request, or 0 */
+
+    /* Appends the text to run for a file and returns 1; or returns 0 for the file as it is, or -1. */
+    int (*serve)(struct buffer *out, const char *path, void *context);
+    void *context;
+};
+
+int worker_start(struct worker **out, const struct worker_setup *setup);
+void worker_stop(struct worker *worker);
+
+/*
+ * Sends a request, which it releases, and waits for the reply, which the caller releases.
+ * After a failure the worker is in no known state, and must be stopped.
+ */
+int worker_call(json_t **reply, struct worker *worker, json_t *request, struct job *job);
+
+/* False if it has died while idle. */
+bool worker_is_alive(const struct worker *worker);
+
+#endif

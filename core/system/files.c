@@ -1,0 +1,258 @@
+#include "files.h"
+
+#include "paths.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    READ_SIZE = 1 << 16,
+    ABANDONED_SECONDS = 7 * 24 * 3600,
+};
+
+bool is_folder(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool is_file(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool folder_has(const char *folder, const char *name)
+{
+    char *path = path_join(folder, name);
+    bool exists = access(path, F_OK) == 0;
+
+    free(path);
+    return exists;
+}
+
+int read_file(struct buffer *out, const char *path, size_t limit)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    size_t origin = out->length;
+    ssize_t count = descriptor < 0 ? -1 : 1;
+
+    while (count > 0 && out->length - origin <= limit) {
+        buffer_reserve(out, READ_SIZE);
+        count = TEMP_FAILURE_RETRY(read(descriptor, out->data + out->length, READ_SIZE));
+        out->length += count > 0 ? (size_t)count : 0;
+        out->data[out->length] = '\0';
+    }
+
+    int error = errno;
+    if (descriptor >= 0)
+        close(descriptor);
+    if (count < 0)
+        return fail("Cannot read %s: %s.", path, strerror(error));
+    return count > 0 ? fail("%s is larger than %zu MiB.", path, limit >> 20) : 0;
+}
+
+int write_all(int descriptor, const void *bytes, size_t length)
+{
+    for (const char *next = bytes; length > 0;) {
+        ssize_t count = TEMP_FAILURE_RETRY(write(descriptor, next, length));
+        if (count < 0)
+            return -1;
+
+        next += count;
+        length -= (size_t)count;
+    }
+    return 0;
+}
+
+static int cannot_write(const char *path)
+{
+    return fail("Cannot write %s: %s.", path, strerror(errno));
+}
+
+static int copy_permissions(int descriptor, const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) < 0)
+        return 0;
+
+    /* Only root may give a file away; anyone else can at most keep its group. */
+    if (fchown(descriptor, status.st_uid, status.st_gid) < 0 &&
+        fchown(descriptor, (uid_t)-1, status.st_gid) < 0 && errno == EDQUOT)
+        return -1;
+    return fchmod(descriptor, status.st_mode & ALLPERMS);
+}
+
+int stage_file(char **temporary, const char *path, const struct buffer *contents)
+{
+    static atomic_uint counter;
+    char *folder = path_parent(path);
+    char *name = NULL;
+    int descriptor = -1;
+
+    do {
+        replace_text(&name, format_text("%s/.fp8swap-%d-%u.tmp", folder, getpid(), counter++));
+        descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+    } while (descriptor < 0 && errno == EEXIST);
+
+    int status = 0;
+    if (descriptor < 0 || copy_permissions(descriptor, path) < 0 ||
+        write_all(descriptor, contents->data, contents->length) < 0 || fsync(descriptor) < 0)
+        status = cannot_write(path);
+    if (descriptor >= 0 && close(descriptor) < 0 && status == 0)
+        status = cannot_write(path);
+
+    if (status < 0 && descriptor >= 0)
+        unlink(name);
+    if (status < 0)
+        replace_text(&name, NULL);
+
+    free(folder);
+    *temporary = name;
+    return status;
+}
+
+static int write_in_place(const char *path, const struct buffer *contents)
+{
+    int descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    int status = descriptor < 0 || write_all(descriptor, contents->data, contents->length) < 0
+                     ? cannot_write(path)
+                     : 0;
+
+    if (descriptor >= 0)
+        close(descriptor);
+    return status;
+}
+
+int write_file(const char *path, const struct buffer *contents)
+{
+    if (access(path, F_OK) == 0 && !is_file(path))
+        return write_in_place(path, contents);
+
+    char *target = path_absolute(path);
+    char *temporary = NULL;
+    int status = stage_file(&temporary, target, contents);
+
+    if (temporary && rename(temporary, target) < 0) {
+        status = cannot_write(path);
+        unlink(temporary);
+    }
+    free(temporary);
+    free(target);
+    return status;
+}
+
+int store_file(const char *path, const struct buffer *contents)
+{
+    char *folder = path_parent(path);
+    int status = make_folders(folder) < 0 ? -1 : write_file(path, contents);
+
+    free(folder);
+    return status;
+}
+
+int make_folders(const char *path)
+{
+    char *partial = format_text("%s/", path);
+    int status = 0;
+
+    for (char *slash = strchr(partial + 1, '/'); slash && !status; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (!is_folder(partial) && mkdir(partial, S_IRWXU) < 0 && errno != EEXIST)
+            status = fail("Cannot make the folder %s: %s.", partial, strerror(errno));
+        *slash = '/';
+    }
+    free(partial);
+    return status;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status;
+    (void)type;
+    (void)walk;
+    remove(path);
+    return 0;
+}
+
+void remove_tree(const char *path)
+{
+    if (path)
+        nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+int list_folder(text_list *out, const char *path)
+{
+    DIR *folder = opendir(path);
+
+    if (!folder)
+        return fail("Cannot read the folder %s: %s.", path, strerror(errno));
+
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (!same_text(entry->d_name, ".") && !same_text(entry->d_name, ".."))
+            list_push(out, copy_text(entry->d_name));
+
+    closedir(folder);
+    list_sort(out, compare_names);
+    return 0;
+}
+
+static void clear_abandoned(const char *parent)
+{
+    text_list names = {0};
+
+    list_folder(&names, parent);
+    each_item (name, &names) {
+        char *path = path_join(parent, *name);
+        struct stat status;
+
+        if (lstat(path, &status) == 0 && time(NULL) - status.st_mtime > ABANDONED_SECONDS)
+            remove_tree(path);
+        free(path);
+    }
+    text_list_free(&names);
+}
+
+int make_scratch_folder(char **out)
+{
+    char *parent = user_path(PLACE_CACHE, "scratch");
+    char *path = path_join(parent, "XXXXXX");
+    int status = 0;
+
+    clear_abandoned(parent);
+    if (make_folders(parent) < 0 || !mkdtemp(path)) {
+        status = fail("Cannot make a folder in %s: %s. Set XDG_CACHE_HOME to a writable folder.",
+                      parent, strerror(errno));
+        replace_text(&path, NULL);
+    }
+
+    free(parent);
+    *out = path;
+    return status;
+}
+
+int publish_folder(const char *scratch, const char *path)
+{
+    char *parent = path_parent(path);
+    int status = make_folders(parent);
+
+    if (status == 0 && rename(scratch, path) < 0 && !is_folder(path))
+        status = cannot_write(path);
+    free(parent);
+    return status;
+}

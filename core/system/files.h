@@ -1,0 +1,42 @@
+/* Reading and writing whole files. Errors name the file. */
+#ifndef CORE_FILES_H
+#define CORE_FILES_H
+
+#include "rewrite/base/buffer.h"
+#include "rewrite/base/error.h"
+
+bool is_folder(const char *path);
+bool is_file(const char *path);
+bool folder_has(const char *folder, const char *name);
+
+/* Appends the file. One of more than `limit` bytes is refused. */
+int read_file(struct buffer *out, const char *path, size_t limit);
+
+/* Carries on after short writes and signals. On failure, errno says why. */
+int write_all(int descriptor, const void *bytes, size_t length);
+
+/*
+ * Writes the contents, synced, to a new file beside `path`, with the mode and owner of `path`
+ * if that exists. Renaming `*temporary` then replaces it atomically.
+ */
+int stage_file(char **temporary, const char *path, const struct buffer *contents);
+
+/* Replaces a file atomically. Devices and pipes are simply written to. */
+int write_file(const char *path, const struct buffer *contents);
+
+/* The same for a file of our own, making its folders first. */
+int store_file(const char *path, const struct buffer *contents);
+
+int make_folders(const char *path);
+void remove_tree(const char *path);
+
+/* The names in a folder, sorted, without . and .. */
+int list_folder(text_list *out, const char *path);
+
+/* A new folder in the cache, for the caller to remove or rename. Abandoned ones are cleared away. */
+int make_scratch_folder(char **out);
+
+/* Makes the finished scratch folder appear as `path`, unless someone else got there first. */
+int publish_folder(const char *scratch, const char *path);
+
+#endif

@@ -1,0 +1,34 @@
+/* What fp8swap adds to jansson. */
+#ifndef CORE_JSON_H
+#define CORE_JSON_H
+
+#include "rewrite/base/buffer.h"
+
+#include <jansson.h>
+
+/* A string from bytes that may not be UTF-8. NULL gives null. */
+json_t *json_text(const char *text);
+
+/* JSON has no NaN or infinity, so those give null. */
+json_t *json_finite(double value);
+
+/* Any bytes, one character for each, and back. */
+json_t *json_bytes(const char *bytes, size_t length);
+void json_read_bytes(struct buffer *out, const json_t *string);
+
+/* A member that is a string, or "". */
+NEVER_NULL const char *json_member_text(const json_t *object, const char *key);
+
+/* Appends the value on one line, all in ASCII so that no terminal acts on it, and releases it. */
+void json_append(struct buffer *out, json_t *value);
+
+/* The same for json_text(text), but quickly. */
+void json_append_text(struct buffer *out, const char *text);
+
+/*
+ * Reads a stored file: an object whose "format" is `format`, and whose "version" is at most
+ * `version`. The error for any other says which it is, damaged or newer.
+ */
+int json_load_stored(json_t **out, const char *path, const char *format, int version);
+
+#endif

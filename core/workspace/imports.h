@@ -1,0 +1,10 @@
+/* Follows imports into the user's own files, and never into installed packages. */
+#ifndef CORE_IMPORTS_H
+#define CORE_IMPORTS_H
+
+#include "walk.h"
+
+/* Appends to `files` all that they import, directly or not, and lists those paths in `added`. */
+void follow_imports(text_list *added, found_list *files, struct job *job);
+
+#endif

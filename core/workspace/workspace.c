@@ -1,0 +1,183 @@
+#include "workspace.h"
+
+#include "core/system/files.h"
+#include "core/system/paths.h"
+
+#include <sys/stat.h>
+
+void open_request_copy(struct open_request *out, const struct open_request *request)
+{
+    *out = *request;
+    out->evaluator = copy_text(request->evaluator);
+    out->targets = (text_list){0};
+    each_item (target, &request->targets)
+        list_push(&out->targets, copy_text(*target));
+}
+
+void open_request_free(struct open_request *request)
+{
+    text_list_free(&request->targets);
+    replace_text(&request->evaluator, NULL);
+}
+
+struct workspace *workspace_new(const struct open_request *request)
+{
+    struct workspace *workspace = allocate(1, sizeof *workspace);
+
+    open_request_copy(&workspace->request, request);
+    return workspace;
+}
+
+void workspace_free(struct workspace *workspace)
+{
+    if (!workspace)
+        return;
+
+    each_item (file, &workspace->all_files) {
+        free(file->path);
+        free(file->problem);
+        scan_free(&file->scan);
+    }
+    open_request_free(&workspace->request);
+    free(workspace->all_files.items);
+    free(workspace->root);
+    free(workspace->name);
+    free(workspace->branch);
+    free(workspace->patch_prefix);
+    free(workspace->identity);
+    free(workspace);
+}
+
+bool workspace_catch_up(struct workspace *workspace)
+{
+    size_t before = workspace->files.count;
+
+    if (!workspace->is_listed)
+        return false;
+
+    workspace->files.items = workspace->all_files.items;
+    while (workspace->files.count < workspace->all_files.count) {
+        struct source_file *file = &workspace->files.items[workspace->files.count];
+        if (!file->is_scanned)
+            break;
+
+        file->first_site = workspace->site_count;
+        workspace->site_count += file->scan.sites.count;
+        workspace->files.count++;
+    }
+    return workspace->files.count > before;
+}
+
+static int compare_path(const void *path, const void *file)
+{
+    return strcmp(path, ((const struct source_file *)file)->path);
+}
+
+const struct source_file *workspace_find(const struct workspace *workspace, const char *path)
+{
+    if (!workspace->files.count)
+        return NULL;
+    return bsearch(path, workspace->files.items, workspace->files.count,
+                   sizeof *workspace->files.items, compare_path);
+}
+
+struct site_ref workspace_site(const struct workspace *workspace, size_t number)
+{
+    size_t low = 0;
+    size_t high = workspace->files.count;
+
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+
+        if (workspace->files.items[middle].first_site <= number)
+            low = middle;
+        else
+            high = middle;
+    }
+
+    const struct source_file *file = &workspace->files.items[low];
+    return (struct site_ref){file, &file->scan.sites.items[number - file->first_site]};
+}
+
+static uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+}
+
+struct stamp stamp_of(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) < 0)
+        return (struct stamp){0};
+    return (struct stamp){(uint64_t)status.st_size, nanoseconds(status.st_mtim),
+                          nanoseconds(status.st_ctim), status.st_ino};
+}
+
+bool workspace_is_stale(const struct workspace *workspace)
+{
+    each_item (file, &workspace->files) {
+        char *path = path_join(workspace->root, file->path);
+        struct stamp stamp = stamp_of(path);
+
+        free(path);
+        if (memcmp(&stamp, &file->stamp, sizeof stamp) != 0)
+            return true;
+    }
+    return false;
+}
+
+void workspace_problems(text_list *out, const struct workspace *workspace)
+{
+    each_item (file, &workspace->files) {
+        if (file->problem)
+            list_push(out, format_text("%s was skipped: %s", file->path, file->problem));
+        else if (file->scan.error_line)
+            list_push(out, format_text("%s:%u has a syntax error, or syntax that the parser does not know. "
+                                       "Only the statements that parsed can be swapped.",
+                                       file->path, file->scan.error_line));
+    }
+}
+
+int workspace_read(struct buffer *out, const struct workspace *workspace, const struct source_file *file)
+{
+    char *path = path_join(workspace->root, file->path);
+    int status = read_file(out, path, SOURCE_SIZE_LIMIT);
+
+    if (status == 0 && hash_bytes(out->data, out->length) != file->hash)
+        status = fail("%s has changed since it was scanned. Scan it again first.", file->path);
+    free(path);
+    return status;
+}
+
+char *site_id(struct site_ref ref)
+{
+    return format_text("%s:%s:%s:%u", ref.file->path, site_scope(ref), kind_names[ref.site->kind],
+                       ref.site->ordinal);
+}
+
+static bool is_part_of_evaluate(struct site_ref ref)
+{
+    return ref.file->is_evaluator &&
+           (same_text(site_scope(ref), "evaluate") || starts_with(site_scope(ref), "evaluate."));
+}
+
+enum site_status site_status(struct site_ref ref)
+{
+    return is_part_of_evaluate(ref) ? STATUS_BLOCKED : ref.site->status;
+}
+
+enum obstacle site_obstacle(struct site_ref ref, enum style style)
+{
+    if (ref.site->obstacle)
+        return ref.site->obstacle;
+    if (is_part_of_evaluate(ref))
+        return OBSTACLE_EVALUATOR;
+    return style == STYLE_MPEMU && !ref.site->recipe ? ref.site->mpemu_obstacle : OBSTACLE_NONE;
+}
+
+char *site_refusal(struct site_ref ref, enum style style)
+{
+    return format_text("%s:%u: this %s is left as it is: %s.", ref.file->path, ref.site->line,
+                       kind_names[ref.site->kind], obstacle_reasons[site_obstacle(ref, style)]);
+}

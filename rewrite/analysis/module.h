@@ -1,0 +1,136 @@
+/*
+ * The inside of an analysed file. Each pass fills in its part, in this order:
+ *
+ *   names.c     what each identifier refers to
+ *   infer.c     what each expression may be
+ *   context.c   what surrounds each expression
+ *   find.c      which expressions are sites
+ *   summary.c   the scan that callers see
+ */
+#ifndef REWRITE_MODULE_H
+#define REWRITE_MODULE_H
+
+#include "meaning.h"
+#include "rewrite/base/table.h"
+#include "rewrite/rewrite.h"
+#include "rewrite/syntax/tree.h"
+
+enum scope_type {
+    SCOPE_MODULE,
+    SCOPE_CLASS,
+    SCOPE_FUNCTION,
+    SCOPE_LAMBDA,
+    SCOPE_COMPREHENSION,
+};
+
+/* Scope 0 is the module. */
+struct scope {
+    enum scope_type type;
+    uint32_t parent;
+    node_id node;
+};
+
+enum declaration {
+    DECLARED_NOWHERE, /* a builtin, an inherited attribute, or a name from `import *` */
+    DECLARED_HERE,
+    DECLARED_GLOBAL,
+    DECLARED_NONLOCAL,
+};
+
+/* A variable, or an attribute of `self`. Symbol 0 is "no symbol". */
+struct symbol {
+    meaning may_be; /* over all of its assignments */
+    uint32_t name;
+    uint32_t scope;
+    uint32_t instance_of; /* a class's scope, for the `self` of its methods */
+    uint32_t binding_count;
+    node_id definition; /* its def or class */
+    enum declaration declaration;
+};
+
+enum context {
+    IN_ERROR = 1 << 0,
+    IN_COMPILED = 1 << 1,
+    IN_ANNOTATION = 1 << 2,
+    IN_ECHO = 1 << 3,          /* f"{x = }" */
+    IN_DOUBLE_QUOTES = 1 << 4, /* of an f-string */
+    IN_SINGLE_QUOTES = 1 << 5,
+    IN_BRACKETS = 1 << 6, /* other than those of a swap */
+    USED_AS_PLAIN = 1 << 7, /* as an index, a size or part of a string */
+};
+
+/* What is known about one node. */
+struct fact {
+    meaning may_be;
+    uint32_t scope;
+    uint32_t name;   /* of an identifier */
+    uint32_t symbol; /* of a variable, or of `self.attribute` */
+    uint16_t depth;  /* the brackets that would be around it with every site swapped */
+    uint8_t context;
+    bool is_bound; /* it is the target of an assignment */
+};
+
+enum form {
+    FORM_OPERATOR,  /* a + b          fp8swap.add(a, b, recipe=R) */
+    FORM_AUGMENTED, /* a += b         a = fp8swap.iadd(a, b, recipe=R) */
+    FORM_CALLEE,    /* f(a, b)        fp8swap.swap(f, R)(a, b) */
+    FORM_TARGET,    /* a.f(b), a[i] += b    fp8swap.target(a, R).f(b), and so on */
+};
+
+/* A site's place in the tree. */
+struct shape {
+    enum form form;
+    enum site_kind kind;
+    node_id node;  /* the whole expression or statement */
+    node_id left;  /* the left operand; or the callee or target that a swap wraps */
+    node_id right; /* the right operand, in the first two forms */
+    node_id swap;  /* the call of fp8swap, if the file already has it */
+    uint32_t anchor; /* the offset of its operator or argument list */
+    bool is_likely;
+};
+
+struct module {
+    struct tree tree;
+    struct fact *facts; /* one for each node */
+
+    struct table names;
+    struct table symbol_keys;
+    LIST(struct symbol) symbols;
+    LIST(struct scope) scopes;
+
+    LIST(struct shape) shapes; /* one for each site of the scan */
+    struct scan scan;
+};
+
+static inline meaning meaning_of(const struct module *module, node_id id)
+{
+    return module->facts[id].may_be;
+}
+
+static inline struct symbol *symbol_of(const struct module *module, node_id id)
+{
+    return &module->symbols.items[module->facts[id].symbol];
+}
+
+/* An identifier's text. */
+static inline const char *name_of(const struct module *module, node_id id)
+{
+    return table_key(&module->names, module->facts[id].name);
+}
+
+void resolve_names(struct module *module);
+void infer_meanings(struct module *module);
+void mark_contexts(struct module *module);
+void find_shapes(struct module *module);
+void summarise(struct module *module);
+
+/* The symbol that a name would refer to in a scope, or 0. */
+uint32_t look_up(const struct module *module, uint32_t scope, uint32_t name);
+
+/* The identifier that an item of an import statement binds, or 0. */
+node_id imported_as(const struct tree *tree, node_id item);
+
+/* The identifier that a parameter binds, or 0. */
+node_id parameter_name(const struct tree *tree, node_id parameter);
+
+#endif

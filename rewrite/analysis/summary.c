@@ -1,0 +1,223 @@
+/* Turns shapes into the sites that callers see: position, scope, text, status and reason. */
+#include "swaps.h"
+#include "wrappers.h"
+
+#include "rewrite/base/text.h"
+#include "rewrite/edit/styles.h"
+
+enum {
+    DEEPEST_SITE = 100, /* Python's parser allows 200 brackets, and operands bring their own */
+    HEADER_BYTES = 2048,
+};
+
+/* A place in the source that moves a little from one site to the next. */
+struct position {
+    uint32_t offset;
+    uint32_t line;
+    uint32_t column;
+};
+
+struct numbered_scope {
+    uint32_t name; /* an offset into the scan's strings */
+    uint32_t counts[KIND_COUNT];
+};
+
+struct summary {
+    struct module *module;
+    struct position position;
+    struct placement placement;
+    struct splices plain; /* the edits that would take every swap out */
+    struct table scope_names;
+    LIST(struct numbered_scope) scopes;
+    bool is_utf8;
+};
+
+static bool ends_line(const char *at)
+{
+    return *at == '\n' || (*at == '\r' && at[1] != '\n');
+}
+
+static void move_to(struct summary *summary, uint32_t offset)
+{
+    const char *source = summary->module->tree.source;
+    struct position *at = &summary->position;
+
+    if (offset < at->offset) {
+        for (; at->offset > offset; at->offset--)
+            at->line -= ends_line(source + at->offset - 1);
+        while (at->offset > 0 && !ends_line(source + at->offset - 1))
+            at->offset--;
+        at->column = 1;
+    }
+    if (at->offset == 0 && starts_with(source, "\xEF\xBB\xBF"))
+        at->offset = 3;
+
+    for (; at->offset < offset; at->offset++) {
+        at->column += !summary->is_utf8 || (source[at->offset] & 0xC0) != 0x80;
+        if (ends_line(source + at->offset)) {
+            at->line++;
+            at->column = 1;
+        }
+    }
+}
+
+static uint32_t add_string(struct scan *scan, const char *bytes, size_t length)
+{
+    uint32_t offset = (uint32_t)scan->strings.length;
+
+    utf8_add_repaired(&scan->strings, bytes, length);
+    buffer_add_byte(&scan->strings, '\0');
+    return offset;
+}
+
+/* Scopes of one name, such as a property's getter and setter, are numbered together. */
+static struct numbered_scope *find_scope(struct summary *summary, uint32_t scope)
+{
+    struct module *module = summary->module;
+    char *path = copy_text("");
+
+    for (; scope; scope = module->scopes.items[scope].parent) {
+        const struct scope *around = &module->scopes.items[scope];
+
+        if (around->type == SCOPE_CLASS || around->type == SCOPE_FUNCTION)
+            replace_text(&path, format_text("%s%s%s", name_of(module, around->node + 1),
+                                            *path ? "." : "", path));
+    }
+
+    uint32_t number = table_add(&summary->scope_names, path, strlen(path));
+    if (number == summary->scopes.count)
+        list_push(&summary->scopes,
+                  (struct numbered_scope){.name = add_string(&module->scan, path, strlen(path))});
+    free(path);
+    return &summary->scopes.items[number];
+}
+
+static uint32_t add_site_text(struct summary *summary, const struct node *node)
+{
+    struct buffer text = {0};
+
+    splices_apply(&text, &summary->plain, node->start, node->end, SITE_TEXT_LIMIT + 1);
+    if (text.length > SITE_TEXT_LIMIT) {
+        size_t cut = SITE_TEXT_LIMIT - strlen("...");
+
+        while (cut > 0 && (text.data[cut] & 0xC0) == 0x80)
+            cut--;
+        buffer_truncate(&text, cut);
+        buffer_add_text(&text, "...");
+    }
+
+    uint32_t offset = add_string(&summary->module->scan, buffer_text(&text), text.length);
+    buffer_free(&text);
+    return offset;
+}
+
+static bool can_be_arguments(const struct tree *tree, const struct shape *shape)
+{
+    enum node_type right = type_of(tree, shape->right);
+
+    return type_of(tree, shape->left) == NODE_IDENTIFIER && right >= NODE_IDENTIFIER &&
+           right != NODE_BARE_TUPLE && right != NODE_YIELD;
+}
+
+static enum obstacle find_obstacle(const struct module *module, const struct shape *shape)
+{
+    const struct fact *fact = &module->facts[shape->node];
+    unsigned both_quotes = IN_DOUBLE_QUOTES | IN_SINGLE_QUOTES;
+
+    if (fact->context & IN_ERROR)
+        return OBSTACLE_SYNTAX;
+
+    /* A swap that is there already can always be taken out. */
+    if (shape->swap)
+        return OBSTACLE_NONE;
+
+    if (fact->context & IN_COMPILED)
+        return OBSTACLE_COMPILED;
+    if (fact->context & IN_ANNOTATION)
+        return OBSTACLE_ANNOTATION;
+    if (fact->context & IN_ECHO)
+        return OBSTACLE_ECHOED;
+    if ((fact->context & both_quotes) == both_quotes)
+        return OBSTACLE_QUOTES;
+    if (fact->depth >= DEEPEST_SITE)
+        return OBSTACLE_DEPTH;
+    if (shape->form == FORM_AUGMENTED && !can_be_arguments(&module->tree, shape))
+        return OBSTACLE_STATEMENT;
+    return OBSTACLE_NONE;
+}
+
+static void add_site(struct summary *summary, const struct shape *shape)
+{
+    struct module *module = summary->module;
+    const struct node *node = node_at(&module->tree, shape->node);
+    struct numbered_scope *scope = find_scope(summary, module->facts[shape->node].scope);
+    enum obstacle obstacle = find_obstacle(module, shape);
+
+    move_to(summary, node->start);
+    struct site site = {
+        .start = node->start,
+        .end = node->end,
+        .line = summary->position.line,
+        .column = summary->position.column,
+        .ordinal = scope->counts[shape->kind]++,
+        .scope = scope->name,
+        .text = add_site_text(summary, node),
+        .kind = (uint8_t)shape->kind,
+        .status = shape->is_likely ? STATUS_LIKELY : STATUS_UNLIKELY,
+        .obstacle = (uint8_t)obstacle,
+        .mpemu_obstacle = (uint8_t)place_wrapper(&summary->placement, module, shape),
+    };
+
+    if (obstacle)
+        site.status = STATUS_BLOCKED;
+    if (shape->swap) {
+        const struct node *recipe = node_at(&module->tree, swap_recipe(&module->tree, shape->swap));
+        site.recipe = add_string(&module->scan, module->tree.source + recipe->start + 1,
+                                 recipe->end - recipe->start - 2);
+    }
+    list_push(&module->scan.sites, site);
+}
+
+static bool says_generated(const struct tree *tree)
+{
+    static const char *const phrases[] = {"automatically generated", "auto-generated",
+                                          "autogenerated", "@generated", "do not edit"};
+    node_id first = first_child(tree, ROOT);
+    uint32_t end = first ? node_at(tree, first)->start : tree->length;
+    char *header = copy_bytes(tree->source, MIN(end, HEADER_BYTES));
+    bool found = false;
+
+    for (size_t i = 0; i < COUNT(phrases); i++)
+        found |= strcasestr(header, phrases[i]) != NULL;
+    free(header);
+    return found;
+}
+
+void summarise(struct module *module)
+{
+    const struct tree *tree = &module->tree;
+    struct summary summary = {.module = module,
+                              .position = {0, 1, 1},
+                              .plain = {.tree = tree},
+                              .is_utf8 = utf8_is_valid(tree->source, tree->length)};
+
+    add_string(&module->scan, "", 0);
+    each_item (shape, &module->shapes)
+        if (shape->swap)
+            plan_revert(&summary.plain, module, shape);
+    splices_sort(&summary.plain);
+
+    each_item (shape, &module->shapes)
+        add_site(&summary, shape);
+
+    if (tree->error_count) {
+        move_to(&summary, tree->first_error);
+        module->scan.error_line = summary.position.line;
+    }
+    module->scan.generated = says_generated(tree);
+    module->scan.wrapper_count = count_wrappers(module);
+
+    splices_free(&summary.plain);
+    table_free(&summary.scope_names);
+    free(summary.scopes.items);
+}

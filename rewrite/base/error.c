@@ -1,0 +1,32 @@
+#include "error.h"
+
+#include <pthread.h>
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pthread_key_t key;
+
+static void create_key(void)
+{
+    pthread_key_create(&key, free);
+}
+
+void set_error(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    char *message = format_text_v(format, arguments);
+    va_end(arguments);
+
+    pthread_once(&once, create_key);
+    free(pthread_getspecific(key));
+    pthread_setspecific(key, message);
+}
+
+const char *last_error(void)
+{
+    pthread_once(&once, create_key);
+    const char *message = pthread_getspecific(key);
+
+    return message ? message : "";
+}

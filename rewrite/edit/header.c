@@ -1,0 +1,91 @@
+#include "header.h"
+
+#include "rewrite/base/text.h"
+
+const char *line_end_at(const struct tree *tree, uint32_t offset)
+{
+    const char *end = tree->source + offset + strcspn(tree->source + offset, "\r\n");
+    uint32_t start = line_start_at(tree, offset);
+
+    if (!*end && start > 0)
+        end = tree->source + start - (start > 1 && starts_with(tree->source + start - 2, "\r\n") ? 2 : 1);
+    if (*end != '\r')
+        return "\n";
+    return end[1] == '\n' ? "\r\n" : "\r";
+}
+
+uint32_t line_start_at(const struct tree *tree, uint32_t offset)
+{
+    while (offset > 0 && tree->source[offset - 1] != '\n' && tree->source[offset - 1] != '\r')
+        offset--;
+    return offset;
+}
+
+bool begins_line(const struct tree *tree, uint32_t offset)
+{
+    uint32_t start = line_start_at(tree, offset);
+
+    if (start == 0 && starts_with(tree->source, "\xEF\xBB\xBF"))
+        start = 3;
+    return start + strspn(tree->source + start, " \t\f") >= offset;
+}
+
+bool is_docstring(const struct tree *tree, node_id statement)
+{
+    node_id value = first_child(tree, statement);
+
+    while (type_of(tree, value) == NODE_PARENTHESES)
+        value = first_child(tree, value);
+    return type_of(tree, statement) == NODE_EXPRESSION_STATEMENT &&
+           (type_of(tree, value) == NODE_STRING || type_of(tree, value) == NODE_STRINGS) &&
+           !child_of_type(tree, value, NODE_INTERPOLATION) && !second_child(tree, statement);
+}
+
+void add_import(struct splices *splices, const char *statement)
+{
+    const struct tree *tree = splices->tree;
+    node_id next = first_child(tree, ROOT);
+
+    if (is_docstring(tree, next))
+        next = next_sibling(tree, next);
+    while (type_of(tree, next) == NODE_IMPORT_FUTURE)
+        next = next_sibling(tree, next);
+
+    uint32_t at = node_at(tree, next)->start;
+    splice_open(splices, 0, at, "%s%s", statement,
+                begins_line(tree, at) ? line_end_at(tree, at) : "; ");
+}
+
+void remove_import(struct splices *splices, node_id statement)
+{
+    const struct node *node = node_at(splices->tree, statement);
+    const char *source = splices->tree->source;
+    const char *rest = source + node->end + strspn(source + node->end, " \t");
+
+    if (*rest == ';') {
+        rest += 1 + strspn(rest + 1, " \t");
+    } else if (begins_line(splices->tree, node->start)) {
+        rest += strcspn(rest, "\r\n");
+        rest += starts_with(rest, "\r\n") ? 2 : *rest != '\0';
+    }
+    splice_remove(splices, node->start, (uint32_t)(rest - source));
+}
+
+static bool is_variable_name(const struct module *module, const char *name)
+{
+    uint32_t number = table_find(&module->names, name, strlen(name));
+
+    each_item (symbol, &module->symbols)
+        if (symbol->name == number)
+            return true;
+    return false;
+}
+
+char *unused_name(const struct module *module, const char *wanted)
+{
+    char *name = copy_text(wanted);
+
+    while (is_variable_name(module, name))
+        replace_text(&name, format_text("%s_", name));
+    return name;
+}

@@ -1,0 +1,164 @@
+/* The style of Intel's Neural Coder: a wrapper module made in __init__, and called at the site. */
+#include "header.h"
+#include "styles.h"
+
+#include "rewrite/analysis/wrappers.h"
+#include "rewrite/base/text.h"
+
+struct planner {
+    struct splices *splices;
+    const struct module *module;
+    char *class_names[WRAPPER_COUNT]; /* as this file knows them; NULL until one is used */
+    bool *has_new_constructor;        /* for each scope */
+    struct buffer import;
+};
+
+static bool is_imported(const struct module *module, const char *class_name)
+{
+    const struct tree *tree = &module->tree;
+
+    each_child (statement, tree, ROOT)
+        if (type_of(tree, statement) == NODE_IMPORT_FROM && statement < module->shapes.items[0].node &&
+            node_is(tree, first_child(tree, statement), "mpemu.module_wrappers"))
+            each_child (item, tree, statement)
+                if (node_is(tree, item, class_name))
+                    return true;
+    return false;
+}
+
+static const char *import_wrapper(struct planner *planner, enum wrapper wrapper)
+{
+    const char *original = wrapper_names[wrapper].class_name;
+    char **name = &planner->class_names[wrapper];
+
+    if (!*name && is_imported(planner->module, original))
+        *name = copy_text(original);
+    if (*name)
+        return *name;
+
+    *name = unused_name(planner->module, original);
+    buffer_format(&planner->import, "%s %s",
+                  planner->import.length ? "," : "from mpemu.module_wrappers import", original);
+    if (!same_text(*name, original))
+        buffer_format(&planner->import, " as %s", *name);
+    return *name;
+}
+
+/* A line end, and then the indentation of the line on which a node begins. */
+static char *new_line_like(const struct tree *tree, node_id id)
+{
+    uint32_t start = node_at(tree, id)->start;
+    const char *line = tree->source + line_start_at(tree, start);
+
+    return format_text("%s%.*s", line_end_at(tree, start), (int)strspn(line, " \t"), line);
+}
+
+static void add_after_super_call(struct planner *planner, const struct host *host, const char *assignment)
+{
+    const struct tree *tree = &planner->module->tree;
+    node_id parameters = child_of_type(tree, host->constructor, NODE_PARAMETERS);
+    const char *self = name_of(planner->module, parameter_name(tree, first_child(tree, parameters)));
+    const struct node *call = node_at(tree, host->super_call);
+    const char *rest = tree->source + call->end + strspn(tree->source + call->end, " \t");
+
+    if (*rest == ';' || !begins_line(tree, call->start)) {
+        splice_close(planner->splices, 0, call->end, "; %s.%s", self, assignment);
+        return;
+    }
+
+    char *new_line = new_line_like(tree, host->super_call);
+    uint32_t line_end = (uint32_t)(rest + strcspn(rest, "\r\n") - tree->source);
+    splice_close(planner->splices, 0, line_end, "%s%s.%s", new_line, self, assignment);
+    free(new_line);
+}
+
+/* The new __init__ goes before the first member that is a def, and is indented like it. */
+static void add_to_new_constructor(struct planner *planner, const struct host *host, const char *assignment)
+{
+    const struct tree *tree = &planner->module->tree;
+    node_id class = planner->module->scopes.items[host->scope].node;
+    node_id member = first_child(tree, last_child(tree, class));
+
+    while (next_sibling(tree, member) && type_of(tree, member) != NODE_FUNCTION &&
+           type_of(tree, member) != NODE_DECORATED)
+        member = next_sibling(tree, member);
+
+    uint32_t at = node_at(tree, member)->start;
+    char *new_line = new_line_like(tree, member);
+    const char *step = strchr(new_line, '\t') ? "\t" : "    ";
+
+    if (!planner->has_new_constructor[host->scope]) {
+        planner->has_new_constructor[host->scope] = true;
+        splice_close(planner->splices, 0, at,
+                     "def __init__(self, *args, **kwargs):%s%ssuper().__init__(*args, **kwargs)",
+                     new_line, step);
+        splice_open(planner->splices, 0, at, "%s%s", line_end_at(tree, at), new_line);
+    }
+    splice_close(planner->splices, 0, at, "%s%sself.%s", new_line, step, assignment);
+    free(new_line);
+}
+
+static void plan_call(struct splices *splices, const struct shape *shape, const char *callee)
+{
+    const struct tree *tree = splices->tree;
+    const struct node *first = node_at(tree, first_child(tree, shape->node));
+    enum node_type type = type_of(tree, shape->node);
+
+    if (type == NODE_CALL) {
+        splice_replace(splices, first->start, first->end, "%s", callee);
+        return;
+    }
+
+    if (type == NODE_BINARY) {
+        open_operator_call(splices, shape, callee);
+    } else {
+        splice_remove(splices, shape->anchor, shape->anchor + 1);
+        splice_open(splices, shape->node, node_at(tree, shape->right)->start, "%s(%.*s, ", callee,
+                    (int)(first->end - first->start), tree->source + first->start);
+    }
+    splice_close(splices, shape->node, node_at(tree, shape->right)->end, ")");
+}
+
+static void plan_wrapper(struct planner *planner, const struct shape *shape,
+                         const struct placement *placement, uint32_t number, bool whole)
+{
+    const char *attribute = wrapper_names[placement->wrapper].attribute;
+    bool in_place = type_of(&planner->module->tree, shape->node) == NODE_AUGMENTED;
+    char *callee = format_text("%s.%s%u", name_of(planner->module, placement->self), attribute, number);
+    char *assignment = format_text("%s%u = %s(%s)", attribute, number,
+                                   import_wrapper(planner, placement->wrapper),
+                                   in_place ? "inplace=True" : "");
+
+    plan_call(planner->splices, shape, callee);
+    if (whole && placement->host.constructor)
+        add_after_super_call(planner, &placement->host, assignment);
+    else if (whole)
+        add_to_new_constructor(planner, &placement->host, assignment);
+
+    free(assignment);
+    free(callee);
+}
+
+void plan_wrappers(struct splices *splices, const struct module *module,
+                   const struct choice *choice, bool whole)
+{
+    struct planner planner = {.splices = splices, .module = module};
+    struct placement placement = {0};
+    uint32_t number = MAX(choice->first_wrapper, module->scan.wrapper_count);
+
+    planner.has_new_constructor = allocate(module->scopes.count, sizeof(bool));
+    for (size_t i = 0; i < module->shapes.count; i++) {
+        const struct shape *shape = &module->shapes.items[i];
+
+        if (chosen_recipe(choice, i) && place_wrapper(&placement, module, shape) == OBSTACLE_NONE)
+            plan_wrapper(&planner, shape, &placement, number++, whole);
+    }
+
+    if (whole && planner.import.length)
+        add_import(splices, planner.import.data);
+
+    for (int i = 0; i < WRAPPER_COUNT; i++)
+        free(planner.class_names[i]);
+    free(planner.has_new_constructor);
+    buffer_free(&planner.import);
+}

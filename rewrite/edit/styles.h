@@ -1,0 +1,28 @@
+/* The patch styles, as planners of splices. */
+#ifndef REWRITE_STYLES_H
+#define REWRITE_STYLES_H
+
+#include "rewrite/analysis/module.h"
+#include "splice.h"
+
+/* The recipe that a site should end up with, or NULL. */
+static inline const char *chosen_recipe(const struct choice *choice, size_t site)
+{
+    return choice->recipes ? choice->recipes[site] : NULL;
+}
+
+/* style_swap.c: the default style, and the worker's overlay. `whole` also plans the import. */
+void plan_swaps(struct splices *splices, const struct module *module, const struct choice *choice,
+                bool whole);
+
+/* Makes `a + b` into `callee(a, b` and so on. The caller closes the bracket after `b`. */
+void open_operator_call(struct splices *splices, const struct shape *shape, const char *callee);
+
+/* revert.c: takes one swap out. */
+void plan_revert(struct splices *splices, const struct module *module, const struct shape *shape);
+
+/* style_mpemu.c. `whole` also plans the import and the lines in __init__. */
+void plan_wrappers(struct splices *splices, const struct module *module,
+                   const struct choice *choice, bool whole);
+
+#endif

@@ -1,0 +1,87 @@
+/* What a scan finds in one file. Plain data, with no reference to the source or its tree. */
+#ifndef REWRITE_SITE_H
+#define REWRITE_SITE_H
+
+#include "base/buffer.h"
+
+enum site_kind {
+    KIND_MATMUL,
+    KIND_ADD,
+    KIND_LINEAR,
+    KIND_ATTENTION,
+    KIND_COUNT,
+};
+
+enum site_status {
+    STATUS_LIKELY,   /* its operands may be floating tensors */
+    STATUS_UNLIKELY, /* the source shows that they are not */
+    STATUS_BLOCKED,  /* there is no safe rewrite */
+    STATUS_COUNT,
+};
+
+/* Why a site cannot be rewritten. */
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_SYNTAX,
+    OBSTACLE_COMPILED,
+    OBSTACLE_ANNOTATION,
+    OBSTACLE_ECHOED,
+    OBSTACLE_QUOTES,
+    OBSTACLE_DEPTH,
+    OBSTACLE_STATEMENT,
+    OBSTACLE_EVALUATOR,
+
+    /* These stand in the way of the mpemu style alone. */
+    OBSTACLE_NO_WRAPPER,
+    OBSTACLE_NO_SELF,
+    OBSTACLE_CHILDREN,
+    OBSTACLE_CONSTRUCTOR,
+    OBSTACLE_EARLY,
+    OBSTACLE_TARGET,
+    OBSTACLE_SWAPPED,
+    OBSTACLE_COUNT,
+};
+
+extern const char *const kind_names[KIND_COUNT];
+extern const char *const status_names[STATUS_COUNT];
+extern const char *const obstacle_reasons[OBSTACLE_COUNT];
+
+enum {
+    SITE_TEXT_LIMIT = 400 /* bytes */
+};
+
+struct site {
+    uint32_t start; /* the bytes of the whole expression or statement */
+    uint32_t end;
+    uint32_t line;    /* of `start`; both count from 1 */
+    uint32_t column;  /* in characters */
+    uint32_t ordinal; /* among the sites of this kind in this scope */
+
+    /* Offsets into the scan's strings. */
+    uint32_t scope;  /* "Attention.forward", or "" at the top level */
+    uint32_t text;   /* as it reads without any swaps, cut at SITE_TEXT_LIMIT */
+    uint32_t recipe; /* with which the file already swaps it, or "" */
+
+    uint8_t kind;
+    uint8_t status;
+    uint8_t obstacle;
+    uint8_t mpemu_obstacle;
+};
+
+/* Sites come in the order of their operators, which swapping does not change. */
+struct scan {
+    LIST(struct site) sites;
+    struct buffer strings;
+    uint32_t error_line;    /* of the first syntax error, or 0 */
+    uint32_t wrapper_count; /* the numbers below this are taken by mpemu wrappers */
+    bool generated;         /* the file says that a program wrote it */
+};
+
+static inline const char *scan_string(const struct scan *scan, uint32_t offset)
+{
+    return scan->strings.data + offset;
+}
+
+void scan_free(struct scan *scan);
+
+#endif

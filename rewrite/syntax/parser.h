@@ -1,0 +1,14 @@
+/* Runs tree-sitter on Python source in any encoding. */
+#ifndef REWRITE_PARSER_H
+#define REWRITE_PARSER_H
+
+#include "rewrite/base/buffer.h"
+
+#include <tree_sitter/api.h>
+
+const TSLanguage *tree_sitter_python(void);
+
+/* The tree's offsets are those of `source`. Gives NULL, with the error set, on a time-out. */
+TSTree *parse_python(const struct buffer *source);
+
+#endif

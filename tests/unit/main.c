@@ -1,0 +1,6 @@
+#include "unit.h"
+
+int main(void)
+{
+    return test_recipes() + test_sites() + test_edits() + test_plans() + test_addresses() != 0;
+}

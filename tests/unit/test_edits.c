@@ -1,0 +1,203 @@
+/* The spellings of patches. Users hold patches in these, so the expectations never change. */
+#include "unit.h"
+
+#include "core/system/files.h"
+#include "core/system/paths.h"
+#include "rewrite/rewrite.h"
+
+#define IMPORT "import fp8swap\n"
+#define RECIPE ", recipe=\"e4m3\")"
+
+/* Brings the file to the state in which site i is on if bit i % 64 of `mask` is set. */
+static struct buffer rewrite(const struct buffer *source, enum style style, uint64_t mask)
+{
+    struct module *module = NULL;
+    struct buffer result = {0};
+
+    assert_int_equal(module_analyse(&module, source), 0);
+    const struct scan *scan = module_scan(module);
+    const char **recipes = allocate(scan->sites.count, sizeof *recipes);
+
+    for (size_t i = 0; i < scan->sites.count; i++)
+        recipes[i] = mask >> i % 64 & 1 && !scan->sites.items[i].obstacle ? "e4m3" : NULL;
+
+    if (module_rewrite(&result, module, &(struct choice){style, recipes, 0}) < 0)
+        assert_string_equal(buffer_text(source), last_error());
+    free(recipes);
+    module_free(module);
+    return result;
+}
+
+static void expect_rewrite(const char *before, enum style style, uint64_t mask, const char *after)
+{
+    struct buffer source = buffer_of(before);
+    struct buffer result = rewrite(&source, style, mask);
+
+    assert_string_equal(buffer_text(&result), after);
+    buffer_free(&result);
+}
+
+static void expect_both_ways(const char *plain, const char *patched)
+{
+    expect_rewrite(plain, STYLE_FP8SWAP, UINT64_MAX, patched);
+    expect_rewrite(patched, STYLE_FP8SWAP, UINT64_MAX, patched);
+    expect_rewrite(patched, STYLE_FP8SWAP, 0, plain);
+}
+
+static void each_form_has_its_spelling(void **state)
+{
+    (void)state;
+    expect_both_ways("a @ b + c", IMPORT "fp8swap.add(fp8swap.matmul(a, b" RECIPE ", c" RECIPE);
+    expect_both_ways("torch.bmm(p, v)", IMPORT "fp8swap.swap(torch.bmm, \"e4m3\")(p, v)");
+    expect_both_ways("nn.Linear(1, 2)", IMPORT "fp8swap.swap(nn.Linear, \"e4m3\")(1, 2)");
+    expect_both_ways("x.mm(y)", IMPORT "fp8swap.target(x, \"e4m3\").mm(y)");
+    expect_both_ways("x += y", IMPORT "x = fp8swap.iadd(x, y" RECIPE);
+    expect_both_ways("x@=y", IMPORT "x=fp8swap.imatmul(x, y" RECIPE);
+    expect_both_ways("f().x[i] += y", IMPORT "fp8swap.target(f().x, \"e4m3\")[i] += y");
+}
+
+static void spacing_is_carried_over(void **state)
+{
+    (void)state;
+    expect_both_ways("a+b", IMPORT "fp8swap.add(a,b" RECIPE);
+    expect_both_ways("a+ b", IMPORT "fp8swap.add(a , b" RECIPE);
+    expect_both_ways("a +b", IMPORT "fp8swap.add(a ,b" RECIPE);
+    expect_both_ways("(a  # +,\n + b)", IMPORT "(fp8swap.add(a  # +,\n , b" RECIPE ")");
+    expect_both_ways("a + \\\r\n b\r\n", "import fp8swap\r\nfp8swap.add(a, \\\r\n b" RECIPE "\r\n");
+    expect_both_ways("not(a)@b+c", IMPORT "not fp8swap.add( fp8swap.matmul((a),b" RECIPE ",c" RECIPE);
+    expect_both_ways("f(*a + b), [*a.mm(b)]", IMPORT "f(*fp8swap.add(a, b" RECIPE "), [*fp8swap.target(a, \"e4m3\").mm(b)]");
+    expect_both_ways("f\"{a + b}\"", IMPORT "f\"{fp8swap.add(a, b, recipe='e4m3')}\"");
+}
+
+static void the_import_finds_its_place(void **state)
+{
+    (void)state;
+    expect_both_ways("#!/bin/x\n'doc'\nfrom __future__ import annotations\n\na+b",
+                     "#!/bin/x\n'doc'\nfrom __future__ import annotations\n\n" IMPORT "fp8swap.add(a,b" RECIPE);
+    expect_both_ways("'doc'; a+b", "'doc'; import fp8swap; fp8swap.add(a,b" RECIPE);
+    expect_both_ways("\xEF\xBB\xBF" "a+b", "\xEF\xBB\xBF" IMPORT "fp8swap.add(a,b" RECIPE);
+    expect_both_ways("def f(fp8swap): a+b", "import fp8swap as fp8swap_\ndef f(fp8swap): fp8swap_.add(a,b" RECIPE);
+    expect_both_ways(IMPORT "fp8swap.quantize(a+b)", IMPORT "fp8swap.quantize(fp8swap.add(a,b" RECIPE ")");
+    expect_both_ways(IMPORT "a+b", "import fp8swap as fp8swap_\n" IMPORT "fp8swap_.add(a,b" RECIPE);
+}
+
+static void edited_swaps_revert_to_the_same_meaning(void **state)
+{
+    static const char *const cases[][2] = {
+        {"x = fp8swap.add(\n    a,\n    b,\n    recipe='e4m3',\n)", "x = (\n    a +\n    b\n)"},
+        {"x = fp8swap.add(a,\n  b, recipe='e4m3')", "x = (a +\n  b)"},
+        {"fp8swap.add(a, b, recipe='e4m3') * 2", "(a + b) * 2"},
+        {"fp8swap.matmul(a - b, c * d, recipe='e4m3').T", "((a - b) @ (c * d)).T"},
+        {"fp8swap.add(a, fp8swap.add(b, c, 'e4m3'), 'e4m3')", "a + (b + c)"},
+        {"fp8swap.swap(f if c else g, 'e4m3')(x)", "(f if c else g)(x)"},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        char *patched = format_text(IMPORT "%s", cases[i][0]);
+
+        expect_rewrite(patched, STYLE_FP8SWAP, 0, cases[i][1]);
+        free(patched);
+    }
+}
+
+static void mpemu_wrappers_are_tidy(void **state)
+{
+    (void)state;
+    expect_rewrite("class A(nn.Module):\n"
+                   "    def __init__(me):\n"
+                   "        super().__init__()  # first\n"
+                   "    def forward(me, x):\n"
+                   "        x += torch.bmm(x, x) @ x\n",
+                   STYLE_MPEMU, UINT64_MAX,
+                   "from mpemu.module_wrappers import EltwiseAdd, BatchMatmul, Matmul\n"
+                   "class A(nn.Module):\n"
+                   "    def __init__(me):\n"
+                   "        super().__init__()  # first\n"
+                   "        me.torch_add_0 = EltwiseAdd(inplace=True)\n"
+                   "        me.torch_bmm_1 = BatchMatmul()\n"
+                   "        me.torch_matmul_2 = Matmul()\n"
+                   "    def forward(me, x):\n"
+                   "        x = me.torch_add_0(x, me.torch_matmul_2(me.torch_bmm_1(x, x), x))\n");
+    expect_rewrite("class A(Base):\n\t'doc'\n\tdef forward(self, x): return x + x\n", STYLE_MPEMU, 1,
+                   "from mpemu.module_wrappers import EltwiseAdd\n"
+                   "class A(Base):\n\t'doc'\n"
+                   "\tdef __init__(self, *args, **kwargs):\n"
+                   "\t\tsuper().__init__(*args, **kwargs)\n"
+                   "\t\tself.torch_add_0 = EltwiseAdd()\n\n"
+                   "\tdef forward(self, x): return self.torch_add_0(x, x)\n");
+}
+
+static void mpemu_leaves_unsafe_sites_alone(void **state)
+{
+    static const char *const cases[] = {
+        "def forward(self, x): return x + x",
+        "class A(nn.Sequential):\n def forward(self, x): return x + x",
+        "class A(nn.Module):\n def forward(self, x): return [m(x + x) for m in self.children()]",
+        "class A(nn.Module):\n def forward(self, x): return torch.matmul(x, x, out=x), x.mm(x)",
+        "class A(nn.Module):\n def forward(self, x): x[self.next()] += x",
+        "class A(Base):\n def forward(self): pass\n def reset(self): self.w = a + b",
+        "class A(torch.autograd.Function):\n def forward(ctx, x): return x + x",
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT(cases); i++)
+        expect_rewrite(cases[i], STYLE_MPEMU, UINT64_MAX, cases[i]);
+}
+
+/* However a file came to a selection, it has the same bytes; and with none, its original ones. */
+static void walk_through_selections(const struct buffer *original, uint64_t *random)
+{
+    struct buffer current = rewrite(original, STYLE_FP8SWAP, 0);
+
+    for (int step = 40; step >= 0; step--) {
+        *random = *random * 6364136223846793005U + 1442695040888963407U;
+        uint64_t mask = step ? *random >> 16 : 0;
+        struct buffer next = rewrite(&current, STYLE_FP8SWAP, mask);
+        struct buffer direct = rewrite(original, STYLE_FP8SWAP, mask);
+
+        assert_string_equal(buffer_text(&next), buffer_text(&direct));
+        buffer_free(&direct);
+        buffer_free(&current);
+        current = next;
+    }
+    assert_true(buffer_equals(&current, original));
+    buffer_free(&current);
+}
+
+static void random_toggles_give_the_bytes_back(void **state)
+{
+    const char *folder = SOURCE_FOLDER "/tests/cases/rewrite";
+    text_list names = {0};
+    uint64_t random = 1;
+
+    (void)state;
+    assert_int_equal(list_folder(&names, folder), 0);
+    assert_true(names.count >= 14);
+
+    each_item (name, &names) {
+        char *path = path_join(folder, *name);
+        struct buffer original = {0};
+
+        if (ends_with(path, ".py") && read_file(&original, path, SOURCE_SIZE_LIMIT) == 0)
+            walk_through_selections(&original, &random);
+        buffer_free(&original);
+        free(path);
+    }
+    text_list_free(&names);
+}
+
+int test_edits(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_form_has_its_spelling),
+        cmocka_unit_test(spacing_is_carried_over),
+        cmocka_unit_test(the_import_finds_its_place),
+        cmocka_unit_test(edited_swaps_revert_to_the_same_meaning),
+        cmocka_unit_test(mpemu_wrappers_are_tidy),
+        cmocka_unit_test(mpemu_leaves_unsafe_sites_alone),
+        cmocka_unit_test(random_toggles_give_the_bytes_back),
+    };
+
+    return cmocka_run_group_tests_name("edits", tests, NULL, NULL);
+}

@@ -1,0 +1,125 @@
+/* fp8swap patch */
+#include "commands.h"
+#include "console.h"
+
+#include "rewrite/base/text.h"
+#include "ui/report.h"
+#include "ui/selecting.h"
+
+struct work {
+    struct batch batch;
+    struct patch patch;
+};
+
+static int build(void *argument, struct job *job)
+{
+    struct work *work = argument;
+
+    return patch_build(&work->patch, &work->batch.selection, NULL, job);
+}
+
+/* As a job, so that Ctrl-C cannot stop it between two files. */
+static int write_files(void *argument, struct job *job)
+{
+    job_progress(job, PROGRESS_UNKNOWN, "Writing");
+    return patch_write(argument);
+}
+
+static int select_reverts(struct batch *batch)
+{
+    site_list sites = {0};
+
+    find_selected(&sites, batch->options, "status:any", batch->plan, batch_trace(batch));
+    each_item (site, &sites)
+        plan_switch(batch->plan, *site, false);
+
+    plan_select(&batch->selection, batch->plan);
+    free(sites.items);
+    return 0;
+}
+
+static void print_patch(const struct patch *patch, const struct options *options)
+{
+    struct buffer text = {0};
+    json_t *files = json_array();
+
+    patch_text(&text, patch);
+    each_item (change, &patch->changes)
+        json_array_append_new(files, json_text(change->file->path));
+
+    if (options->json)
+        print_json(json_pack("{s:I, s:O, s:o}", "site_count", (json_int_t)patch->site_count, "files", files,
+                             "diff", json_text(buffer_text(&text))));
+    else
+        print_bytes(&text);
+
+    json_decref(files);
+    buffer_free(&text);
+}
+
+static int keep(struct buffer *said, struct patch *patch, const struct options *options)
+{
+    if (options->output) {
+        buffer_format(said, "Saved %s: ", options->output);
+        return patch_save(patch, options->output);
+    }
+    if (options->branch) {
+        buffer_format(said, "Committed to the branch %s: ", options->branch);
+        return patch_commit(patch, options->branch);
+    }
+
+    if (patch_touches_installed(patch) && !options->yes &&
+        !confirm("This changes an installed package, for every program that uses it. Go on?"))
+        return fail("%s is an installed package, so no file was changed. Add --yes to change it "
+                    "all the same, or save the patch with -o.", patch->workspace->root);
+
+    buffer_add_text(said, options->revert ? "Reverted " : "Changed ");
+    return wait_for(write_files, patch);
+}
+
+static int deliver(struct work *work)
+{
+    const struct options *options = work->batch.options;
+    struct patch *patch = &work->patch;
+    bool only_prints = !options->output && !options->branch && !options->write && !options->revert;
+    bool is_empty = !patch->changes.count;
+    struct buffer said = {0};
+    int status = 0;
+
+    if (patch_touches_generated(patch) && !options->revert)
+        remark("Some of these files are generated, so a change may not last. The filter generated:no leaves them out.");
+    if (is_empty)
+        remark("Nothing to change: %s.", options->revert ? "there are no swaps in the fp8swap style"
+                                                         : "no site is selected that is not swapped already");
+
+    if (!only_prints && (!is_empty || options->output))
+        status = keep(&said, patch, options);
+    if (status == 0 && (only_prints || options->json))
+        print_patch(patch, options);
+
+    if (status == 0 && !only_prints && !is_empty) {
+        describe_patch(&said, patch);
+        buffer_add_byte(&said, '.');
+        if (!options->revert)
+            describe_next_steps(&said, patch->workspace, options->output, work->batch.selection.style);
+        remark("%s", buffer_text(&said));
+    }
+    buffer_free(&said);
+    return status;
+}
+
+enum exit_code patch_command(const struct options *options)
+{
+    struct work work = {0};
+    int status = batch_open(&work.batch, options);
+
+    if (status == 0)
+        status = options->revert ? select_reverts(&work.batch) : batch_select(&work.batch);
+    if (status == 0)
+        status = wait_for(build, &work);
+    if (status == 0)
+        status = deliver(&work);
+
+    patch_free(&work.patch);
+    return batch_close(&work.batch, status);
+}

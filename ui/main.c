@@ -1,0 +1,40 @@
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "workbench/workbench.h"
+
+#include <locale.h>
+#include <signal.h>
+
+static enum exit_code (*const commands[COMMAND_COUNT])(const struct options *) = {
+    [COMMAND_WORKBENCH] = workbench_main, [COMMAND_SCAN] = scan_command,
+    [COMMAND_PATCH] = patch_command,      [COMMAND_RUN] = run_command,
+    [COMMAND_DOCTOR] = doctor_command,
+};
+
+int main(int count, char **arguments)
+{
+    struct options options;
+    enum exit_code code = EXIT_DONE;
+
+    /* Numbers stay in the C locale, for JSON and for the worker. */
+    setlocale(LC_CTYPE, "");
+
+    /* A closed pipe or a full quota is an error to report, not a reason to die half-way. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    if (options_parse(&options, count, arguments) < 0) {
+        remark("%s", last_error());
+        remark("See `fp8swap --help`.");
+        code = EXIT_USAGE;
+    } else if (options.help) {
+        print_usage();
+    } else if (options.version) {
+        print("fp8swap %s\n", VERSION);
+    } else {
+        code = commands[options.command](&options);
+    }
+
+    options_free(&options);
+    return flush_output() < 0 && code == EXIT_DONE ? (int)failure() : (int)code;
+}

@@ -1,0 +1,84 @@
+/* Drawing. All text goes through pen_bytes, which cuts by display cell and defuses controls. */
+#ifndef UI_DRAW_H
+#define UI_DRAW_H
+
+#include "theme.h"
+
+struct area {
+    int y;
+    int x;
+    int height;
+    int width;
+};
+
+/* Writes along one row. */
+struct pen {
+    int y;
+    int x;
+    int start;
+    int end;         /* the first column that it may not touch */
+    int column;      /* in the text, which may be ahead of the screen */
+    int skipped;     /* columns of text that lie off to the left */
+    enum role under; /* shows wherever a role sets nothing of its own */
+    enum role over;  /* laid on top of every role; ROLE_TEXT for none */
+    bool overflowed;
+};
+
+enum glyph {
+    GLYPH_ACROSS,
+    GLYPH_DOWN,
+    GLYPH_OPEN,
+    GLYPH_FOLDED,
+    GLYPH_ARROW,
+    GLYPH_MORE,
+    GLYPH_DOT,
+    GLYPH_DONE,
+    GLYPH_TO_DO,
+};
+
+/* Call once the terminal is open, and whenever the theme has changed. */
+void draw_set_theme(const struct theme *theme, bool unicode);
+
+/* Returns the whole screen, blank. */
+struct area draw_begin(void);
+
+/* Sends what has changed. The cursor is shown only if `cursor` is given. */
+void draw_end(const struct pen *cursor);
+
+const char *glyph(enum glyph glyph);
+
+/* These cut a piece off `area`, and return it. */
+struct area take_top(struct area *area, int height);
+struct area take_bottom(struct area *area, int height);
+struct area take_left(struct area *area, int width);
+
+static inline bool area_holds(struct area area, int y, int x)
+{
+    return y >= area.y && y < area.y + area.height && x >= area.x && x < area.x + area.width;
+}
+
+/* A pen for a row that the area lacks draws nothing. */
+struct pen pen_at(struct area area, int row);
+
+void pen_bytes(struct pen *pen, enum role role, const char *bytes, size_t length);
+void pen_text(struct pen *pen, enum role role, const char *text);
+PRINTF_LIKE(3) void pen_format(struct pen *pen, enum role role, const char *format, ...);
+
+/* Keeps the end of the text, if it must be cut to `width` cells. */
+void pen_tail(struct pen *pen, enum role role, const char *text, int width);
+
+/* Repeats a one-cell text up to a column of the screen. */
+void pen_fill(struct pen *pen, enum role role, const char *cell, int x);
+
+/* Blanks the rest of the row, or marks that it was cut short. */
+void pen_finish(struct pen *pen);
+
+/* A horizontal line with a title at its left and a remark at its right. Either may be empty. */
+void draw_rule(struct area area, const char *title, const char *remark);
+
+int text_width(const char *bytes, size_t length);
+
+/* Draws text with its lines wrapped, from row `skipped` on. Returns how many rows it has in all. */
+int draw_wrapped(struct area area, enum role role, const char *text, int skipped);
+
+#endif

@@ -1,0 +1,35 @@
+/* Takes over the terminal, and gives it back as it was, whatever happens. */
+#ifndef UI_TERMINAL_H
+#define UI_TERMINAL_H
+
+#include "rewrite/base/buffer.h"
+
+int terminal_open(void);
+void terminal_close(void);
+
+void terminal_set_mouse(bool on);
+
+/* Readable after a signal. terminal_take_signals then sees to it. */
+int terminal_signal_descriptor(void);
+
+/* Resizes, or suspends and resumes, as was asked. False once the program has been told to end. */
+bool terminal_take_signals(void);
+
+/* Ctrl-Z. Returns when the program is resumed. */
+void terminal_suspend(void);
+
+/* Lends the terminal to a shell command until it ends. Returns its exit code. */
+int terminal_lend(const char *script, const char *const *arguments);
+
+/* Draws everything anew at the next refresh. */
+void terminal_forget_screen(void);
+
+/* Sends bytes that draw nothing, such as a request to the clipboard. */
+void terminal_send(const char *sequence);
+
+bool terminal_has_unicode(void);
+
+/* For `doctor`. Returns whether all is well. */
+bool terminal_describe(struct buffer *out);
+
+#endif

@@ -1,0 +1,129 @@
+/* The two views that are only text: the help, and the messages. */
+#include "ui/workbench/app.h"
+
+enum {
+    KEYS_WIDTH = 14,
+    NAMES_WIDTH = 16,
+    ROOMY_WIDTH = 90,
+};
+
+static const char introduction[] =
+    "A site is one product, add, linear layer or attention in the source. Switch some on, look at "
+    "the diff, run to see what FP8 there costs in accuracy, and save the patch. Your files are not "
+    "changed unless you ask for that.";
+
+static const struct {
+    const char *heading;
+    const char *term;
+    const char *meaning;
+} glossary[] = {
+    {"In the list", "[x] [-] [ ]", "On, partly on, off"},
+    {NULL, "[!]", "Blocked; the reason is under the source"},
+    {NULL, "add?", "Unlikely: the source shows numbers, text or lists"},
+    {NULL, "12%", "Its share of the model's matrix FLOPs; adds have none"},
+    {NULL, "idle", "It did not run on floating tensors"},
+    {"Filters: all words must hold, and a - negates one", "word", "In the site's text, scope or path"},
+    {NULL, "kind:", "matmul, add, linear or attention; several with commas"},
+    {NULL, "status:", "likely (the default), unlikely, blocked or any"},
+    {NULL, "path: scope:", "A glob, such as path:models/bert or scope:*Attention"},
+    {NULL, "on: ran:", "yes or no; so is generated:"},
+};
+
+/* Draws from row `-scroll` on, and returns the row after the last. */
+typedef int page_drawer(const struct app *app, struct area area, int row);
+
+static int draw_heading(struct area area, int row, const char *heading)
+{
+    struct pen pen = pen_at(area, row + 1);
+
+    if (!heading)
+        return row;
+    pen_text(&pen, ROLE_TITLE, heading);
+    return row + 2;
+}
+
+static int draw_entry(struct area area, int row, const char *term, const char *name, const char *meaning)
+{
+    bool is_roomy = area.width >= ROOMY_WIDTH;
+    struct pen pen = pen_at(take_left(&area, KEYS_WIDTH + 2), row);
+
+    pen_format(&pen, ROLE_KEY, "  %s", term);
+    if (is_roomy) {
+        pen = pen_at(take_left(&area, NAMES_WIDTH), row);
+        pen_text(&pen, ROLE_DIM, name);
+    }
+    return row + draw_wrapped(area, ROLE_TEXT, meaning, -row);
+}
+
+static int draw_help(const struct app *app, struct area area, int row)
+{
+    struct buffer keys = {0};
+
+    row += draw_wrapped(area, ROLE_TEXT, introduction, -row);
+    for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++) {
+        buffer_truncate(&keys, 0);
+        keymap_describe(&keys, &app->settings.keymap, action, 2);
+        row = draw_heading(area, row, actions[action].heading);
+        row = draw_entry(area, row, buffer_text(&keys), actions[action].name, actions[action].help);
+    }
+
+    for (size_t i = 0; i < COUNT(glossary); i++) {
+        row = draw_heading(area, row, glossary[i].heading);
+        row = draw_entry(area, row, glossary[i].term, "", glossary[i].meaning);
+    }
+    buffer_free(&keys);
+    return row;
+}
+
+static int draw_messages(const struct app *app, struct area area, int row)
+{
+    if (!app->messages.count)
+        return row + draw_wrapped(area, ROLE_DIM, "There have been no messages.", -row);
+
+    for (size_t i = app->messages.count; i-- > 0;)
+        row += draw_wrapped(area, app->messages.items[i].role, app->messages.items[i].text, -row);
+    return row;
+}
+
+static void draw_page(struct app *app, struct area area, const char *title, page_drawer *draw)
+{
+    struct pager_state *pager = &app->pager;
+    struct area heading = take_top(&area, 1);
+
+    take_left(&area, 1);
+    area.width -= 1;
+
+    int rows = draw(app, (struct area){.width = area.width}, 0);
+    pager->page = area.height;
+    pager->scroll = MAX(0, MIN(pager->scroll, rows - area.height));
+
+    char *place = format_text("lines %d-%d of %d", pager->scroll + 1, MIN(rows, pager->scroll + area.height), rows);
+    draw_rule(heading, title, rows > area.height ? place : "");
+    draw(app, area, -pager->scroll);
+    free(place);
+}
+
+static void draw_help_page(struct app *app, struct area area)
+{
+    draw_page(app, area, "Help", draw_help);
+}
+
+static void draw_messages_page(struct app *app, struct area area)
+{
+    draw_page(app, area, "Messages, the newest first", draw_messages);
+}
+
+static bool act(struct app *app, enum action action, const char *argument)
+{
+    enum action opener = app->view == &help_view ? ACTION_HELP : ACTION_MESSAGES;
+
+    (void)argument;
+    if (action != ACTION_BACK && action != ACTION_QUIT && action != opener)
+        return scroll_move(&app->pager.scroll, action, app->pager.page);
+
+    show_view(app, app->pager.behind);
+    return true;
+}
+
+const struct view help_view = {"Help", IN_PAGER, draw_help_page, act, NULL, NULL};
+const struct view messages_view = {"Messages", IN_PAGER, draw_messages_page, act, NULL, NULL};

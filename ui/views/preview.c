@@ -1,0 +1,221 @@
+/* The source around the current site, with its exact span marked and its swap beneath it. */
+#include "code.h"
+
+#include "rewrite/base/text.h"
+#include "rewrite/diff.h"
+#include "rewrite/highlight.h"
+#include "ui/workbench/app.h"
+
+enum {
+    GUTTER_WIDTH = 7,
+    MOST_WRAPS = 3,
+    LONGEST_SWAP = 1 << 14, /* bytes */
+    ROOMY_HEIGHT = 16,
+};
+
+struct preview {
+    const struct document *document;
+    const struct site *site; /* NULL under a group */
+    uint32_t first_line;
+    uint32_t last_line;
+    uint32_t indent;    /* bytes of shared indentation that are left out, to save width */
+    struct buffer swap; /* what those lines become, if they change */
+};
+
+/* The site's own lines wrap, and others are cut. Returns the rows used. */
+static int draw_line(struct area area, int row, const char *gutter, enum role role, struct code code, bool wraps)
+{
+    struct area margin = take_left(&area, GUTTER_WIDTH);
+    int width = MAX(area.width, 1);
+    int rows = wraps ? MIN(MOST_WRAPS, (text_width(code.text, MIN(code.length, LONGEST_SWAP)) - 1) / width + 1) : 1;
+    struct pen pen = pen_at(margin, row);
+
+    pen_text(&pen, role == ROLE_TEXT ? ROLE_DIM : role, gutter);
+    for (int i = 0; i < rows; i++) {
+        pen = pen_at(area, row + i);
+        pen.skipped = i * width;
+        draw_code(&pen, code);
+        pen.overflowed &= i == rows - 1;
+        pen_finish(&pen);
+    }
+    return rows;
+}
+
+static size_t shared_indent(const struct preview *preview, const char *text)
+{
+    return MIN(strspn(text, " "), preview->indent);
+}
+
+static int draw_source_line(const struct preview *preview, struct area area, int row, uint32_t line)
+{
+    const struct document *document = preview->document;
+    const char *source = buffer_text(&document->source);
+    uint32_t start = line_start(document, line);
+    bool is_sites = preview->site && line >= preview->first_line && line <= preview->last_line;
+    bool is_replaced = is_sites && preview->swap.length;
+
+    start += (uint32_t)shared_indent(preview, source + start);
+    struct code code = {source + start, line_end(document, line) - start, document->tokens ? document->tokens + start : NULL, NULL};
+    uint8_t *marks = is_sites ? allocate(code.length, 1) : NULL;
+
+    for (size_t i = strspn(code.text, " \t"); marks && i < code.length; i++)
+        marks[i] = start + i >= preview->site->start && start + i < preview->site->end ? ROLE_SITE : ROLE_TEXT;
+    code.marks = marks;
+
+    char *gutter = format_text("%c%5u", is_replaced ? '-' : is_sites ? '>' : ' ', line);
+    int rows = draw_line(area, row, gutter, is_replaced ? ROLE_REMOVED : is_sites ? ROLE_TITLE : ROLE_TEXT, code, is_sites);
+
+    free(gutter);
+    free(marks);
+    return rows;
+}
+
+static int draw_swap(const struct preview *preview, struct area area, int first_row)
+{
+    const struct document *document = preview->document;
+    const char *text = buffer_text(&preview->swap);
+    uint32_t start = line_start(document, preview->first_line);
+    uint8_t *tokens = highlight(&preview->swap);
+    uint8_t *marks = allocate(preview->swap.length, 1);
+    int row = first_row;
+
+    diff_words(marks, ROLE_ADDED, text, preview->swap.length, document->source.data + start,
+               line_end(document, preview->last_line) - start);
+
+    for (size_t at = 0; at < preview->swap.length && row < area.height;) {
+        at += shared_indent(preview, text + at);
+        size_t length = strcspn(text + at, "\r\n");
+
+        row += draw_line(area, row, "+", ROLE_ADDED, (struct code){text + at, length, tokens + at, marks + at}, true);
+        at += length + (starts_with(text + at + length, "\r\n") ? 2 : 1);
+    }
+
+    free(marks);
+    free(tokens);
+    return row - first_row;
+}
+
+static void find_swap(struct preview *preview, const struct plan *plan, const struct source_file *file)
+{
+    const struct document *document = preview->document;
+    uint32_t start = line_start(document, preview->first_line);
+    uint32_t end = line_end(document, preview->last_line);
+
+    if (!document->module || !preview->site || end - start > LONGEST_SWAP)
+        return;
+
+    const char **recipes = allocate(file->scan.sites.count, sizeof *recipes);
+    for (size_t i = 0; i < file->scan.sites.count; i++)
+        recipes[i] = plan_recipe_of(plan, file->first_site + i);
+
+    module_preview(&preview->swap, document->module, &(struct choice){plan->style, recipes, 0}, start, end);
+    if (preview->swap.length == end - start && memcmp(preview->swap.data, document->source.data + start, end - start) == 0)
+        buffer_free(&preview->swap);
+    free(recipes);
+}
+
+/* Stays put while the site is well in view, so that a move repaints little. */
+static uint32_t choose_top(struct sites_state *sites, const struct source_file *file, const struct preview *preview, int height)
+{
+    uint32_t span = preview->last_line - preview->first_line + 1;
+    uint32_t needed = preview->swap.length ? 2 * span + 2 : span + 1;
+    uint32_t spare = (uint32_t)height - MIN((uint32_t)height, needed);
+    uint32_t top = sites->preview_top;
+
+    if (sites->previewed != file || preview->first_line < top + (spare > 1 && top > 1) || preview->first_line > top + spare)
+        top = preview->first_line - MIN(preview->first_line - 1, (spare + 2) / 3);
+
+    sites->previewed = file;
+    sites->preview_top = top;
+    return top;
+}
+
+static uint32_t least_indent(const struct document *document, uint32_t top, int height)
+{
+    uint32_t least = UINT32_MAX;
+
+    for (uint32_t line = top; line < top + (uint32_t)height && line <= document_lines(document); line++) {
+        uint32_t start = line_start(document, line);
+        uint32_t indent = (uint32_t)strspn(document->source.data + start, " ");
+
+        least = start + indent < line_end(document, line) ? MIN(least, indent) : least;
+    }
+    return least;
+}
+
+static void draw_source(struct app *app, struct area area, struct site_ref ref, bool is_site)
+{
+    struct preview preview = {.document = document_of_file(app, ref.file), .site = is_site ? ref.site : NULL};
+
+    if (!preview.document) {
+        char *text = format_text("%s Press %s for that.", last_error(), key_of(app, ACTION_RESCAN));
+
+        take_left(&area, 1);
+        draw_wrapped(area, ROLE_WARNING, text, 0);
+        free(text);
+        return;
+    }
+
+    preview.first_line = ref.site->line;
+    preview.last_line = is_site ? line_holding(preview.document, ref.site->end - 1) : ref.site->line;
+    find_swap(&preview, app->session.plan, ref.file);
+
+    uint32_t line = choose_top(&app->sites, ref.file, &preview, area.height);
+    preview.indent = least_indent(preview.document, line, area.height);
+
+    for (int row = 0; row < area.height && line <= document_lines(preview.document); line++) {
+        row += draw_source_line(&preview, area, row, line);
+        if (line == preview.last_line && preview.swap.length)
+            row += draw_swap(&preview, area, row);
+    }
+    buffer_free(&preview.swap);
+}
+
+static void describe_site(struct buffer *out, const struct session *session, size_t site)
+{
+    struct site_ref ref = workspace_site(session->workspace, site);
+    enum obstacle obstacle = site_obstacle(ref, session->plan->style);
+    const char *recipe = plan_recipe_of(session->plan, site);
+    uint64_t calls = trace_calls(session->trace, site);
+
+    if (obstacle) {
+        buffer_format(out, "Blocked: %s.", obstacle_reasons[obstacle]);
+        return;
+    }
+
+    buffer_format(out, recipe ? "On, in %s" : "Off", recipe);
+    buffer_add_text(out, site_written_recipe(ref) ? "; the file has a swap here. " : ". ");
+
+    if (calls)
+        buffer_format(out, "%llu call%s on %s", (unsigned long long)calls, plural(calls), session->trace->sites[site].operands);
+    else if (site_status(ref) == STATUS_UNLIKELY)
+        buffer_add_text(out, "Unlikely: the source shows numbers, text or lists.");
+    else if (session->trace)
+        buffer_add_text(out, "Idle: it never ran on floating tensors.");
+}
+
+void draw_preview(struct app *app, struct area area, const struct row *row)
+{
+    struct site_ref ref = row_site(&app->sites.rows, app->session.workspace, row);
+    char *title = format_text("%s:%u", ref.file->path, ref.site->line);
+
+    draw_rule(take_top(&area, 1), title, site_scope(ref));
+    free(title);
+
+    bool is_roomy = area.height >= ROOMY_HEIGHT;
+    struct area details = take_bottom(&area, is_roomy ? 3 : 1);
+    struct buffer text = {0};
+
+    if (is_roomy)
+        draw_rule(take_top(&details, 1), "", "");
+    if (row->type == ROW_SITE)
+        describe_site(&text, &app->session, app->sites.rows.shown.items[row->first]);
+    else
+        buffer_format(&text, "A group of %u site%s; the first is shown. Enter %s it.", row->end - row->first,
+                      plural(row->end - row->first), row->is_folded ? "unfolds" : "folds");
+
+    take_left(&details, 1);
+    draw_wrapped(details, is_roomy ? ROLE_TEXT : ROLE_HUNK, buffer_text(&text), 0);
+    draw_source(app, area, ref, row->type == ROW_SITE);
+    buffer_free(&text);
+}

@@ -1,0 +1,103 @@
+/* The views, and the state that each keeps. A view draws state and moves through it. */
+#ifndef UI_VIEWS_H
+#define UI_VIEWS_H
+
+#include "core/workspace/recent.h"
+#include "cursor.h"
+#include "diff_lines.h"
+#include "rows.h"
+
+struct app;
+
+struct view {
+    const char *title;
+    enum context context;
+    void (*draw)(struct app *app, struct area area);
+
+    /* Returns false for an action that is not the view's to handle. */
+    bool (*act)(struct app *app, enum action action, const char *argument);
+
+    /* Optional. `update` brings the view's state in step with the plan, before a key or a frame. */
+    void (*update)(struct app *app);
+    void (*click)(struct app *app, int y, int x);
+};
+
+extern const struct view start_view, sites_view, diff_view, runs_view, help_view, messages_view;
+
+enum {
+    TAB_COUNT = 3
+};
+
+extern const struct view *const tabbed_views[TAB_COUNT];
+
+/* frame.c: the whole screen. */
+void draw_frame(struct app *app);
+
+struct start_state {
+    struct cursor cursor;
+    recent_list recents;
+    char *error; /* of the last attempt to open something */
+};
+
+void start_refresh(struct start_state *start);
+
+struct sites_state {
+    struct rows rows;
+    struct cursor cursor;
+    struct filter *filter;
+    char *filter_text;
+    bool is_outdated; /* the rows must be built again */
+    bool has_moved;   /* until it has, the cursor keeps to the first site */
+    struct row_place place;
+
+    bool has_range;
+    size_t range_anchor;
+    bool is_reviewing;
+    bool hides_preview;
+
+    const struct source_file *previewed;
+    uint32_t preview_top;
+};
+
+/* Leaves the filter as it is if the text has a mistake. */
+int sites_filter(struct app *app, const char *text);
+
+/* The first drops what refers to the workspace; the second also the filter, folds and cursor. */
+void sites_forget(struct sites_state *sites);
+void sites_reset(struct sites_state *sites);
+
+/* sites_draw.c and preview.c */
+void draw_sites(struct app *app, struct area area);
+int box_column(const struct row *row);
+void draw_preview(struct app *app, struct area area, const struct row *row);
+
+struct diff_state {
+    struct patch patch;
+    diff_line_list lines;
+    char *error;
+    bool is_built;
+    unsigned long generation; /* of the plan that the patch was built from */
+    struct cursor cursor;
+    int shift; /* columns scrolled off to the left */
+    char *search;
+};
+
+void diff_forget(struct diff_state *diff);
+void draw_diff(struct app *app, struct area area);
+
+/* The first match of the search in a line, at or after `from`; or NULL. */
+const char *diff_find(const struct diff_state *diff, const struct diff_line *line, size_t from);
+
+struct runs_state {
+    struct cursor cursor; /* the newest run first */
+    int scroll;           /* of its details */
+    int page;
+};
+
+struct pager_state {
+    const struct view *behind;
+    int scroll;
+    int page;
+};
+
+#endif

@@ -1,0 +1,48 @@
+/* Opens the user's editor at a line. */
+#include "handlers.h"
+
+#include "core/system/paths.h"
+#include "ui/terminal/terminal.h"
+
+static const char *users_editor(void)
+{
+    const char *names[] = {getenv("EDITOR"), getenv("VISUAL")};
+
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (names[i] && *names[i])
+            return names[i];
+    return "vi";
+}
+
+/* Most editors take `+LINE FILE`. The path is an argument, so the shell never reads it. */
+static const char *line_syntax(const char *editor)
+{
+    char *program = copy_bytes(editor, strcspn(editor, " "));
+    const char *name = path_name(program);
+    const char *syntax = "\"+$1\" \"$2\"";
+
+    if (starts_with(name, "code") || same_text(name, "cursor"))
+        syntax = "--goto \"$2:$1\"";
+    else if (same_text(name, "subl") || same_text(name, "hx") || same_text(name, "zed"))
+        syntax = "\"$2:$1\"";
+    free(program);
+    return syntax;
+}
+
+void edit_source(struct app *app, const struct source_file *file, uint32_t line)
+{
+    const char *editor = users_editor();
+    char *script = format_text("%s %s", editor, line_syntax(editor));
+    char *number = format_text("%u", line);
+    char *path = path_join(app->session.workspace->root, file->path);
+
+    int code = terminal_lend(script, (const char *[]){number, path, NULL});
+    if (code != 0)
+        say(app, ROLE_WARNING, "The editor (%s) ended with status %d. Set EDITOR to choose another.", editor, code);
+    if (workspace_is_stale(app->session.workspace))
+        rescan(app, NULL);
+
+    free(path);
+    free(number);
+    free(script);
+}

@@ -1,0 +1,154 @@
+/* Keeping the patch: as a file, on the clipboard, in the source files or on a branch. */
+#include "handlers.h"
+
+#include "core/system/files.h"
+#include "core/system/paths.h"
+#include "core/workspace/walk.h"
+#include "ui/report.h"
+#include "ui/terminal/clipboard.h"
+
+struct keeping {
+    enum action action;
+    char *name; /* of the file or the branch */
+    struct selection selection;
+    struct patch patch;
+};
+
+static int keep(void *argument, struct job *job)
+{
+    struct keeping *work = argument;
+
+    if (patch_build(&work->patch, &work->selection, NULL, job) < 0)
+        return -1;
+    if (!work->patch.changes.count)
+        return fail(work->action == ACTION_REVERT ? "The files hold no swaps to take out."
+                                                  : "The patch is empty. Switch a site on first.");
+
+    job_progress(job, PROGRESS_UNKNOWN, "Writing");
+    if (work->action == ACTION_SAVE)
+        return patch_save(&work->patch, work->name);
+    if (work->action == ACTION_BRANCH)
+        return patch_commit(&work->patch, work->name);
+    return work->action == ACTION_COPY ? 0 : patch_write(&work->patch);
+}
+
+static int copy(const struct patch *patch)
+{
+    struct buffer text = {0};
+
+    patch_text(&text, patch);
+    int status = copy_to_clipboard(&text);
+    buffer_free(&text);
+    return status;
+}
+
+static void announce(struct app *app, const struct keeping *work)
+{
+    struct buffer text = {0};
+    char *shown = work->action == ACTION_SAVE ? path_for_display(work->name) : NULL;
+
+    if (work->action == ACTION_SAVE)
+        buffer_format(&text, "Saved %s: ", shown);
+    else if (work->action == ACTION_BRANCH)
+        buffer_format(&text, "Committed to the branch %s: ", work->name);
+    else
+        buffer_add_text(&text, work->action == ACTION_COPY ? "Copied the patch: " : work->action == ACTION_WRITE ? "Changed " : "Reverted ");
+
+    describe_patch(&text, &work->patch);
+    buffer_add_byte(&text, '.');
+    if (patch_touches_generated(&work->patch))
+        buffer_add_text(&text, " Some are generated files.");
+
+    if (work->action != ACTION_COPY && work->action != ACTION_REVERT) {
+        describe_next_steps(&text, work->patch.workspace, shown ? work->name : NULL, work->selection.style);
+        buffer_truncate(&app->farewell, 0);
+        buffer_format(&app->farewell, "%s\n", buffer_text(&text));
+    }
+
+    say(app, ROLE_GOOD, "%s", buffer_text(&text));
+    buffer_free(&text);
+    free(shown);
+}
+
+static void conclude(struct app *app, void *argument, int status)
+{
+    struct keeping *work = argument;
+
+    if (status == 0 && work->action == ACTION_COPY)
+        status = copy(&work->patch);
+
+    if (status < 0)
+        say_error(app);
+    else
+        announce(app, work);
+
+    if (status == 0 && work->action == ACTION_SAVE)
+        replace_text(&app->saved_path, copy_text(work->name));
+    if (status == 0 && (work->action == ACTION_WRITE || work->action == ACTION_REVERT))
+        rescan_after_writing(app);
+
+    patch_free(&work->patch);
+    selection_free(&work->selection);
+    free(work->name);
+    free(work);
+}
+
+static void start(struct app *app, enum action action, const char *name)
+{
+    task_finish(app, TASK_KEEP);
+    if (must_wait_for_scan(app, ACTION_NONE))
+        return;
+
+    struct keeping *work = allocate(1, sizeof *work);
+    work->action = action;
+    work->name = copy_text(name);
+    plan_select(&work->selection, app->session.plan);
+
+    if (action == ACTION_REVERT) {
+        memset(work->selection.recipes, 0, app->session.plan->choices.count * sizeof(char *));
+        work->selection.style = STYLE_FP8SWAP;
+    }
+    task_start(app, TASK_KEEP, keep, work, conclude);
+}
+
+void save_patch(struct app *app, const char *typed)
+{
+    char *path = path_absolute(typed);
+
+    if (!is_file(path) || same_text(path, app->saved_path) ||
+        confirmed(app, ACTION_SAVE, typed, "%s exists. Replace it?", typed))
+        start(app, ACTION_SAVE, path);
+    free(path);
+}
+
+void copy_patch(struct app *app, const char *argument)
+{
+    start(app, ACTION_COPY, argument);
+}
+
+void commit_patch(struct app *app, const char *branch)
+{
+    start(app, ACTION_BRANCH, branch);
+}
+
+static void change_files(struct app *app, enum action action, const char *doing)
+{
+    char *root = format_text("%s/", app->session.workspace->root);
+
+    if (confirmed(app, action, NULL, "%s the files of %s%s?", doing,
+                  is_installed(root) ? "the INSTALLED package " : "", app->session.workspace->name))
+        start(app, action, NULL);
+    free(root);
+}
+
+void write_patch(struct app *app, const char *argument)
+{
+    (void)argument;
+    change_files(app, ACTION_WRITE, "Write the patch into");
+}
+
+void revert_files(struct app *app, const char *argument)
+{
+    (void)argument;
+    change_files(app, ACTION_REVERT, "Take every swap out of");
+}

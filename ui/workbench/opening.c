@@ -1,0 +1,278 @@
+/*
+ * Opening code. New code is shown as soon as its files are listed, and fills in as it is scanned.
+ * Code that is scanned again stays as it is until the new scan is complete, and hands its plan on.
+ */
+#include "handlers.h"
+
+#include "core/plan/store.h"
+#include "core/run/python.h"
+#include "core/system/paths.h"
+#include "core/workspace/recent.h"
+#include "ui/selecting.h"
+
+enum purpose {
+    FOR_LAUNCH, /* named on the command line, whose other options apply */
+    FOR_NEW_CODE,
+    FOR_RESCAN,
+    FOR_WRITTEN_FILES,
+};
+
+struct opening {
+    struct workspace *workspace;
+    enum purpose purpose;
+};
+
+static int open_workspace(void *argument, struct job *job)
+{
+    return workspace_open(((struct opening *)argument)->workspace, job);
+}
+
+/* Stops all that uses the session, and hands it over for freeing. */
+static struct session retire_session(struct app *app)
+{
+    task_finish(app, TASK_KEEP);
+    task_cancel(app, TASK_MODEL);
+    task_cancel(app, TASK_DIFF);
+
+    struct session session = app->session;
+    if (autosave_close(session.autosave) < 0) {
+        say_error(app);
+        buffer_format(&app->farewell, "%s%s", app->is_quitting ? last_error() : "", app->is_quitting ? "\n" : "");
+    }
+
+    each_item (run, &app->runs)
+        run->plan = NULL;
+    diff_forget(&app->diff);
+    sites_forget(&app->sites);
+    app->session = (struct session){0};
+    return session;
+}
+
+static void free_session(struct session session)
+{
+    runner_free(session.runner);
+    trace_free(session.trace);
+    plan_free(session.plan);
+    workspace_free(session.workspace);
+    free(session.device_name);
+}
+
+void close_session(struct app *app)
+{
+    free_session(retire_session(app));
+}
+
+static void begin_session(struct app *app, struct workspace *workspace)
+{
+    const char *recipe = NULL;
+
+    workspace_catch_up(workspace);
+    app->session = (struct session){.workspace = workspace, .plan = plan_new(workspace)};
+    if (app->settings.recipe && plan_intern(&recipe, app->session.plan, app->settings.recipe) == 0)
+        plan_set_recipe(app->session.plan, recipe);
+    plan_settle(app->session.plan);
+}
+
+static void show_new_code(struct app *app, struct opening *opening)
+{
+    if (app->session.workspace != opening->workspace) {
+        close_session(app);
+        begin_session(app, opening->workspace);
+        sites_reset(&app->sites);
+        show_view(app, &sites_view);
+    }
+
+    if (workspace_catch_up(opening->workspace)) {
+        plan_catch_up(app->session.plan);
+        app->sites.is_outdated = true;
+    }
+}
+
+void follow_scan(struct app *app)
+{
+    struct opening *opening = app->tasks[TASK_OPEN].argument;
+
+    if (opening && opening->purpose <= FOR_NEW_CODE && opening->workspace->is_listed)
+        show_new_code(app, opening);
+}
+
+static void complete_new_code(struct app *app, struct opening *opening, text_list *notices)
+{
+    const struct options *options = app->options;
+    bool is_launch = opening->purpose == FOR_LAUNCH;
+
+    show_new_code(app, opening);
+    recent_add(&opening->workspace->request);
+
+    /* The saved plan is restored even if the options then replace it, so that undo brings it back. */
+    struct plan *plan = app->session.plan;
+    app->session.autosave = autosave_open(notices, plan, true);
+    plan_settle(plan);
+    if (!is_launch)
+        return;
+
+    if (options->plan || options->selects.count)
+        plan_reset(plan);
+    if (apply_options(notices, plan, options, "none", NULL) < 0) {
+        list_push(notices, copy_text(last_error()));
+        plan_undo(plan);
+    }
+    plan_commit(plan);
+}
+
+static void complete_rescan(struct app *app, struct opening *opening, text_list *notices)
+{
+    struct session earlier = retire_session(app);
+
+    begin_session(app, opening->workspace);
+    if (opening->purpose == FOR_WRITTEN_FILES)
+        plan_reset(earlier.plan);
+    plan_carry_over(notices, app->session.plan, earlier.plan);
+    plan_settle(app->session.plan);
+
+    app->session.autosave = autosave_open(notices, app->session.plan, false);
+    free_session(earlier);
+}
+
+static void report_failure(struct app *app, struct opening *opening)
+{
+    bool was_shown = app->session.workspace == opening->workspace;
+
+    say_error(app);
+    app->waiting = ACTION_NONE;
+    if (opening->purpose <= FOR_NEW_CODE)
+        replace_text(&app->start.error, copy_text(last_error()));
+
+    if (was_shown) {
+        close_session(app);
+        show_view(app, &start_view);
+    } else {
+        workspace_free(opening->workspace);
+    }
+}
+
+static void conclude(struct app *app, void *argument, int status)
+{
+    struct opening *opening = argument;
+    struct workspace *workspace = opening->workspace;
+    text_list notices = {0};
+
+    if (status < 0) {
+        report_failure(app, opening);
+        free(opening);
+        return;
+    }
+
+    (opening->purpose <= FOR_NEW_CODE ? complete_new_code : complete_rescan)(app, opening, &notices);
+    workspace_problems(&notices, workspace);
+    say_all(app, &notices);
+    app->sites.is_outdated = true;
+
+    if (workspace->request.evaluator)
+        app->session.runner = runner_new(workspace, &app->run_options);
+
+    /* A remembered evaluator runs the code, so it waits for the user to ask. */
+    bool is_chosen = opening->purpose == FOR_LAUNCH || !workspace->request.targets.count;
+    if (app->session.runner && is_chosen && opening->purpose <= FOR_NEW_CODE && !app->is_quitting)
+        load_model(app);
+    free(opening);
+}
+
+static void start(struct app *app, const struct open_request *request, enum purpose purpose)
+{
+    struct opening *opening = allocate(1, sizeof *opening);
+
+    *opening = (struct opening){workspace_new(request), purpose};
+    task_cancel(app, TASK_OPEN);
+    replace_text(&app->start.error, NULL);
+    task_start(app, TASK_OPEN, open_workspace, opening, conclude);
+}
+
+void open_request(struct app *app, const struct open_request *request, bool is_launch)
+{
+    app->waiting = ACTION_NONE;
+    show_view(app, &start_view);
+    start(app, request, is_launch ? FOR_LAUNCH : FOR_NEW_CODE);
+}
+
+void open_target(struct app *app, const char *target)
+{
+    struct open_request request = {.evaluator = app->options->evaluator ? copy_text(app->options->request.evaluator) : NULL};
+
+    list_push(&request.targets, copy_text(target));
+    open_request(app, &request, false);
+    open_request_free(&request);
+}
+
+void open_demo(struct app *app, const char *argument)
+{
+    struct open_request request = {.evaluator = demo_evaluator()};
+
+    (void)argument;
+    open_request(app, &request, false);
+    open_request_free(&request);
+}
+
+bool must_wait_for_scan(struct app *app, enum action action)
+{
+    if (!is_busy(app, TASK_OPEN))
+        return false;
+
+    if (action && !actions[action].prompt)
+        app->waiting = action;
+    else
+        say(app, ROLE_WARNING, "Wait for the scan to finish, and then try again.");
+    return true;
+}
+
+static void reopen(struct app *app, enum purpose purpose, bool update, const char *evaluator)
+{
+    struct open_request request = app->session.workspace->request;
+
+    request.update = update;
+    request.evaluator = evaluator ? (char *)evaluator : request.evaluator;
+    start(app, &request, purpose);
+}
+
+void rescan(struct app *app, const char *argument)
+{
+    (void)argument;
+    if (!must_wait_for_scan(app, ACTION_RESCAN))
+        reopen(app, FOR_RESCAN, false, NULL);
+}
+
+void rescan_after_writing(struct app *app)
+{
+    if (!is_busy(app, TASK_OPEN) && !app->is_quitting)
+        reopen(app, FOR_WRITTEN_FILES, false, NULL);
+}
+
+void update_clone(struct app *app, const char *argument)
+{
+    (void)argument;
+    if (!must_wait_for_scan(app, ACTION_UPDATE))
+        reopen(app, FOR_RESCAN, true, NULL);
+}
+
+/* The sites inside the evaluator's own evaluate() become blocked, so this takes a new scan. */
+void choose_evaluator(struct app *app, const char *typed)
+{
+    char *path = path_absolute(typed);
+
+    /* In a clone, a name from the repository is what the user has in mind. */
+    if (check_evaluator(path) < 0 && typed[0] != '/') {
+        char *inside = path_join(app->session.workspace->root, typed);
+
+        if (stamp_of(inside).inode)
+            replace_text(&path, path_absolute(inside));
+        free(inside);
+    }
+
+    if (check_evaluator(path) < 0) {
+        say_error(app);
+    } else if (!must_wait_for_scan(app, ACTION_EVALUATOR)) {
+        reopen(app, FOR_RESCAN, false, path);
+        app->waiting = ACTION_RUN;
+    }
+    free(path);
+}

@@ -1,0 +1,78 @@
+#include "settings.h"
+
+#include "core/run/runner.h"
+#include "core/system/files.h"
+#include "core/system/paths.h"
+#include "ui/terminal/ini_file.h"
+
+#include <strings.h>
+
+static int read_switch(bool *out, const char *value)
+{
+    static const char *const words[] = {"no", "yes", "off", "on", "false", "true", "0", "1"};
+
+    for (size_t i = 0; i < COUNT(words); i++) {
+        if (strcasecmp(value, words[i]) == 0) {
+            *out = i % 2;
+            return 0;
+        }
+    }
+    return fail("Write yes or no, not '%s'.", value);
+}
+
+static int keep(char **slot, char *value)
+{
+    replace_text(slot, value);
+    return 0;
+}
+
+static int set_setting(struct settings *settings, const char *key, const char *value)
+{
+    char *recipe = NULL;
+
+    if (same_text(key, "theme"))
+        return keep(&settings->theme, copy_text(value));
+    if (same_text(key, "python"))
+        return keep(&settings->python, copy_text(value));
+    if (same_text(key, "device"))
+        return check_device(value) < 0 ? -1 : keep(&settings->device, copy_text(value));
+    if (same_text(key, "recipe"))
+        return canonical_recipe(&recipe, value) < 0 ? -1 : keep(&settings->recipe, recipe);
+    if (same_text(key, "mouse"))
+        return read_switch(&settings->mouse, value);
+    if (same_text(key, "unicode"))
+        return read_switch(&settings->unicode, value);
+    return fail("There is no setting '%s'. Use theme, mouse, unicode, recipe, python or device.", key);
+}
+
+static int set(void *context, const char *section, const char *key, const char *value)
+{
+    struct settings *settings = context;
+
+    if (same_text(section, "settings") || !*section)
+        return set_setting(settings, key, value);
+    if (!same_text(section, "keys"))
+        return fail("There is no section [%s]. Use [settings] or [keys].", section);
+    if (!action_named(key))
+        return fail("There is no action '%s'. The help lists their names.", key);
+    return keymap_bind(&settings->keymap, action_named(key), value);
+}
+
+void settings_load(struct settings *out, text_list *notices)
+{
+    char *path = user_path(PLACE_CONFIG, "config.ini");
+
+    *out = (struct settings){.mouse = true, .unicode = true};
+    keymap_init(&out->keymap);
+    if (is_file(path))
+        read_ini_file(notices, path, set, out);
+    free(path);
+}
+
+void settings_free(struct settings *settings)
+{
+    free(settings->theme);
+    free(settings->python);
+    free(settings->device);
+    free(settings->recipe);
+}

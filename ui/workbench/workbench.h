@@ -1,0 +1,8 @@
+#ifndef UI_WORKBENCH_H
+#define UI_WORKBENCH_H
+
+#include "ui/options.h"
+
+enum exit_code workbench_main(const struct options *options);
+
+#endif
