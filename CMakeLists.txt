@@ -36,10 +36,14 @@ foreach(library tree-sitter libgit2 jansson libcurl libarchive ncursesw inih)
     pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
+# Its calls to itself are much quicker without the dynamic linker in between.
+find_library(TREE_SITTER NAMES libtree-sitter.a tree-sitter HINTS ${tree-sitter_LIBRARY_DIRS} REQUIRED)
+
 embed(${CMAKE_BINARY_DIR}/highlight_query.c highlight_query ${GRAMMAR_DIR}/queries/highlights.scm)
 file(GLOB_RECURSE rewrite_sources CONFIGURE_DEPENDS rewrite/*.c)
 add_library(rewrite STATIC ${rewrite_sources} ${CMAKE_BINARY_DIR}/highlight_query.c)
-target_link_libraries(rewrite PRIVATE grammar PkgConfig::tree-sitter PkgConfig::libgit2 Threads::Threads)
+target_include_directories(rewrite PRIVATE ${tree-sitter_INCLUDE_DIRS})
+target_link_libraries(rewrite PRIVATE grammar ${TREE_SITTER} PkgConfig::libgit2 Threads::Threads)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
 add_library(core STATIC ${core_sources})

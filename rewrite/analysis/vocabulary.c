@@ -2,7 +2,6 @@
 #include "meaning.h"
 
 #include "rewrite/base/table.h"
-#include "rewrite/base/text.h"
 
 #include <pthread.h>
 
@@ -79,17 +78,20 @@ static const struct row {
     {0, "list List tuple Tuple set Set dict Dict Sequence Iterable", COLLECTION},
 };
 
+#define HABIT(pattern, result) {pattern, sizeof(pattern) - 1, result}
+
 /* How models name things. It applies only where the source says nothing else. */
 static const struct habit {
     const char *pattern; /* a * at either end stands for any text */
+    size_t length;
     meaning result;
 } habits[] = {
-    {"*config", SETTINGS}, {"cfg", SETTINGS},      {"num_*", NUMBER},   {"*_size", INDICES},
-    {"*_dim", NUMBER},     {"dim", NUMBER},        {"*_len", INDICES},  {"*_length", INDICES},
-    {"*_lengths", INDICES}, {"*_channels", NUMBER}, {"*_chs", NUMBER},  {"*_idx", INDICES},
-    {"idx", INDICES},      {"*_index", INDICES},   {"*_indices", INDICES}, {"*_ids", INDICES},
-    {"*_id", INDICES},     {"*eps", FRACTION},     {"*epsilon", FRACTION}, {"name", TEXT},
-    {"*_name", TEXT},      {"path", TEXT},         {"*_dir", TEXT},     {"*shape", NUMBERS},
+    HABIT("*config", SETTINGS), HABIT("cfg", SETTINGS),      HABIT("num_*", NUMBER),   HABIT("*_size", INDICES),
+    HABIT("*_dim", NUMBER),     HABIT("dim", NUMBER),        HABIT("*_len", INDICES),  HABIT("*_length", INDICES),
+    HABIT("*_lengths", INDICES), HABIT("*_channels", NUMBER), HABIT("*_chs", NUMBER),  HABIT("*_idx", INDICES),
+    HABIT("idx", INDICES),      HABIT("*_index", INDICES),   HABIT("*_indices", INDICES), HABIT("*_ids", INDICES),
+    HABIT("*_id", INDICES),     HABIT("*eps", FRACTION),     HABIT("*epsilon", FRACTION), HABIT("name", TEXT),
+    HABIT("*_name", TEXT),      HABIT("path", TEXT),         HABIT("*_dir", TEXT),     HABIT("*shape", NUMBERS),
 };
 
 /* One name of one row, chained to the other rows that have that name. */
@@ -119,26 +121,28 @@ static void index_rows(void)
     }
 }
 
-static bool fits(const char *name, const char *pattern)
+static bool fits(const char *name, size_t length, const struct habit *habit)
 {
-    size_t length = strlen(pattern);
+    size_t wanted = habit->length;
 
-    if (pattern[0] == '*')
-        return ends_with(name, pattern + 1);
-    if (pattern[length - 1] == '*')
-        return strncmp(name, pattern, length - 1) == 0;
-    return strcmp(name, pattern) == 0;
+    if (habit->pattern[0] == '*')
+        return length + 1 >= wanted && name[length - 1] == habit->pattern[wanted - 1] &&
+               memcmp(name + length + 1 - wanted, habit->pattern + 1, wanted - 1) == 0;
+    if (habit->pattern[wanted - 1] == '*')
+        return strncmp(name, habit->pattern, wanted - 1) == 0;
+    return length == wanted && memcmp(name, habit->pattern, length) == 0;
 }
 
 struct word vocabulary_word(const char *name)
 {
     pthread_once(&once, index_rows);
 
-    uint32_t number = table_find(&known_names, name, strlen(name));
+    size_t length = strlen(name);
+    uint32_t number = table_find(&known_names, name, length);
     struct word word = {number == TABLE_ABSENT ? 0 : first_entries.items[number], ANYTHING};
 
     for (size_t i = 0; i < COUNT(habits) && word.habit == ANYTHING; i++)
-        if (fits(name, habits[i].pattern))
+        if (fits(name, length, &habits[i]))
             word.habit = habits[i].result;
     return word;
 }

@@ -1,5 +1,7 @@
 #include "text.h"
 
+#include <endian.h>
+
 bool ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text);
@@ -16,15 +18,26 @@ int find_name(const char *word, const char *const *names, size_t count)
     return -1;
 }
 
-/* FNV-1a, 64 bits. */
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
+    return hash ^ hash >> 29;
+}
+
 uint64_t hash_bytes(const void *bytes, size_t length)
 {
-    const unsigned char *byte = bytes;
-    uint64_t hash = 0xCBF29CE484222325U;
+    const unsigned char *next = bytes;
+    uint64_t hash = mix(0, length + 1);
+    uint64_t word = 0;
 
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ byte[i]) * 0x100000001B3U;
-    return hash;
+    for (; length >= sizeof word; length -= sizeof word, next += sizeof word) {
+        memcpy(&word, next, sizeof word);
+        hash = mix(hash, le64toh(word));
+    }
+
+    for (word = 0; length > 0; length--)
+        word = word << 8 | next[length - 1];
+    return mix(mix(hash, word), 0);
 }
 
 size_t utf8_read(uint32_t *character, const char *bytes, size_t length)
@@ -63,9 +76,14 @@ void utf8_add(struct buffer *out, uint32_t character)
 bool utf8_is_valid(const char *bytes, size_t length)
 {
     for (size_t i = 0; i < length;) {
-        uint32_t character = (unsigned char)bytes[i];
-        size_t size = character < 0x80 ? 1 : utf8_read(&character, bytes + i, length - i);
+        uint64_t eight = UINT64_MAX;
+        uint32_t character = 0;
 
+        if (length - i >= sizeof eight)
+            memcpy(&eight, bytes + i, sizeof eight);
+
+        bool is_ascii = !(eight & 0x8080808080808080U);
+        size_t size = is_ascii ? sizeof eight : utf8_read(&character, bytes + i, length - i);
         if (size == 1 && character >= 0x80)
             return false;
         i += size;

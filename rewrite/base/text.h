@@ -25,7 +25,7 @@ static inline const char *plural(size_t count)
 /* The place of `word` among `count` names, or -1. */
 int find_name(const char *word, const char *const *names, size_t count);
 
-/* A fast hash that is the same in every release, as stored plans hold it. */
+/* A fast hash that is the same in every release, as saved plans are found by it. */
 uint64_t hash_bytes(const void *bytes, size_t length);
 
 /*

@@ -1,6 +1,7 @@
 #include "rewrite/highlight.h"
 
 #include "parser.h"
+#include "pool.h"
 #include "rewrite/base/text.h"
 
 #include <pthread.h>
@@ -40,6 +41,7 @@ static void compile_query(void)
     uint32_t offset = 0;
     TSQueryError error = TSQueryErrorNone;
 
+    pool_install();
     query = ts_query_new(tree_sitter_python(), highlight_query, (uint32_t)strlen(highlight_query),
                          &offset, &error);
     if (!query)
@@ -108,7 +110,7 @@ uint8_t *highlight(const struct buffer *source)
 
     if (tree) {
         paint(tokens, buffer_text(source), tree);
-        ts_tree_delete(tree);
+        release_tree(tree);
     }
     return tokens;
 }

@@ -1,5 +1,6 @@
 #include "parser.h"
 
+#include "pool.h"
 #include "rewrite/base/error.h"
 #include "rewrite/base/text.h"
 
@@ -77,6 +78,7 @@ TSTree *parse_python(const struct buffer *source)
         hide_foreign_bytes(text, source->length, encoding);
     mend_line_ends(text);
 
+    pool_open();
     TSParser *parser = ts_parser_new();
     ts_parser_set_language(parser, tree_sitter_python());
     ts_parser_set_timeout_micros(parser, PARSE_SECONDS * 1000000ULL);
@@ -84,7 +86,16 @@ TSTree *parse_python(const struct buffer *source)
 
     ts_parser_delete(parser);
     free(text);
-    if (!tree)
+    if (!tree) {
+        pool_close();
         set_error("it took more than %d seconds to parse", PARSE_SECONDS);
+    }
     return tree;
+}
+
+/* Dropping the pool saves visiting every node to free it. */
+void release_tree(TSTree *tree)
+{
+    (void)tree;
+    pool_close();
 }

@@ -232,7 +232,7 @@ int tree_parse(struct tree *out, const struct buffer *source)
         note_error(out, 0, 0);
 
     ts_tree_cursor_delete(&cursor);
-    ts_tree_delete(parsed);
+    release_tree(parsed);
     return status;
 }
 

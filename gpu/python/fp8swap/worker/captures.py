@@ -11,7 +11,9 @@ from .sites import board
 
 
 def _watch_scripting() -> None:
-    parse: Any = torch.jit.frontend.parse_def
+    parse: Any = getattr(getattr(torch.jit, "frontend", None), "parse_def", None)
+    if parse is None:
+        return
 
     def parse_def(function: Any) -> Any:
         if NAME in getattr(getattr(function, "__code__", None), "co_names", ()):
@@ -25,7 +27,9 @@ def _watch_scripting() -> None:
 
 
 def _watch_tracing(owner: Any, name: str, tool: str) -> None:
-    trace = getattr(owner, name)
+    trace = getattr(owner, name, None)
+    if trace is None:  # newer PyTorch has dropped TorchScript
+        return
 
     @functools.wraps(trace)
     def watched(*args: Any, **kwargs: Any) -> Any:
