@@ -197,7 +197,8 @@ void for_each_in_parallel(size_t count, void (*task)(void *context, size_t index
     size_t started = 0;
     cpu_set_t allowed;
 
-    size_t processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+    size_t processors =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
     size_t wanted = MIN(MIN(processors, count), MOST_THREADS);
 
     while (started + 1 < wanted && pthread_create(&helpers[started], NULL, take_tasks, &loop) == 0)

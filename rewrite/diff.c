@@ -26,7 +26,8 @@ static void add_header(const struct printer *printer, const char *text, size_t l
             buffer_add(printer->out, text, size);
 
             /* A tab tells `patch` where a name with spaces ends. */
-            buffer_add_text(printer->out, names_file && memchr(text + 4, ' ', size - 4) ? "\t\n" : "\n");
+            buffer_add_text(printer->out,
+                            names_file && memchr(text + 4, ' ', size - 4) ? "\t\n" : "\n");
         }
         text += size + 1;
     }

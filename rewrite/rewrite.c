@@ -100,13 +100,16 @@ static uint32_t find_misreading(const struct scan *before, const struct scan *af
 
         /* A swap written by hand, around a callee that we do not know, leaves no site behind. */
         const struct site *new = next < after->sites.count ? &after->sites.items[next] : NULL;
-        bool is_gone = !new || !same_text(scan_string(after, new->text), scan_string(before, old->text));
-        if (old->recipe && !recipe && is_gone && after->sites.count - next < before->sites.count - i)
+        bool is_gone =
+            !new || !same_text(scan_string(after, new->text), scan_string(before, old->text));
+        if (old->recipe && !recipe && is_gone &&
+            after->sites.count - next < before->sites.count - i)
             continue;
 
         next++;
-        if (!new || new->kind != old->kind || (choice->style == STYLE_FP8SWAP &&
-                                       !same_text(scan_string(after, new->recipe), recipe ? recipe : "")))
+        if (!new || new->kind != old->kind ||
+            (choice->style == STYLE_FP8SWAP &&
+             !same_text(scan_string(after, new->recipe), recipe ? recipe : "")))
             return old->line;
     }
     return next < after->sites.count ? after->sites.items[next].line : 0;
@@ -138,7 +141,8 @@ int module_rewrite(struct buffer *out, const struct module *module, const struct
     bool edited = edit(&result, module, choice, &(struct node){.end = module->tree.length}, true);
 
     /* Python itself compiles an overlay at once, and nobody keeps it. */
-    int status = edited && choice->style != STYLE_OVERLAY ? check_result(&result, module, choice) : 0;
+    int status =
+        edited && choice->style != STYLE_OVERLAY ? check_result(&result, module, choice) : 0;
 
     if (status == 0)
         buffer_add(out, buffer_text(&result), result.length);
@@ -167,7 +171,8 @@ void module_imports(text_list *out, const struct module *module)
             char *path = import_path(tree, item);
 
             if (source)
-                replace_text(&path, format_text("%s%s%s", source, ends_with(source, ".") ? "" : ".", path));
+                replace_text(
+                    &path, format_text("%s%s%s", source, ends_with(source, ".") ? "" : ".", path));
             else if (type_of(tree, id) == NODE_IMPORT_FROM)
                 source = path;
             list_push(out, path);

@@ -27,7 +27,8 @@ static const struct flag {
     unsigned commands;
     const char *help;
 } flags[] = {
-    {"--eval", "FILE.py", AT(evaluator), OPENING, "the evaluator: loads a model, defines evaluate()"},
+    {"--eval", "FILE.py", AT(evaluator), OPENING,
+     "the evaluator: loads a model, defines evaluate()"},
     {"--demo", NULL, AT(demo), OPENING, "a small transformer of our own, with its evaluator"},
     {"--select", "FILTER", AT(selects), OPENING, "the sites to switch on; may be repeated"},
     {"--plan", "FILE", AT(plan), OPENING, "start from an exported plan"},
@@ -36,10 +37,12 @@ static const struct flag {
     {"--style", "STYLE", AT(style), OPENING, "fp8swap (the default) or mpemu"},
     {"--ref", "NAME", AT(ref), OPENING, "the branch, tag or commit to clone; or add #NAME"},
     {"--update", NULL, AT(request.update), OPENING, "update an earlier clone or download"},
-    {"--follow-imports", NULL, AT(request.follow_imports), OPENING, "add your own files that the targets import"},
+    {"--follow-imports", NULL, AT(request.follow_imports), OPENING,
+     "add your own files that the targets import"},
     {"--python", "PATH", AT(run.python), ALL, "the Python that has your PyTorch"},
     {"--device", "DEVICE", AT(run.device), ALL, "auto (the default), cpu, cuda or cuda:N"},
-    {"--timeout", "SECONDS", AT(timeout), OPENING, "give up on a step of the evaluator after this long"},
+    {"--timeout", "SECONDS", AT(timeout), OPENING,
+     "give up on a step of the evaluator after this long"},
     {"--log", "FILE", AT(run.log_path), OPENING, "append all that the evaluator prints"},
     {"--json", NULL, AT(json), ALL & ~WORKBENCH, "print JSON"},
     {"--verify", NULL, AT(verify), RUN, "run: repeat from the patch, in a fresh process"},
@@ -62,7 +65,8 @@ void print_usage(void)
           "  fp8swap scan TARGET                   list the sites\n"
           "  fp8swap patch TARGET                  print the patch, or keep it\n"
           "  fp8swap run [TARGET] --eval FILE.py   measure the accuracy delta\n"
-          "  fp8swap doctor                        check Python, PyTorch, the GPU and the terminal\n\n"
+          "  fp8swap doctor                        check Python, PyTorch, the GPU and the "
+          "terminal\n\n"
           "TARGET is a folder, a .py file, a git URL, or the URL or path of an archive or wheel.\n"
           "FILTER is words that must all hold, such as 'kind:matmul,add -path:tests Attention',\n"
           "or all, or none. Without one, patch and run take kind:linear,matmul,attention.\n\n");
@@ -117,7 +121,8 @@ static int read_arguments(struct options *options, int count, char **arguments)
     unsigned allowed[COUNT(flags)] = {0};
 
     for (int i = 1, taken = 0; i < count; i += taken) {
-        bool is_first_word = options->command == COMMAND_WORKBENCH && !options->request.targets.count;
+        bool is_first_word =
+            options->command == COMMAND_WORKBENCH && !options->request.targets.count;
         int command = is_first_word ? find_name(arguments[i], command_names, COMMAND_COUNT) : -1;
 
         taken = arguments[i][0] == '-' ? read_flag(options, allowed, arguments + i) : 1;
@@ -180,15 +185,18 @@ static int check_combination(const struct options *options)
         return fail("The filter ran: needs an evaluator: --eval FILE.py, or --demo.");
     if (options_need_trace(options) && options->command == COMMAND_WORKBENCH)
         return fail("In the workbench, run first, and then type ran:yes after /.");
-    if ((options->command == COMMAND_SCAN || options->command == COMMAND_PATCH) && !targets && !has_evaluator)
-        return fail("%s needs a TARGET: a folder, a .py file or a URL.", command_names[options->command]);
+    if ((options->command == COMMAND_SCAN || options->command == COMMAND_PATCH) && !targets &&
+        !has_evaluator)
+        return fail("%s needs a TARGET: a folder, a .py file or a URL.",
+                    command_names[options->command]);
     if (options->command == COMMAND_DOCTOR && targets)
         return fail("doctor takes no TARGET.");
     if (options->ref && targets != 1)
         return fail("--ref needs one TARGET to clone.");
     if (same_text(options->style, "mpemu") && (options->verify || options->revert))
-        return fail("The mpemu style has no %s", options->verify ? "--verify: its patch emulates nothing by itself."
-                                                                 : "--revert. Use git to take it out.");
+        return fail("The mpemu style has no %s",
+                    options->verify ? "--verify: its patch emulates nothing by itself."
+                                    : "--revert. Use git to take it out.");
     return 0;
 }
 
@@ -206,8 +214,9 @@ static void settle_request(struct options *options)
         struct address address;
 
         address_parse(&address, *target);
-        replace_text(target, address.secret_url ? format_text("%s#%s", *target, options->ref)
-                                                : format_text("file://%s#%s", address.url, options->ref));
+        replace_text(target, address.secret_url
+                                 ? format_text("%s#%s", *target, options->ref)
+                                 : format_text("file://%s#%s", address.url, options->ref));
         address_free(&address);
     }
 }

@@ -9,7 +9,8 @@ static const char *const standing_texts[] = {
     [STANDING_WARM] = "Warm: measured in the loaded model, and not yet repeated from the patch.",
     [STANDING_COLD] = "Cold: measured in a fresh process, and not yet repeated from the patch.",
     [STANDING_VERIFIED] = "Verified: the exported patch gave the same bits in a fresh process.",
-    [STANDING_DIFFERS] = "Not verified: in a fresh process the exported patch gave this instead. Trust it.",
+    [STANDING_DIFFERS] =
+        "Not verified: in a fresh process the exported patch gave this instead. Trust it.",
 };
 
 void describe_delta(struct buffer *out, const struct metric *metric)
@@ -39,7 +40,8 @@ static void add_table(struct buffer *out, const metric_list *metrics)
 
     buffer_format(out, "%-*s %12s %12s   %s\n", width, "metric", "baseline", "patched", "delta");
     each_item (metric, metrics) {
-        buffer_format(out, "%-*s %12.6g %12.6g   ", width, metric->name, metric->baseline, metric->patched);
+        buffer_format(out, "%-*s %12.6g %12.6g   ", width, metric->name, metric->baseline,
+                      metric->patched);
         describe_delta(out, metric);
         buffer_add_byte(out, '\n');
     }
@@ -55,8 +57,9 @@ void describe_result(struct buffer *out, const struct result *result)
     add_table(out, &result->metrics);
     buffer_add_byte(out, '\n');
     describe_conditions(out, result);
-    buffer_format(out, ".\n%zu of %zu selected site%s ran, in %.2f s.\n%s\n", ran, result->sites.count,
-                  plural(result->sites.count), result->seconds, standing_texts[result->standing]);
+    buffer_format(out, ".\n%zu of %zu selected site%s ran, in %.2f s.\n%s\n", ran,
+                  result->sites.count, plural(result->sites.count), result->seconds,
+                  standing_texts[result->standing]);
 
     if (result->standing == STANDING_DIFFERS)
         add_table(out, &result->fresh_metrics);
@@ -86,7 +89,8 @@ static void add_quoted(struct buffer *out, const char *word)
     buffer_add_text(out, is_plain ? "" : "'");
 }
 
-void describe_next_steps(struct buffer *out, const struct workspace *workspace, const char *saved, enum style style)
+void describe_next_steps(struct buffer *out, const struct workspace *workspace, const char *saved,
+                         enum style style)
 {
     char *folder = patch_folder(workspace);
     char *package = python_package_root();

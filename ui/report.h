@@ -18,7 +18,8 @@ void describe_result(struct buffer *out, const struct result *result);
 void describe_patch(struct buffer *out, const struct patch *patch);
 
 /* How to apply a saved patch, and what the patched code needs to run. */
-void describe_next_steps(struct buffer *out, const struct workspace *workspace, const char *saved, enum style style);
+void describe_next_steps(struct buffer *out, const struct workspace *workspace, const char *saved,
+                         enum style style);
 
 /* Appends source text as one line. */
 void add_on_one_line(struct buffer *out, const char *text);

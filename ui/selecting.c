@@ -3,7 +3,8 @@
 #include "core/plan/store.h"
 #include "rewrite/base/text.h"
 
-static void mark_matches(bool *is_selected, const char *text, const struct plan *plan, const struct trace *trace)
+static void mark_matches(bool *is_selected, const char *text, const struct plan *plan,
+                         const struct trace *trace)
 {
     struct filter *filter = NULL;
     site_list matches = {0};
@@ -47,7 +48,8 @@ int apply_options(text_list *notices, struct plan *plan, const struct options *o
     if (options->recipe)
         plan_set_recipe(plan, recipe);
     if (options->style)
-        plan_set_style(plan, (enum style)find_name(options->style, style_names, COUNT(style_names)));
+        plan_set_style(plan,
+                       (enum style)find_name(options->style, style_names, COUNT(style_names)));
 
     /* A swap that is in the file already keeps its recipe, unless another is asked for. */
     find_selected(&selected, options, options->plan ? "none" : fallback, plan, trace);

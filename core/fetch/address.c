@@ -14,7 +14,8 @@ static size_t archive_suffix_length(const char *path)
     for (size_t i = 0; i < COUNT(archive_suffixes); i++) {
         size_t length = strlen(archive_suffixes[i]);
 
-        if (strlen(path) > length && strcasecmp(path + strlen(path) - length, archive_suffixes[i]) == 0)
+        if (strlen(path) > length &&
+            strcasecmp(path + strlen(path) - length, archive_suffixes[i]) == 0)
             return length;
     }
     return 0;
@@ -71,7 +72,8 @@ static void prefer_raw_file(char **url)
     const char *blob = starts_with(*url, "https://github.com/") ? strstr(*url, "/blob/") : NULL;
 
     if (blob)
-        replace_text(url, format_text("%.*s/raw/%s", (int)(blob - *url), *url, blob + strlen("/blob/")));
+        replace_text(url,
+                     format_text("%.*s/raw/%s", (int)(blob - *url), *url, blob + strlen("/blob/")));
 }
 
 static void parse_remote(struct address *address, const char *target)
@@ -102,7 +104,8 @@ static void parse_remote(struct address *address, const char *target)
     if (address->type != ADDRESS_GIT)
         replace_text(&address->ref, NULL);
     if (address->type == ADDRESS_ARCHIVE && !address->is_remote)
-        replace_text(&address->url, decode(url + strlen("file://"), strlen(url) - strlen("file://")));
+        replace_text(&address->url,
+                     decode(url + strlen("file://"), strlen(url) - strlen("file://")));
 }
 
 static void parse_local(struct address *address, const char *target)
@@ -159,7 +162,8 @@ char *address_for_display(const char *target)
     struct address address;
 
     address_parse(&address, target);
-    char *text = format_text("%s%s%s", address.url, address.ref ? "#" : "", address.ref ? address.ref : "");
+    char *text =
+        format_text("%s%s%s", address.url, address.ref ? "#" : "", address.ref ? address.ref : "");
     address_free(&address);
     return text;
 }

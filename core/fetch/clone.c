@@ -22,8 +22,11 @@ static int hear_transfer(const git_indexer_progress *progress, void *payload)
     struct transfer *transfer = payload;
     double done = progress->received_objects + progress->indexed_objects;
 
-    job_progress(transfer->job, progress->total_objects ? done / (2.0 * progress->total_objects) : PROGRESS_UNKNOWN,
-                 "Cloning %s: %.1f MiB", transfer->address->name, (double)progress->received_bytes / (1 << 20));
+    job_progress(transfer->job,
+                 progress->total_objects ? done / (2.0 * progress->total_objects)
+                                         : PROGRESS_UNKNOWN,
+                 "Cloning %s: %.1f MiB", transfer->address->name,
+                 (double)progress->received_bytes / (1 << 20));
     return job_cancelled(transfer->job) ? GIT_EUSER : 0;
 }
 
@@ -32,7 +35,8 @@ static void hear_checkout(const char *path, size_t done, size_t total, void *pay
     struct transfer *transfer = payload;
 
     (void)path;
-    job_progress(transfer->job, (double)done / (double)MAX(total, 1), "Checking out %s", transfer->address->name);
+    job_progress(transfer->job, (double)done / (double)MAX(total, 1), "Checking out %s",
+                 transfer->address->name);
 }
 
 /* libgit2 asks again without end when credentials are refused, so they are offered once. */
@@ -119,7 +123,8 @@ int clone_repository(const struct address *address, const char *folder, struct j
 
     job_progress(job, PROGRESS_UNKNOWN, "Cloning %s", address->name);
     if (address->is_remote && !is_web && !has_git)
-        return fail("Cloning over SSH needs the git program. Install git, or use an https address.");
+        return fail(
+            "Cloning over SSH needs the git program. Install git, or use an https address.");
 
     if (!address->is_remote || !has_git || (is_web && HAS_SHALLOW_CLONES && !address->ref)) {
         int status = clone_with_library(&transfer, folder);

@@ -34,10 +34,12 @@ static size_t receive(char *bytes, size_t size, size_t count, void *payload)
     struct transfer *transfer = payload;
 
     transfer->received += size * count;
-    return transfer->received > FETCH_SIZE_LIMIT ? 0 : fwrite(bytes, 1, size * count, transfer->file);
+    return transfer->received > FETCH_SIZE_LIMIT ? 0
+                                                 : fwrite(bytes, 1, size * count, transfer->file);
 }
 
-static int hear_progress(void *payload, curl_off_t total, curl_off_t done, curl_off_t to_send, curl_off_t sent)
+static int hear_progress(void *payload, curl_off_t total, curl_off_t done, curl_off_t to_send,
+                         curl_off_t sent)
 {
     const struct transfer *transfer = payload;
 
@@ -83,7 +85,8 @@ static bool may_pass(CURL *curl, CURLcode code)
     if (code == CURLE_HTTP_RETURNED_ERROR)
         return response >= 500 || response == 429 || response == 408;
     return code == CURLE_PARTIAL_FILE || code == CURLE_RECV_ERROR || code == CURLE_SEND_ERROR ||
-           code == CURLE_GOT_NOTHING || code == CURLE_OPERATION_TIMEDOUT || code == CURLE_HTTP2_STREAM;
+           code == CURLE_GOT_NOTHING || code == CURLE_OPERATION_TIMEDOUT ||
+           code == CURLE_HTTP2_STREAM;
 }
 
 static CURLcode attempt(CURL *curl, struct transfer *transfer, const char *path)
@@ -116,9 +119,11 @@ int download(const struct address *address, const char *path, struct job *job)
     curl_easy_cleanup(curl);
 
     if (transfer.received > FETCH_SIZE_LIMIT)
-        return fail("%s is larger than %llu GiB. Fetch it yourself, and open the folder.", address->url, FETCH_SIZE_LIMIT >> 30);
+        return fail("%s is larger than %llu GiB. Fetch it yourself, and open the folder.",
+                    address->url, FETCH_SIZE_LIMIT >> 30);
     if (code == CURLE_WRITE_ERROR)
-        return fail("Cannot write %s. Free some space, or set XDG_CACHE_HOME to another disk.", path);
+        return fail("Cannot write %s. Free some space, or set XDG_CACHE_HOME to another disk.",
+                    path);
     if (code != CURLE_OK)
         return fail("Cannot download %s: %s. Check the address and your connection.", address->url,
                     transfer.reason[0] ? transfer.reason : curl_easy_strerror(code));

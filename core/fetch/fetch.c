@@ -22,7 +22,8 @@ static char *cache_key(const struct address *address)
                        (long long)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
-static int fill(const char *folder, const char *scratch, const struct address *address, struct job *job)
+static int fill(const char *folder, const char *scratch, const struct address *address,
+                struct job *job)
 {
     if (address->type == ADDRESS_GIT)
         return clone_repository(address, folder, job);
@@ -30,7 +31,8 @@ static int fill(const char *folder, const char *scratch, const struct address *a
         return unpack(address->url, folder, job);
 
     bool is_source = address->type == ADDRESS_SOURCE;
-    char *path = is_source ? path_join(folder, address->name) : path_join(scratch, path_name(address->url));
+    char *path =
+        is_source ? path_join(folder, address->name) : path_join(scratch, path_name(address->url));
     int status = is_source ? make_folders(folder) : 0;
 
     if (status == 0)
@@ -92,7 +94,8 @@ int fetch(char **out, const struct address *address, bool update, struct job *jo
 {
     bool is_git = address->type == ADDRESS_GIT;
     char *key = cache_key(address);
-    char *home = user_path_for(PLACE_CACHE, is_git ? "clones" : "downloads", address->name, key, "");
+    char *home =
+        user_path_for(PLACE_CACHE, is_git ? "clones" : "downloads", address->name, key, "");
     int status = 0;
 
     if (!is_folder(home) || (update && !is_git && address->is_remote))

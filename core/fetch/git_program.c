@@ -14,7 +14,8 @@ static const struct {
     const char *symptom;
     const char *advice;
 } remedies[] = {
-    {"Host key verification", "Connect once with ssh in a shell, to check and accept the host's key."},
+    {"Host key verification",
+     "Connect once with ssh in a shell, to check and accept the host's key."},
     {"Permission denied", "Load your key with ssh-add; fp8swap cannot ask for a passphrase."},
     {"could not read Username", "Set up a git credential helper, or use an SSH address."},
     {"Authentication failed", "Check your credentials."},
@@ -38,7 +39,8 @@ static void hear_progress(const struct buffer *log, struct job *job)
     line += starts_with(line, "remote: ") ? strlen("remote: ") : 0;
     const char *colon = memchr(line, ':', (size_t)(percent - line));
     if (colon)
-        job_progress(job, strtod(colon + 1, NULL) / 100, "Cloning: %.*s", (int)(colon - line), line);
+        job_progress(job, strtod(colon + 1, NULL) / 100, "Cloning: %.*s", (int)(colon - line),
+                     line);
 }
 
 static int report(const char *doing, const struct address *address, const struct buffer *log)
@@ -57,21 +59,29 @@ static int report(const char *doing, const struct address *address, const struct
     while (!strstr(buffer_text(log), remedies[remedy].symptom))
         remedy++;
 
-    set_error("Cannot %s %s. %s%s", doing, address->url, remedies[remedy].advice, buffer_text(&said));
+    set_error("Cannot %s %s. %s%s", doing, address->url, remedies[remedy].advice,
+              buffer_text(&said));
     buffer_free(&said);
     return -1;
 }
 
 /* Returns git's exit code, or -1. */
-static int git(struct buffer *log, const struct address *address, const char *const *words, struct job *job)
+static int git(struct buffer *log, const struct address *address, const char *const *words,
+               struct job *job)
 {
     char *user = format_text("FP8SWAP_GIT_USER=%s", address->user ? address->user : "");
     char *password = format_text("FP8SWAP_GIT_PASSWORD=%s", address->user ? address->password : "");
-    const char *environment[] = {"GIT_TERMINAL_PROMPT=0", "SSH_ASKPASS_REQUIRE=never",
-                                 "GCM_INTERACTIVE=never", "GIT_LFS_SKIP_SMUDGE=1",
+    const char *environment[] = {"GIT_TERMINAL_PROMPT=0",
+                                 "SSH_ASKPASS_REQUIRE=never",
+                                 "GCM_INTERACTIVE=never",
+                                 "GIT_LFS_SKIP_SMUDGE=1",
                                  "GIT_ALLOW_PROTOCOL=file:git:http:https:ssh",
-                                 "GIT_HTTP_LOW_SPEED_LIMIT=1", "GIT_HTTP_LOW_SPEED_TIME=60",
-                                 "LC_ALL=C", user, password, NULL};
+                                 "GIT_HTTP_LOW_SPEED_LIMIT=1",
+                                 "GIT_HTTP_LOW_SPEED_TIME=60",
+                                 "LC_ALL=C",
+                                 user,
+                                 password,
+                                 NULL};
     const char *with_credentials[] = {"-c", "credential.helper=", "-c", credential_helper};
     LIST(const char *) arguments = {0};
 
@@ -100,7 +110,8 @@ static bool may_be_commit(const char *ref)
 int git_program_clone(const struct address *address, const char *folder, struct job *job)
 {
     const char *url = address->url;
-    char *branch = address->ref ? format_text("--branch=%s", address->ref) : copy_text("--progress");
+    char *branch =
+        address->ref ? format_text("--branch=%s", address->ref) : copy_text("--progress");
     const char *shallow[] = {"clone", "--progress", "--depth=1", branch, "--", url, folder, NULL};
     const char *whole[] = {"clone", "--progress", branch, "--", url, folder, NULL};
     const char *unchecked[] = {"clone", "--progress", "--no-checkout", "--", url, folder, NULL};

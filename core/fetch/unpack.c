@@ -104,7 +104,8 @@ static int extract_all(struct unpacker *unpacker, const char *folder)
         if (count == FETCH_ENTRY_LIMIT)
             return report_size(unpacker);
 
-        job_progress(unpacker->job, PROGRESS_UNKNOWN, "Unpacking %s: %d files", unpacker->name, count);
+        job_progress(unpacker->job, PROGRESS_UNKNOWN, "Unpacking %s: %d files", unpacker->name,
+                     count);
         if (extract(unpacker, entry, folder) < 0)
             return -1;
     }
@@ -124,7 +125,8 @@ int unpack(const char *archive, const char *folder, struct job *job)
     archive_read_support_format_zip(unpacker.archive);
 
     int status = make_folders(folder);
-    if (status == 0 && archive_read_open_filename(unpacker.archive, archive, BLOCK_SIZE) != ARCHIVE_OK)
+    if (status == 0 &&
+        archive_read_open_filename(unpacker.archive, archive, BLOCK_SIZE) != ARCHIVE_OK)
         status = report_damage(&unpacker);
     if (status == 0)
         status = extract_all(&unpacker, folder);

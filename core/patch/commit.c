@@ -21,7 +21,8 @@ static int git_failed(void)
 }
 
 /* Goes through git's filters for that path, so that CRLF is stored as the repository wants it. */
-static int add_blob(git_oid *out, git_repository *repository, const char *path, const struct buffer *bytes)
+static int add_blob(git_oid *out, git_repository *repository, const char *path,
+                    const struct buffer *bytes)
 {
     git_writestream *stream = NULL;
 
@@ -46,7 +47,8 @@ static int add_update(struct committer *committer, const char *prefix, const str
     if (status == 0 && (git_tree_entry_bypath(&entry, committer->head_tree, path) < 0 ||
                         !git_oid_equal(&before, git_tree_entry_id(entry))))
         status = fail("%s differs from the last commit, and the branch would take those changes "
-                      "along. Commit or stash them, or save the patch as a file.", path);
+                      "along. Commit or stash them, or save the patch as a file.",
+                      path);
 
     if (status == 0) {
         update.filemode = git_tree_entry_filemode(entry);
@@ -79,13 +81,15 @@ static int begin(struct committer *committer, const struct workspace *workspace,
 
     committer->repository = workspace->is_ignored ? NULL : git_repository_around(workspace->root);
     if (!committer->repository)
-        return fail("%s is not in a git repository of yours. Save the patch as a file instead.", workspace->root);
+        return fail("%s is not in a git repository of yours. Save the patch as a file instead.",
+                    workspace->root);
     if (check_branch(committer->repository, branch) < 0)
         return -1;
 
     if ((name && email ? git_signature_now(&committer->author, name, email)
                        : git_signature_default(&committer->author, committer->repository)) < 0)
-        return fail("git does not know who you are. Set user.name and user.email with `git config --global`.");
+        return fail("git does not know who you are. Set user.name and user.email with `git config "
+                    "--global`.");
 
     if (git_reference_name_to_id(&head, committer->repository, "HEAD") < 0)
         return fail("The repository has no commit yet. Commit your files first.");
@@ -101,7 +105,8 @@ static int conclude(struct committer *committer, const char *branch, const char 
     git_oid tree;
     git_oid commit;
 
-    if (git_tree_create_updated(&tree, repository, committer->head_tree, committer->updates.count, committer->updates.items) < 0 ||
+    if (git_tree_create_updated(&tree, repository, committer->head_tree, committer->updates.count,
+                                committer->updates.items) < 0 ||
         git_tree_lookup(&committer->tree, repository, &tree) < 0 ||
         git_commit_create_v(&commit, repository, NULL, committer->author, committer->author, NULL,
                             message, committer->tree, 1, committer->head) < 0 ||

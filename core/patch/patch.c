@@ -17,15 +17,17 @@ struct builder {
     LIST(struct task) tasks; /* one for each change */
 };
 
-static int build_change(struct change *change, const struct workspace *workspace, const struct choice *choice)
+static int build_change(struct change *change, const struct workspace *workspace,
+                        const struct choice *choice)
 {
     struct module *module = NULL;
     char *path = path_join(workspace->patch_prefix, change->file->path);
     int status = workspace_read(&change->before, workspace, change->file);
 
-    if (status == 0 &&
-        (module_analyse(&module, &change->before) < 0 || module_rewrite(&change->after, module, choice) < 0 ||
-         diff_file(&change->diff, path, &change->before, &change->after, !workspace->is_ignored) < 0))
+    if (status == 0 && (module_analyse(&module, &change->before) < 0 ||
+                        module_rewrite(&change->after, module, choice) < 0 ||
+                        diff_file(&change->diff, path, &change->before, &change->after,
+                                  !workspace->is_ignored) < 0))
         status = fail("Cannot patch %s: %s.", change->file->path, last_error());
 
     change->after_hash = hash_bytes(change->after.data, change->after.length);
@@ -74,12 +76,14 @@ static size_t count_differences(const struct source_file *file, const struct sel
     size_t count = 0;
 
     for (size_t i = 0; i < file->scan.sites.count; i++)
-        count += !same_text(selection->recipes[file->first_site + i],
-                            site_written_recipe((struct site_ref){file, &file->scan.sites.items[i]}));
+        count +=
+            !same_text(selection->recipes[file->first_site + i],
+                       site_written_recipe((struct site_ref){file, &file->scan.sites.items[i]}));
     return count;
 }
 
-int patch_build(struct patch *out, const struct selection *selection, const struct patch *earlier, struct job *job)
+int patch_build(struct patch *out, const struct selection *selection, const struct patch *earlier,
+                struct job *job)
 {
     const struct workspace *workspace = selection->workspace;
     struct builder builder = {.patch = out, .earlier = earlier};

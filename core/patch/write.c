@@ -17,7 +17,8 @@ struct replacement {
     char *backup;
 };
 
-static int prepare(struct replacement *replacement, const struct workspace *workspace, const struct change *change)
+static int prepare(struct replacement *replacement, const struct workspace *workspace,
+                   const struct change *change)
 {
     replacement->path = path_join(workspace->root, change->file->path);
     if (stage_file(&replacement->staged, replacement->path, &change->after) < 0)

@@ -45,7 +45,8 @@ static bool take_lock(struct autosave *autosave)
 
     free(folder);
     free(path);
-    return autosave->lock < 0 || flock(autosave->lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+    return autosave->lock < 0 || flock(autosave->lock, LOCK_EX | LOCK_NB) == 0 ||
+           errno != EWOULDBLOCK;
 }
 
 /* Reads a saved plan into a spare one, to learn whether it may be written over. */
@@ -70,11 +71,12 @@ struct autosave *autosave_open(text_list *notices, struct plan *plan, bool resto
         replace_text(&autosave->path, slot_path(plan->workspace, slot));
 
         if (!take_lock(autosave)) {
-            list_push(notices, format_text("Another workbench has this code open, and keeps its own plan."));
+            list_push(notices,
+                      format_text("Another workbench has this code open, and keeps its own plan."));
             continue;
         }
-        if (!is_file(autosave->path) ||
-            (restore ? plan_import(notices, plan, autosave->path) : check_readable(plan, autosave->path)) == 0)
+        if (!is_file(autosave->path) || (restore ? plan_import(notices, plan, autosave->path)
+                                                 : check_readable(plan, autosave->path)) == 0)
             break;
         list_push(notices, format_text("%s It is left as it is.", last_error()));
     }

@@ -45,7 +45,8 @@ static bool is_chosen(const struct term *term, unsigned choice)
 static bool any_value_fits(const struct term *term, const char *text, int flags)
 {
     for (uint32_t i = 0; i < term->values.keys.count; i++)
-        if (same_text(table_key(&term->values, i), text) || fnmatch(table_key(&term->values, i), text, flags) == 0)
+        if (same_text(table_key(&term->values, i), text) ||
+            fnmatch(table_key(&term->values, i), text, flags) == 0)
             return true;
     return false;
 }
@@ -82,7 +83,8 @@ static bool word_is_in_site(const struct term *term, const struct candidate *can
 {
     const char *word = table_key(&term->values, 0);
 
-    return strcasestr(site_text(candidate->ref), word) || strcasestr(site_scope(candidate->ref), word);
+    return strcasestr(site_text(candidate->ref), word) ||
+           strcasestr(site_scope(candidate->ref), word);
 }
 
 static bool kind_holds(const struct term *term, const struct candidate *candidate)
@@ -148,7 +150,8 @@ static int add_value(struct term *term, const char *value)
 
     if (!key->choices) {
         size_t skipped = starts_with(value, "./") ? 2 : 0;
-        table_add(&term->values, value + skipped, strlen(value + skipped) - ends_with(value + skipped, "/"));
+        table_add(&term->values, value + skipped,
+                  strlen(value + skipped) - ends_with(value + skipped, "/"));
         return 0;
     }
 
@@ -213,7 +216,8 @@ static int read_term(struct term *term, const char **text)
                 term->key = &keys[i];
         if (!term->key)
             return fail("There is no filter '%.*s:'. Use kind, status, path, scope, id, on, ran or "
-                        "generated; or put the word in quotes.", (int)length, *text);
+                        "generated; or put the word in quotes.",
+                        (int)length, *text);
 
         *text += length;
         return read_values(term, text);
@@ -265,7 +269,8 @@ bool filter_needs_trace(const struct filter *filter)
 }
 
 /* `held` has what each term says of the whole file. */
-static bool matches(const struct filter *filter, const bool *held, const struct candidate *candidate)
+static bool matches(const struct filter *filter, const bool *held,
+                    const struct candidate *candidate)
 {
     for (size_t i = 0; i < filter->terms.count; i++) {
         const struct term *term = &filter->terms.items[i];
@@ -293,7 +298,8 @@ void filter_apply(site_list *out, const struct filter *filter, const struct plan
         }
 
         for (size_t i = 0; i < file->scan.sites.count; i++) {
-            struct candidate candidate = {{file, &file->scan.sites.items[i]}, file->first_site + i, plan, trace};
+            struct candidate candidate = {
+                {file, &file->scan.sites.items[i]}, file->first_site + i, plan, trace};
             bool is_shown = reveals || site_status(candidate.ref) == STATUS_LIKELY ||
                             candidate.ref.site->recipe || plan_is_on(plan, candidate.number);
 

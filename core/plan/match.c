@@ -116,7 +116,8 @@ static void run_round(struct matcher *matcher, const struct round *round)
     }
 
     each_item (bucket, &buckets)
-        if (round->must_be_unique && bucket->site_count == 1 && next[bucket->first_sought] == NOBODY)
+        if (round->must_be_unique && bucket->site_count == 1 &&
+            next[bucket->first_sought] == NOBODY)
             take(matcher, bucket->first_sought, bucket->last_site);
 
     table_free(&keys);
@@ -127,7 +128,8 @@ static void run_round(struct matcher *matcher, const struct round *round)
 
 void match_sites(struct sought *sought, size_t count, const struct workspace *workspace)
 {
-    struct matcher matcher = {sought, count, workspace, allocate(workspace->site_count, sizeof(bool))};
+    struct matcher matcher = {sought, count, workspace,
+                              allocate(workspace->site_count, sizeof(bool))};
 
     for (size_t i = 0; i < COUNT(rounds); i++)
         run_round(&matcher, &rounds[i]);

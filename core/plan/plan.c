@@ -62,7 +62,8 @@ void plan_free(struct plan *plan)
 void plan_catch_up(struct plan *plan)
 {
     while (plan->choices.count < plan->workspace->site_count) {
-        const char *written = site_written_recipe(workspace_site(plan->workspace, plan->choices.count));
+        const char *written =
+            site_written_recipe(workspace_site(plan->workspace, plan->choices.count));
 
         list_push(&plan->choices, written ? intern(plan, written) : SITE_OFF);
     }
@@ -164,7 +165,8 @@ static struct revision exchange(struct plan *plan, struct revision revision)
     for (size_t i = revision.decisions.count; i-- > 0;) {
         const struct decision *decision = &revision.decisions.items[i];
 
-        list_push(&reverse.decisions, (struct decision){decision->site, plan->choices.items[decision->site]});
+        list_push(&reverse.decisions,
+                  (struct decision){decision->site, plan->choices.items[decision->site]});
         plan->choices.items[decision->site] = decision->choice;
     }
     free(revision.decisions.items);

@@ -13,8 +13,12 @@ enum {
 
 void plan_copy(struct plan_copy *out, const struct plan *plan, bool only_changes)
 {
-    *out = (struct plan_copy){plan->workspace, allocate(plan->choices.count, sizeof *out->choices),
-                              plan->recipe, plan->style, json_deep_copy(plan->lost), only_changes};
+    *out = (struct plan_copy){plan->workspace,
+                              allocate(plan->choices.count, sizeof *out->choices),
+                              plan->recipe,
+                              plan->style,
+                              json_deep_copy(plan->lost),
+                              only_changes};
 
     if (plan->choices.count)
         memcpy(out->choices, plan->choices.items, plan->choices.count * sizeof *out->choices);
@@ -96,7 +100,8 @@ static int read_choice(const char **out, struct plan *plan, const json_t *entry)
     return recipe && *out ? plan_intern(out, plan, json_member_text(entry, "recipe")) : 0;
 }
 
-static void apply_entries(text_list *lost, struct plan *plan, const json_t *entries, const char **choices)
+static void apply_entries(text_list *lost, struct plan *plan, const json_t *entries,
+                          const char **choices)
 {
     size_t count = json_array_size(entries);
     struct sought *sought = allocate(count, sizeof *sought);
@@ -110,8 +115,8 @@ static void apply_entries(text_list *lost, struct plan *plan, const json_t *entr
     for (size_t i = 0; i < count; i++) {
         if (!sought[i].is_found) {
             json_array_append(plan->lost, json_array_get(entries, i));
-            list_push(lost, format_text("The plan's site %s (%s) is no longer in the code.", sought[i].id,
-                                        sought[i].text ? sought[i].text : "no text"));
+            list_push(lost, format_text("The plan's site %s (%s) is no longer in the code.",
+                                        sought[i].id, sought[i].text ? sought[i].text : "no text"));
             continue;
         }
 

@@ -7,7 +7,8 @@
 
 void add_finding(json_t *findings, const char *topic, const char *state, const char *text)
 {
-    json_array_append_new(findings, json_pack("{s:s, s:s, s:o}", "topic", topic, "state", state, "text", json_text(text)));
+    json_array_append_new(findings, json_pack("{s:s, s:s, s:o}", "topic", topic, "state", state,
+                                              "text", json_text(text)));
 }
 
 int examine_system(json_t *findings, const char *python, struct job *job)
@@ -27,7 +28,8 @@ int examine_system(json_t *findings, const char *python, struct job *job)
     if (has_program("git"))
         add_finding(findings, "git", "ok", "found");
     else
-        add_finding(findings, "git", "note", "not found. Install it for SSH, private and shallow clones.");
+        add_finding(findings, "git", "note",
+                    "not found. Install it for SSH, private and shallow clones.");
 
     if (make_scratch_folder(&scratch) < 0)
         add_finding(findings, "Cache", "fail", last_error());

@@ -45,16 +45,17 @@ static json_t *import_roots(const char *root)
 json_t *load_request(const struct workspace *workspace, const char *device, const char *scratch,
                      const char *const *recipes)
 {
-    return json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "op", "load", "device", device,
-                     "root", json_path(workspace->root), "import_roots", import_roots(workspace->root),
-                     "evaluator", json_path(workspace->request.evaluator), "scratch", json_path(scratch),
-                     "switches", switches(recipes, workspace->site_count));
+    return json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "op", "load", "device", device, "root",
+                     json_path(workspace->root), "import_roots", import_roots(workspace->root),
+                     "evaluator", json_path(workspace->request.evaluator), "scratch",
+                     json_path(scratch), "switches", switches(recipes, workspace->site_count));
 }
 
-static json_t *evaluation(const char *label, json_t *recipes, json_t *paths, uint64_t expected_calls)
+static json_t *evaluation(const char *label, json_t *recipes, json_t *paths,
+                          uint64_t expected_calls)
 {
-    return json_pack("{s:s, s:s, s:o, s:o, s:I}", "op", "evaluate", "label", label, "switches", recipes,
-                     "paths", paths, "expected_calls", (json_int_t)expected_calls);
+    return json_pack("{s:s, s:s, s:o, s:o, s:I}", "op", "evaluate", "label", label, "switches",
+                     recipes, "paths", paths, "expected_calls", (json_int_t)expected_calls);
 }
 
 json_t *evaluate_request(const struct selection *selection, const struct trace *baseline)
@@ -65,7 +66,8 @@ json_t *evaluate_request(const struct selection *selection, const struct trace *
     each_item (file, &selection->workspace->files) {
         bool is_selected = false;
 
-        for (size_t site = file->first_site; site < file->first_site + file->scan.sites.count; site++) {
+        for (size_t site = file->first_site; site < file->first_site + file->scan.sites.count;
+             site++) {
             is_selected |= selection->recipes[site] != NULL;
             calls += selection->recipes[site] ? trace_calls(baseline, site) : 0;
         }
@@ -73,7 +75,8 @@ json_t *evaluate_request(const struct selection *selection, const struct trace *
             json_array_append_new(paths, json_path(file->path));
     }
 
-    return evaluation("Running with FP8", switches(selection->recipes, selection->workspace->site_count), paths, calls);
+    return evaluation("Running with FP8",
+                      switches(selection->recipes, selection->workspace->site_count), paths, calls);
 }
 
 json_t *verify_request(void)

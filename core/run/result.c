@@ -16,8 +16,10 @@ static void read_metrics(metric_list *out, const json_t *reply)
     json_array_foreach (json_object_get(reply, "metrics"), i, row) {
         const char *measure = json_member_text(row, "measure");
 
-        list_push(out, (struct metric){format_text("%s%s%s", json_member_text(row, "output"), *measure ? "." : "", measure),
-                                       copy_text(measure), strtod(json_member_text(row, "baseline"), NULL),
+        list_push(out, (struct metric){format_text("%s%s%s", json_member_text(row, "output"),
+                                                   *measure ? "." : "", measure),
+                                       copy_text(measure),
+                                       strtod(json_member_text(row, "baseline"), NULL),
                                        strtod(json_member_text(row, "patched"), NULL)});
     }
 }
@@ -50,8 +52,8 @@ static bool rounds_anything(const char *text, enum site_kind kind)
 }
 
 /* Returns how many of the selected sites ran. */
-static size_t read_sites(struct result *result, const json_t *reply, const struct selection *selection,
-                         const struct trace *baseline)
+static size_t read_sites(struct result *result, const json_t *reply,
+                         const struct selection *selection, const struct trace *baseline)
 {
     struct trace *trace = trace_read(reply, selection->workspace->site_count);
     size_t ran = 0;
@@ -73,22 +75,26 @@ static size_t read_sites(struct result *result, const json_t *reply, const struc
             result->flops_emulated += baseline->sites[site].flops;
     }
 
-    result->flops_emulated = baseline->flops > 0 ? fmin(1, result->flops_emulated / baseline->flops) : 0;
+    result->flops_emulated =
+        baseline->flops > 0 ? fmin(1, result->flops_emulated / baseline->flops) : 0;
     trace_free(trace);
     return ran;
 }
 
-static void read_notes(struct result *result, const json_t *reply, const struct selection *selection)
+static void read_notes(struct result *result, const json_t *reply,
+                       const struct selection *selection)
 {
     const json_t *note = NULL;
     size_t i = 0;
 
     json_array_foreach (json_object_get(reply, "notes"), i, note)
-        list_push(&result->notes, json_is_string(note) ? copy_text(json_string_value(note)) : format_text("?"));
+        list_push(&result->notes,
+                  json_is_string(note) ? copy_text(json_string_value(note)) : format_text("?"));
 
     if (selection->style == STYLE_MPEMU)
-        list_push(&result->notes, format_text("This is fp8swap's emulation on the sites of the mpemu patch. "
-                                              "mpemu itself rounds differently."));
+        list_push(&result->notes,
+                  format_text("This is fp8swap's emulation on the sites of the mpemu patch. "
+                              "mpemu itself rounds differently."));
 }
 
 int result_read(struct result **out, const json_t *reply, const struct selection *selection,
@@ -109,12 +115,16 @@ int result_read(struct result **out, const json_t *reply, const struct selection
     size_t ran = read_sites(result, reply, selection, baseline);
     if (*other_copy)
         status = fail("The evaluator imported another copy of the code: %s, not the one in %s. "
-                      "Open that copy, or have the evaluator import this one.", other_copy, selection->workspace->root);
+                      "Open that copy, or have the evaluator import this one.",
+                      other_copy, selection->workspace->root);
     else if (selection->count && !ran)
-        status = fail("No selected site ran on floating tensors (%zu selected), so there is no delta "
-                      "to show. %s", selection->count,
-                      baseline->calls ? "The filter ran:yes lists the sites that did."
-                                      : "Nor did any other: check that the evaluator uses the code that is open.");
+        status =
+            fail("No selected site ran on floating tensors (%zu selected), so there is no delta "
+                 "to show. %s",
+                 selection->count,
+                 baseline->calls
+                     ? "The filter ran:yes lists the sites that did."
+                     : "Nor did any other: check that the evaluator uses the code that is open.");
 
     if (json_is_false(json_object_get(reply, "emulation")))
         result->flops_emulated = 0;
@@ -164,8 +174,9 @@ static json_t *metrics_to_json(const metric_list *metrics)
     json_t *object = json_object();
 
     each_item (metric, metrics) {
-        json_t *values = json_pack("{s:o, s:o, s:o}", "baseline", json_finite(metric->baseline), "patched",
-                                   json_finite(metric->patched), "delta", json_finite(metric_delta(metric)));
+        json_t *values =
+            json_pack("{s:o, s:o, s:o}", "baseline", json_finite(metric->baseline), "patched",
+                      json_finite(metric->patched), "delta", json_finite(metric_delta(metric)));
 
         if (same_text(metric->measure, "relative_error"))
             json_object_set_new(values, "sqnr_db", json_finite(metric_sqnr(metric)));
@@ -180,16 +191,18 @@ json_t *result_to_json(const struct result *result)
     json_t *notes = json_array();
 
     each_item (site, &result->sites)
-        json_array_append_new(sites, json_pack("{s:o, s:I, s:o}", "id", json_text(site->id), "calls",
-                                               (json_int_t)site->calls, "recipe", json_text(site->recipe)));
+        json_array_append_new(sites, json_pack("{s:o, s:I, s:o}", "id", json_text(site->id),
+                                               "calls", (json_int_t)site->calls, "recipe",
+                                               json_text(site->recipe)));
     each_item (note, &result->notes)
         json_array_append_new(notes, json_text(*note));
 
-    json_t *object = json_pack("{s:s, s:s, s:o, s:f, s:o, s:s, s:b, s:f, s:o, s:o}", "device", result->device,
-                               "device_name", result->device_name, "recipe", json_text(result->recipe),
-                               "flops_emulated", result->flops_emulated, "metrics", metrics_to_json(&result->metrics),
-                               "standing", standing_names[result->standing], "verified", result->standing == STANDING_VERIFIED,
-                               "seconds", result->seconds, "notes", notes, "sites", sites);
+    json_t *object = json_pack(
+        "{s:s, s:s, s:o, s:f, s:o, s:s, s:b, s:f, s:o, s:o}", "device", result->device,
+        "device_name", result->device_name, "recipe", json_text(result->recipe), "flops_emulated",
+        result->flops_emulated, "metrics", metrics_to_json(&result->metrics), "standing",
+        standing_names[result->standing], "verified", result->standing == STANDING_VERIFIED,
+        "seconds", result->seconds, "notes", notes, "sites", sites);
 
     if (result->standing == STANDING_DIFFERS)
         json_object_set_new(object, "fresh_metrics", metrics_to_json(&result->fresh_metrics));

@@ -84,7 +84,8 @@ static int serve_overlay(struct buffer *out, const char *path, void *context)
 
     struct choice choice = {STYLE_OVERLAY, (const char *const *)numbers.items, 0};
     bool is_served = workspace_read(&source, runner->workspace, file) == 0 &&
-                     module_analyse(&module, &source) == 0 && module_rewrite(out, module, &choice) == 0;
+                     module_analyse(&module, &source) == 0 &&
+                     module_rewrite(out, module, &choice) == 0;
 
     module_free(module);
     buffer_free(&source);
@@ -106,7 +107,8 @@ static int serve_patch(struct buffer *out, const char *path, void *context)
 }
 
 /* Starts a worker, and has it load the model with `recipes` on. */
-static int load(json_t **reply, struct runner *runner, struct worker_setup setup, const char *const *recipes, struct job *job)
+static int load(json_t **reply, struct runner *runner, struct worker_setup setup,
+                const char *const *recipes, struct job *job)
 {
     stop_worker(runner);
     job_progress(job, PROGRESS_UNKNOWN, "Starting Python");
@@ -123,7 +125,11 @@ static int load(json_t **reply, struct runner *runner, struct worker_setup setup
     if (worker_start(&runner->worker, &setup) < 0)
         return -1;
 
-    return worker_call(reply, runner->worker, load_request(runner->workspace, runner->options->device ? runner->options->device : "auto", runner->scratch, recipes), job);
+    return worker_call(reply, runner->worker,
+                       load_request(runner->workspace,
+                                    runner->options->device ? runner->options->device : "auto",
+                                    runner->scratch, recipes),
+                       job);
 }
 
 static void mark_early(struct runner *runner, const json_t *list)
@@ -140,7 +146,8 @@ static int load_overlay(struct runner *runner, struct job *job)
 {
     json_t *reply = NULL;
 
-    if (load(&reply, runner, (struct worker_setup){.serve = serve_overlay, .context = runner}, runner->loaded_with, job) < 0)
+    if (load(&reply, runner, (struct worker_setup){.serve = serve_overlay, .context = runner},
+             runner->loaded_with, job) < 0)
         return -1;
 
     mark_early(runner, json_object_get(reply, "early"));
@@ -200,7 +207,8 @@ static int ready_worker(struct runner *runner, const struct selection *selection
     bool is_ready = worker_is_alive(runner->worker);
 
     for (size_t site = 0; site < runner->workspace->site_count; site++) {
-        const char *wanted = runner->is_early[site] || !runner->repeats ? selection->recipes[site] : NULL;
+        const char *wanted =
+            runner->is_early[site] || !runner->repeats ? selection->recipes[site] : NULL;
 
         is_ready &= same_text(wanted, runner->loaded_with[site]);
         runner->loaded_with[site] = wanted;
@@ -213,7 +221,8 @@ int runner_run(struct result **out, struct runner *runner, const struct selectio
 {
     json_t *reply = NULL;
 
-    if (runner_prepare(runner, selection, job) < 0 || settle(runner, ready_worker(runner, selection, job)) < 0)
+    if (runner_prepare(runner, selection, job) < 0 ||
+        settle(runner, ready_worker(runner, selection, job)) < 0)
         return -1;
 
     json_t *request = evaluate_request(selection, runner->trace);
@@ -228,26 +237,30 @@ int runner_run(struct result **out, struct runner *runner, const struct selectio
     stop_worker(runner);
     if (status == 0) {
         (*out)->standing = STANDING_COLD;
-        list_push(&(*out)->notes,
-                  format_text("The baseline did not repeat (training, a lazy cache or noise), so "
-                              "each run loads the model anew. If it is noise, it is in the delta too."));
+        list_push(
+            &(*out)->notes,
+            format_text("The baseline did not repeat (training, a lazy cache or noise), so "
+                        "each run loads the model anew. If it is noise, it is in the delta too."));
     }
     return status;
 }
 
-int runner_verify(struct result *result, struct runner *runner, const struct selection *selection, struct job *job)
+int runner_verify(struct result *result, struct runner *runner, const struct selection *selection,
+                  struct job *job)
 {
     struct patch patch;
     json_t *loaded = NULL;
     json_t *reply = NULL;
 
     if (selection->style == STYLE_MPEMU)
-        return fail("A patch in the mpemu style emulates nothing by itself, so it cannot be verified.");
+        return fail(
+            "A patch in the mpemu style emulates nothing by itself, so it cannot be verified.");
 
     /* The warm worker makes way, as the GPU may not have room for the model twice. */
     int status = patch_build(&patch, selection, NULL, job);
     if (status == 0)
-        status = load(&loaded, runner, (struct worker_setup){.serve = serve_patch, .context = &patch}, NULL, job);
+        status = load(&loaded, runner,
+                      (struct worker_setup){.serve = serve_patch, .context = &patch}, NULL, job);
     if (status == 0)
         status = worker_call(&reply, runner->worker, verify_request(), job);
     if (status == 0)

@@ -17,7 +17,8 @@ struct run_options {
 struct runner;
 
 /* The workspace must be fully open and have an evaluator. It and the options outlive the runner. */
-NEVER_NULL struct runner *runner_new(const struct workspace *workspace, const struct run_options *options);
+NEVER_NULL struct runner *runner_new(const struct workspace *workspace,
+                                     const struct run_options *options);
 void runner_free(struct runner *runner);
 
 /* Loads the model and measures the baseline, unless that has been done. */
@@ -27,7 +28,8 @@ int runner_run(struct result **out, struct runner *runner, const struct selectio
                const char *default_recipe, struct job *job);
 
 /* Runs the exported patch in a fresh process, and updates the result's standing. */
-int runner_verify(struct result *result, struct runner *runner, const struct selection *selection, struct job *job);
+int runner_verify(struct result *result, struct runner *runner, const struct selection *selection,
+                  struct job *job);
 
 /* NULL until there is a baseline. */
 const struct trace *runner_trace(const struct runner *runner);

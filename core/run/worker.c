@@ -44,7 +44,8 @@ static int open_log(const char *path)
     int log = path ? open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, DEFFILEMODE)
                    : memfd_create("worker log", MFD_CLOEXEC);
 
-    return log < 0 ? fail("Cannot open the log %s: %s.", path ? path : "in memory", strerror(errno)) : log;
+    return log < 0 ? fail("Cannot open the log %s: %s.", path ? path : "in memory", strerror(errno))
+                   : log;
 }
 
 static int spawn(struct worker *worker, int input, int output)
@@ -56,7 +57,8 @@ static int spawn(struct worker *worker, int input, int output)
     const char *environment[] = {"PYTHONDONTWRITEBYTECODE=1", build,
                                  getenv("PYTHONHASHSEED") ? NULL : "PYTHONHASHSEED=0", NULL};
 
-    int status = process_start(&worker->process, &(struct command){arguments, environment, input, output, worker->log});
+    int status = process_start(
+        &worker->process, &(struct command){arguments, environment, input, output, worker->log});
 
     free(build);
     free(folder);
@@ -123,7 +125,8 @@ static void send_message(struct worker *worker, json_t *message, const struct jo
 
         if (count >= 0)
             sent += (size_t)count;
-        else if ((errno != EAGAIN && errno != EINTR) || job_cancelled(job) || !worker_is_alive(worker))
+        else if ((errno != EAGAIN && errno != EINTR) || job_cancelled(job) ||
+                 !worker_is_alive(worker))
             break;
         else
             poll(&(struct pollfd){worker->requests, POLLOUT, 0}, 1, PATIENCE_MS);
@@ -193,10 +196,12 @@ static int report_death(struct worker *worker)
     worker->process = 0;
 
     if (WIFSIGNALED(status))
-        set_error("The worker crashed: %s (signal %d).%s", strsignal(WTERMSIG(status)), WTERMSIG(status),
+        set_error("The worker crashed: %s (signal %d).%s", strsignal(WTERMSIG(status)),
+                  WTERMSIG(status),
                   WTERMSIG(status) == SIGKILL ? " It may have run out of memory." : "");
     else
-        set_error("The worker (%s) exited with status %d before it answered.", worker->setup.python, WEXITSTATUS(status));
+        set_error("The worker (%s) exited with status %d before it answered.", worker->setup.python,
+                  WEXITSTATUS(status));
 
     append_log(worker);
     return -1;
@@ -206,7 +211,8 @@ static int report_death(struct worker *worker)
 static int report_interruption(struct worker *worker, struct job *job)
 {
     if (job_check(job) == 0)
-        set_error("The evaluator took more than %g s. Raise --timeout, or evaluate less.", worker->setup.timeout);
+        set_error("The evaluator took more than %g s. Raise --timeout, or evaluate less.",
+                  worker->setup.timeout);
 
     send_message(worker, json_pack("{s:s}", "op", "where"), job);
     for (double end = now() + LAST_WORDS_SECONDS; now() < end;) {
@@ -231,11 +237,15 @@ static int serve(struct worker *worker, const json_t *event, const struct job *j
     struct buffer source = {0};
 
     json_read_bytes(&path, json_object_get(event, "path"));
-    int served = worker->setup.serve ? worker->setup.serve(&source, buffer_text(&path), worker->setup.context) : 0;
+    int served = worker->setup.serve
+                     ? worker->setup.serve(&source, buffer_text(&path), worker->setup.context)
+                     : 0;
 
     if (served >= 0)
-        send_message(worker, json_pack("{s:s, s:o}", "op", "answer", "text",
-                                       served ? json_bytes(source.data, source.length) : json_null()), job);
+        send_message(worker,
+                     json_pack("{s:s, s:o}", "op", "answer", "text",
+                               served ? json_bytes(source.data, source.length) : json_null()),
+                     job);
     buffer_free(&source);
     buffer_free(&path);
     return served < 0 ? -1 : 0;
@@ -250,7 +260,8 @@ static int handle(struct worker *worker, const json_t *event, struct job *job)
     if (same_text(name, "error"))
         return fail("%s", json_member_text(event, "message"));
     if (same_text(name, "progress"))
-        job_progress(job, json_number_value(json_object_get(event, "share")), "%s", json_member_text(event, "label"));
+        job_progress(job, json_number_value(json_object_get(event, "share")), "%s",
+                     json_member_text(event, "label"));
     return 0;
 }
 

@@ -12,7 +12,8 @@ struct worker_setup {
     const char *log_path; /* for all that the model prints, or NULL to keep it only for errors */
     double timeout;       /* seconds for one request, or 0 */
 
-    /* Appends the text to run for a file and returns 1; or returns 0 for the file as it is, or -1. */
+    /* Appends the text to run for a file and returns 1; or returns 0 for the file as it is, or -1.
+     */
     int (*serve)(struct buffer *out, const char *path, void *context);
     void *context;
 };

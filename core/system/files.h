@@ -33,7 +33,8 @@ void remove_tree(const char *path);
 /* The names in a folder, sorted, without . and .. */
 int list_folder(text_list *out, const char *path);
 
-/* A new folder in the cache, for the caller to remove or rename. Abandoned ones are cleared away. */
+/* A new folder in the cache, for the caller to remove or rename. Abandoned ones are cleared away.
+ */
 int make_scratch_folder(char **out);
 
 /* Makes the finished scratch folder appear as `path`, unless someone else got there first. */

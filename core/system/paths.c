@@ -95,7 +95,8 @@ char *user_path(enum place place, const char *name)
 char *user_path_for(enum place place, const char *folder, const char *label, const char *key,
                     const char *suffix)
 {
-    char *name = format_text("%s/%.40s-%016" PRIx64 "%s", folder, label, hash_bytes(key, strlen(key)), suffix);
+    char *name = format_text("%s/%.40s-%016" PRIx64 "%s", folder, label,
+                             hash_bytes(key, strlen(key)), suffix);
 
     for (char *at = name + strlen(folder) + 1; *at; at++)
         if (!isascii(*at) || (!isalnum((unsigned char)*at) && !strchr("._-", *at)))

@@ -22,7 +22,8 @@ static void read_imports(void *context, size_t index)
     struct buffer source = {0};
     struct module *module = NULL;
 
-    if (read_file(&source, follower->files->items[follower->first + index].path, SOURCE_SIZE_LIMIT) == 0 &&
+    if (read_file(&source, follower->files->items[follower->first + index].path,
+                  SOURCE_SIZE_LIMIT) == 0 &&
         module_analyse(&module, &source) == 0)
         module_imports(&follower->imports[index], module);
 
@@ -37,7 +38,8 @@ static void offer(struct follower *follower, const char *stem, const char *suffi
     if (is_file(path)) {
         replace_text(&path, path_absolute(path));
 
-        if (!is_installed(path) && table_find(&follower->seen, path, strlen(path)) == TABLE_ABSENT) {
+        if (!is_installed(path) &&
+            table_find(&follower->seen, path, strlen(path)) == TABLE_ABSENT) {
             table_add(&follower->seen, path, strlen(path));
             list_push(follower->files, (struct found_file){copy_text(path), NULL});
             list_push(follower->added, copy_text(path));

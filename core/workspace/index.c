@@ -36,8 +36,9 @@ struct index {
 
 static struct header header_for(const struct buffer *bytes)
 {
-    return (struct header){stamp_of("/proc/self/exe"),
-                           hash_bytes(bytes->data + sizeof(struct header), bytes->length - sizeof(struct header))};
+    return (struct header){
+        stamp_of("/proc/self/exe"),
+        hash_bytes(bytes->data + sizeof(struct header), bytes->length - sizeof(struct header))};
 }
 
 static bool is_sound(const struct buffer *bytes)
@@ -63,7 +64,8 @@ struct index *index_load(const struct workspace *workspace)
         memcpy(&record, index->bytes.data + at, sizeof record);
         table_add(&index->paths, index->bytes.data + at + sizeof record, record.path_length);
         list_push(&index->offsets, at);
-        at += sizeof record + record.path_length + record.site_count * sizeof(struct site) + record.string_length;
+        at += sizeof record + record.path_length + record.site_count * sizeof(struct site) +
+              record.string_length;
     }
     return index;
 }
@@ -95,7 +97,8 @@ bool index_restore(const struct index *index, struct source_file *file)
 
     file->hash = record.hash;
     file->scan = (struct scan){
-        .sites = {allocate(record.site_count, sizeof(struct site)), record.site_count, record.site_count},
+        .sites = {allocate(record.site_count, sizeof(struct site)), record.site_count,
+                  record.site_count},
         .error_line = record.error_line,
         .wrapper_count = record.wrapper_count,
         .generated = record.generated,
@@ -133,7 +136,8 @@ void index_save(const struct index *index, const struct workspace *workspace)
         /* A stamp with a fraction of a second comes from a fine clock, which needs no such wait. */
         bool is_fine = file->stamp.changed % 1000000000U != 0;
 
-        if (!file->problem && (is_fine || file->stamp.changed + SETTLING_NANOSECONDS < index->opened))
+        if (!file->problem &&
+            (is_fine || file->stamp.changed + SETTLING_NANOSECONDS < index->opened))
             add_record(&bytes, file);
     }
 

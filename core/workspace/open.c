@@ -13,11 +13,14 @@ static int check_local(const char *path, const char *target)
     if (is_folder(path) || (is_file(path) && ends_with(path, ".py")))
         return 0;
     if (is_file(path))
-        return fail("%s is not a .py file, an archive or a wheel. Name one of those, a folder or a URL.", target);
+        return fail(
+            "%s is not a .py file, an archive or a wheel. Name one of those, a folder or a URL.",
+            target);
     return fail("There is no folder or file %s. Check the path, or give a git URL.", target);
 }
 
-static int locate(text_list *paths, struct workspace *workspace, const char *target, struct job *job)
+static int locate(text_list *paths, struct workspace *workspace, const char *target,
+                  struct job *job)
 {
     struct address address;
     char *path = NULL;
@@ -108,7 +111,8 @@ static void adopt_files(struct workspace *workspace, found_list *found)
         list_push(&workspace->all_files,
                   (struct source_file){.path = copy_text(path_within(item->path, workspace->root)),
                                        .problem = copy_text(item->problem),
-                                       .is_evaluator = same_text(item->path, workspace->request.evaluator)});
+                                       .is_evaluator =
+                                           same_text(item->path, workspace->request.evaluator)});
     }
 }
 

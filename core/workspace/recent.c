@@ -25,8 +25,9 @@ static int load(recent_list *out, const char *path)
 
     json_array_foreach (json_object_get(root, "workspaces"), i, entry)
         if (*json_member_text(entry, "target"))
-            list_push(out, (struct recent){copy_text(json_member_text(entry, "target")),
-                                           copy_text(json_string_value(json_object_get(entry, "evaluator")))});
+            list_push(out, (struct recent){
+                               copy_text(json_member_text(entry, "target")),
+                               copy_text(json_string_value(json_object_get(entry, "evaluator")))});
     json_decref(root);
     return 0;
 }
@@ -51,7 +52,8 @@ void recent_free(recent_list *list)
 
 static void add_entry(json_t *entries, const char *target, const char *evaluator)
 {
-    json_array_append_new(entries, json_pack("{s:o, s:o}", "target", json_text(target), "evaluator", json_text(evaluator)));
+    json_array_append_new(entries, json_pack("{s:o, s:o}", "target", json_text(target), "evaluator",
+                                             json_text(evaluator)));
 }
 
 void recent_add(const struct open_request *request)
@@ -69,7 +71,8 @@ void recent_add(const struct open_request *request)
             if (!same_text(recent->target, target) && json_array_size(entries) < MOST_RECENT)
                 add_entry(entries, recent->target, recent->evaluator);
 
-        json_append(&text, json_pack("{s:s, s:i, s:o}", "format", FORMAT, "version", FORMAT_VERSION, "workspaces", entries));
+        json_append(&text, json_pack("{s:s, s:i, s:o}", "format", FORMAT, "version", FORMAT_VERSION,
+                                     "workspaces", entries));
         store_file(path, &text);
         buffer_free(&text);
         free(target);

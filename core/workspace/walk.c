@@ -14,9 +14,9 @@ struct walker {
     text_list folders; /* still to be read */
 };
 
-static const char *const skipped_names[] = {".git",         ".hg",           "__pycache__",
-                                            "node_modules", "site-packages", "dist-packages",
-                                            ".ipynb_checkpoints"};
+static const char *const skipped_names[] = {
+    ".git",          ".hg",           "__pycache__",       "node_modules",
+    "site-packages", "dist-packages", ".ipynb_checkpoints"};
 
 bool is_installed(const char *path)
 {
@@ -39,7 +39,8 @@ bool is_ignored_by_git(git_repository *repository, const char *path, bool is_a_f
     return ignored;
 }
 
-/* A folder outside any repository can have a .gitignore too. An empty repository reads it for us. */
+/* A folder outside any repository can have a .gitignore too. An empty repository reads it for us.
+ */
 static void borrow_repository(struct walker *walker)
 {
     char *path = user_path(PLACE_CACHE, "empty.git");
@@ -71,7 +72,8 @@ static void find_rules(struct walker *walker)
 
 static bool is_ignored(const struct walker *walker, const char *path, bool is_a_folder)
 {
-    return walker->top && is_ignored_by_git(walker->repository, path_within(path, walker->top), is_a_folder);
+    return walker->top &&
+           is_ignored_by_git(walker->repository, path_within(path, walker->top), is_a_folder);
 }
 
 static void add_file(found_list *found, const char *path, const char *problem)
@@ -83,11 +85,13 @@ static void visit(struct walker *walker, const char *path)
 {
     struct stat status;
 
-    if (find_name(path_name(path), skipped_names, COUNT(skipped_names)) >= 0 || lstat(path, &status) < 0)
+    if (find_name(path_name(path), skipped_names, COUNT(skipped_names)) >= 0 ||
+        lstat(path, &status) < 0)
         return;
 
     if (S_ISDIR(status.st_mode)) {
-        if (!folder_has(path, "pyvenv.cfg") && !folder_has(path, "conda-meta") && !is_ignored(walker, path, true))
+        if (!folder_has(path, "pyvenv.cfg") && !folder_has(path, "conda-meta") &&
+            !is_ignored(walker, path, true))
             list_push(&walker->folders, copy_text(path));
         return;
     }
@@ -98,7 +102,8 @@ static void visit(struct walker *walker, const char *path)
     if (S_ISREG(status.st_mode))
         add_file(walker->found, path, NULL);
     else if (target && !path_within(target, walker->root))
-        add_file(walker->found, path, "it is a link to a file outside this folder. Open that file instead.");
+        add_file(walker->found, path,
+                 "it is a link to a file outside this folder. Open that file instead.");
     free(target);
 }
 

@@ -133,13 +133,15 @@ void workspace_problems(text_list *out, const struct workspace *workspace)
         if (file->problem)
             list_push(out, format_text("%s was skipped: %s", file->path, file->problem));
         else if (file->scan.error_line)
-            list_push(out, format_text("%s:%u has a syntax error, or syntax that the parser does not know. "
-                                       "Only the statements that parsed can be swapped.",
-                                       file->path, file->scan.error_line));
+            list_push(out, format_text(
+                               "%s:%u has a syntax error, or syntax that the parser does not know. "
+                               "Only the statements that parsed can be swapped.",
+                               file->path, file->scan.error_line));
     }
 }
 
-int workspace_read(struct buffer *out, const struct workspace *workspace, const struct source_file *file)
+int workspace_read(struct buffer *out, const struct workspace *workspace,
+                   const struct source_file *file)
 {
     char *path = path_join(workspace->root, file->path);
     int status = read_file(out, path, SOURCE_SIZE_LIMIT);

@@ -45,10 +45,10 @@ struct workspace {
     /* Fixed once `is_listed` is set. */
     char *root;
     char *name;
-    char *branch;        /* or NULL */
-    char *patch_prefix;  /* the root's place in its repository, or "" */
-    bool is_ignored;     /* the repository around it ignores the root */
-    char *identity;      /* the same whenever the same files are opened */
+    char *branch;       /* or NULL */
+    char *patch_prefix; /* the root's place in its repository, or "" */
+    bool is_ignored;    /* the repository around it ignores the root */
+    char *identity;     /* the same whenever the same files are opened */
     LIST(struct source_file) all_files;
     atomic_bool is_listed;
 
@@ -88,7 +88,8 @@ bool workspace_is_stale(const struct workspace *workspace);
 void workspace_problems(text_list *out, const struct workspace *workspace);
 
 /* Appends a file's bytes, unless they are no longer those that were scanned. */
-int workspace_read(struct buffer *out, const struct workspace *workspace, const struct source_file *file);
+int workspace_read(struct buffer *out, const struct workspace *workspace,
+                   const struct source_file *file);
 
 /* All zero if there is no such file. */
 struct stamp stamp_of(const char *path);

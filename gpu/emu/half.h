@@ -1,4 +1,5 @@
-/* Conversions between f32 and the two 16-bit storage types, free of branches. NaNs keep their bits. */
+/* Conversions between f32 and the two 16-bit storage types, free of branches. NaNs keep their bits.
+ */
 #ifndef FP8EMU_HALF_H
 #define FP8EMU_HALF_H
 

@@ -57,7 +57,8 @@ meaning meaning_of_call(meaning callee, const struct arguments *arguments)
     meaning rest = callee & ~(METHOD | TAKES_SIZES);
     meaning result = 0;
 
-    if (arguments->dtype == INDEX_DTYPE || (arguments->count == 1 && arguments->first == INDEX_DTYPE))
+    if (arguments->dtype == INDEX_DTYPE ||
+        (arguments->count == 1 && arguments->first == INDEX_DTYPE))
         return INDICES;
 
     for (size_t i = 0; i < COUNT(results); i++) {

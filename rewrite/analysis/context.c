@@ -116,7 +116,8 @@ static void use_as_plain(struct module *module, node_id id)
     module->facts[id].context |= id ? USED_AS_PLAIN : 0;
 }
 
-/* An index, a size, or what is joined to a string cannot be a floating tensor; nor can its terms. */
+/* An index, a size, or what is joined to a string cannot be a floating tensor; nor can its terms.
+ */
 static void hand_down_use(struct module *module, node_id id, const struct operation *operation)
 {
     const struct tree *tree = &module->tree;
@@ -139,7 +140,8 @@ static void hand_down_use(struct module *module, node_id id, const struct operat
     } else if (type == NODE_CALL && meaning_of(module, first_child(tree, id)) & TAKES_SIZES) {
         each_child (argument, tree, second_child(tree, id))
             use_as_plain(module, argument);
-    } else if (is_plain_here && (type == NODE_SLICE || type == NODE_PARENTHESES || type == NODE_UNARY)) {
+    } else if (is_plain_here &&
+               (type == NODE_SLICE || type == NODE_PARENTHESES || type == NODE_UNARY)) {
         each_child (child, tree, id)
             use_as_plain(module, child);
     }

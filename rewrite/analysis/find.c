@@ -25,7 +25,8 @@ static bool match_swapped_update(struct shape *shape, const struct tree *tree)
     node_id assignment = parent_of(tree, shape->swap);
     node_id target = first_child(tree, assignment);
 
-    if (type_of(tree, assignment) != NODE_ASSIGNMENT || second_child(tree, assignment) != shape->swap ||
+    if (type_of(tree, assignment) != NODE_ASSIGNMENT ||
+        second_child(tree, assignment) != shape->swap ||
         type_of(tree, parent_of(tree, assignment)) != NODE_EXPRESSION_STATEMENT ||
         type_of(tree, target) != NODE_IDENTIFIER || !nodes_read_alike(tree, target, shape->left))
         return false;

@@ -100,7 +100,8 @@ static void iterate(struct inference *inference, node_id target, node_id source)
     node_id items = first_child(tree, second_child(tree, source));
     each_child (part, tree, target)
         bind(inference, part,
-             part == first_child(tree, target) ? NUMBER : meaning_of_element(value(inference, items)));
+             part == first_child(tree, target) ? NUMBER
+                                               : meaning_of_element(value(inference, items)));
 }
 
 /* Any unknown word gives up: models often annotate a tensor as a tuple of tensors. */
@@ -134,7 +135,8 @@ static meaning parameter_meaning(const struct inference *inference, node_id para
         return annotated(inference, type) | (preset & SITE_CALLEES);
 
     /* A default of zero often stands for a tensor that was left out. */
-    bool is_zero = node_is(tree, last, "0") || node_is(tree, last, "0.0") || node_is(tree, last, "0.");
+    bool is_zero =
+        node_is(tree, last, "0") || node_is(tree, last, "0.0") || node_is(tree, last, "0.");
     bool is_telling = preset && !is_zero && !(preset & ~(NUMBER | FRACTION | TEXT | NUMBERS));
     return is_telling ? preset : preset | ANYTHING;
 }
@@ -394,7 +396,8 @@ void infer_meanings(struct module *module)
     /* Too long a chain to follow: stop trusting anything to be plain. */
     if (passes == MOST_PASSES) {
         each_item (symbol, &module->symbols)
-            symbol->may_be |= symbol->may_be & (NUMBER | FRACTION | SEQUENCES | INDICES) ? ANYTHING : 0;
+            symbol->may_be |=
+                symbol->may_be & (NUMBER | FRACTION | SEQUENCES | INDICES) ? ANYTHING : 0;
         pass(&inference);
     }
     free(inference.words);

@@ -55,7 +55,7 @@ enum context {
     IN_ECHO = 1 << 3,          /* f"{x = }" */
     IN_DOUBLE_QUOTES = 1 << 4, /* of an f-string */
     IN_SINGLE_QUOTES = 1 << 5,
-    IN_BRACKETS = 1 << 6, /* other than those of a swap */
+    IN_BRACKETS = 1 << 6,   /* other than those of a swap */
     USED_AS_PLAIN = 1 << 7, /* as an index, a size or part of a string */
 };
 
@@ -81,10 +81,10 @@ enum form {
 struct shape {
     enum form form;
     enum site_kind kind;
-    node_id node;  /* the whole expression or statement */
-    node_id left;  /* the left operand; or the callee or target that a swap wraps */
-    node_id right; /* the right operand, in the first two forms */
-    node_id swap;  /* the call of fp8swap, if the file already has it */
+    node_id node;    /* the whole expression or statement */
+    node_id left;    /* the left operand; or the callee or target that a swap wraps */
+    node_id right;   /* the right operand, in the first two forms */
+    node_id swap;    /* the call of fp8swap, if the file already has it */
     uint32_t anchor; /* the offset of its operator or argument list */
     bool is_likely;
 };

@@ -169,7 +169,8 @@ uint32_t look_up(const struct module *module, uint32_t scope, uint32_t name)
     for (uint32_t at = scope;; at = module->scopes.items[at].parent) {
         struct symbol_key key = {at, name, false};
         bool is_visible = at == scope || module->scopes.items[at].type != SCOPE_CLASS;
-        uint32_t found = is_visible ? table_find(&module->symbol_keys, &key, sizeof key) : TABLE_ABSENT;
+        uint32_t found =
+            is_visible ? table_find(&module->symbol_keys, &key, sizeof key) : TABLE_ABSENT;
 
         if (at == 0)
             return found == TABLE_ABSENT ? 0 : found;

@@ -87,7 +87,8 @@ struct operation operation_at(const struct module *module, node_id id)
         operation.left = first_child(tree, id);
         operation.right = second_child(tree, id);
         operation.is_augmented = type == NODE_AUGMENTED;
-        memcpy(operation.symbol, token, *token && strchr("*/<>", *token) && token[1] == *token ? 2 : 1);
+        memcpy(operation.symbol, token,
+               *token && strchr("*/<>", *token) && token[1] == *token ? 2 : 1);
         return operation;
     }
 

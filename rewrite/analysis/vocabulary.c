@@ -78,7 +78,10 @@ static const struct row {
     {0, "list List tuple Tuple set Set dict Dict Sequence Iterable", COLLECTION},
 };
 
-#define HABIT(pattern, result) {pattern, sizeof(pattern) - 1, result}
+#define HABIT(pattern, result)                                                                     \
+    {                                                                                              \
+        pattern, sizeof(pattern) - 1, result                                                       \
+    }
 
 /* How models name things. It applies only where the source says nothing else. */
 static const struct habit {
@@ -86,12 +89,14 @@ static const struct habit {
     size_t length;
     meaning result;
 } habits[] = {
-    HABIT("*config", SETTINGS), HABIT("cfg", SETTINGS),      HABIT("num_*", NUMBER),   HABIT("*_size", INDICES),
-    HABIT("*_dim", NUMBER),     HABIT("dim", NUMBER),        HABIT("*_len", INDICES),  HABIT("*_length", INDICES),
-    HABIT("*_lengths", INDICES), HABIT("*_channels", NUMBER), HABIT("*_chs", NUMBER),  HABIT("*_idx", INDICES),
-    HABIT("idx", INDICES),      HABIT("*_index", INDICES),   HABIT("*_indices", INDICES), HABIT("*_ids", INDICES),
-    HABIT("*_id", INDICES),     HABIT("*eps", FRACTION),     HABIT("*epsilon", FRACTION), HABIT("name", TEXT),
-    HABIT("*_name", TEXT),      HABIT("path", TEXT),         HABIT("*_dir", TEXT),     HABIT("*shape", NUMBERS),
+    HABIT("*config", SETTINGS),  HABIT("cfg", SETTINGS),     HABIT("num_*", NUMBER),
+    HABIT("*_size", INDICES),    HABIT("*_dim", NUMBER),     HABIT("dim", NUMBER),
+    HABIT("*_len", INDICES),     HABIT("*_length", INDICES), HABIT("*_lengths", INDICES),
+    HABIT("*_channels", NUMBER), HABIT("*_chs", NUMBER),     HABIT("*_idx", INDICES),
+    HABIT("idx", INDICES),       HABIT("*_index", INDICES),  HABIT("*_indices", INDICES),
+    HABIT("*_ids", INDICES),     HABIT("*_id", INDICES),     HABIT("*eps", FRACTION),
+    HABIT("*epsilon", FRACTION), HABIT("name", TEXT),        HABIT("*_name", TEXT),
+    HABIT("path", TEXT),         HABIT("*_dir", TEXT),       HABIT("*shape", NUMBERS),
 };
 
 /* One name of one row, chained to the other rows that have that name. */

@@ -166,7 +166,8 @@ static bool may_run_early(const struct module *module, const struct host *host, 
     if (method == host->forward)
         return false;
 
-    for (node_id id = host->constructor; id && id < node_at(&module->tree, host->super_call)->after; id++)
+    for (node_id id = host->constructor; id && id < node_at(&module->tree, host->super_call)->after;
+         id++)
         if (module->facts[id].name == module->facts[name].name)
             return true;
     return starts_with(name_of(module, name), "__") ||

@@ -59,7 +59,7 @@ NEVER_NULL void *list_grow(void *items, size_t *capacity, size_t size);
 
 /* `item` points at each element in turn. The list must not grow meanwhile. */
 #define each_item(item, list)                                                                      \
-    for (__typeof__(*(list)->items) *item = (list)->items;                                          \
+    for (__typeof__(*(list)->items) *item = (list)->items;                                         \
          (item) && (item) < (list)->items + (list)->count; (item)++)
 
 /* A list that owns its strings. */

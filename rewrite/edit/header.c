@@ -8,7 +8,8 @@ const char *line_end_at(const struct tree *tree, uint32_t offset)
     uint32_t start = line_start_at(tree, offset);
 
     if (!*end && start > 0)
-        end = tree->source + start - (start > 1 && starts_with(tree->source + start - 2, "\r\n") ? 2 : 1);
+        end = tree->source + start -
+              (start > 1 && starts_with(tree->source + start - 2, "\r\n") ? 2 : 1);
     if (*end != '\r')
         return "\n";
     return end[1] == '\n' ? "\r\n" : "\r";

@@ -120,7 +120,8 @@ static void strip_to_brackets(struct splices *splices, const struct shape *shape
     remove_argument(splices, recipe);
 }
 
-static void strip_whole(struct splices *splices, const struct shape *shape, node_id first, node_id last)
+static void strip_whole(struct splices *splices, const struct shape *shape, node_id first,
+                        node_id last)
 {
     const struct tree *tree = splices->tree;
     const struct node *call = node_at(tree, shape->swap);
@@ -152,7 +153,8 @@ void plan_revert(struct splices *splices, const struct module *module, const str
         bracket_if_loose(splices, module, first);
         bracket_if_loose(splices, module, last);
 
-        needs_brackets |= operator_precedence((char[]){symbol, '\0'}) < precedence_wanted(module, shape->swap);
+        needs_brackets |=
+            operator_precedence((char[]){symbol, '\0'}) < precedence_wanted(module, shape->swap);
         needs_brackets |= !(module->facts[shape->swap].context & IN_BRACKETS) &&
                           breaks_line(tree, node_at(tree, first)->end, node_at(tree, last)->start);
     } else if (shape->form == FORM_AUGMENTED) {

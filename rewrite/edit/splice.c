@@ -1,6 +1,7 @@
 #include "splice.h"
 
-static void add(struct splices *splices, struct splice splice, const char *format, va_list arguments)
+static void add(struct splices *splices, struct splice splice, const char *format,
+                va_list arguments)
 {
     splice.sequence = (uint32_t)splices->list.count;
     splice.text = format_text_v(format, arguments);
@@ -68,7 +69,8 @@ bool is_word_byte(char byte)
 /* A splice must never weld two words into one, as in `returnfp8swap`. */
 static void join(struct buffer *out, size_t origin, const char *bytes, size_t length)
 {
-    bool follows_mark = out->length - origin == 3 && memcmp(out->data + origin, "\xEF\xBB\xBF", 3) == 0;
+    bool follows_mark =
+        out->length - origin == 3 && memcmp(out->data + origin, "\xEF\xBB\xBF", 3) == 0;
 
     if (length && out->length > origin && !follows_mark && is_word_byte(*bytes) &&
         is_word_byte(out->data[out->length - 1]))

@@ -25,9 +25,12 @@ struct splices {
     LIST(struct splice) list;
 };
 
-PRINTF_LIKE(4) void splice_open(struct splices *, node_id site, uint32_t at, const char *format, ...);
-PRINTF_LIKE(4) void splice_close(struct splices *, node_id site, uint32_t at, const char *format, ...);
-PRINTF_LIKE(4) void splice_replace(struct splices *, uint32_t start, uint32_t end, const char *format, ...);
+PRINTF_LIKE(4)
+void splice_open(struct splices *, node_id site, uint32_t at, const char *format, ...);
+PRINTF_LIKE(4)
+void splice_close(struct splices *, node_id site, uint32_t at, const char *format, ...);
+PRINTF_LIKE(4)
+void splice_replace(struct splices *, uint32_t start, uint32_t end, const char *format, ...);
 void splice_remove(struct splices *splices, uint32_t start, uint32_t end);
 
 void splices_sort(struct splices *splices);

@@ -18,7 +18,8 @@ static bool is_imported(const struct module *module, const char *class_name)
     const struct tree *tree = &module->tree;
 
     each_child (statement, tree, ROOT)
-        if (type_of(tree, statement) == NODE_IMPORT_FROM && statement < module->shapes.items[0].node &&
+        if (type_of(tree, statement) == NODE_IMPORT_FROM &&
+            statement < module->shapes.items[0].node &&
             node_is(tree, first_child(tree, statement), "mpemu.module_wrappers"))
             each_child (item, tree, statement)
                 if (node_is(tree, item, class_name))
@@ -53,11 +54,13 @@ static char *new_line_like(const struct tree *tree, node_id id)
     return format_text("%s%.*s", line_end_at(tree, start), (int)strspn(line, " \t"), line);
 }
 
-static void add_after_super_call(struct planner *planner, const struct host *host, const char *assignment)
+static void add_after_super_call(struct planner *planner, const struct host *host,
+                                 const char *assignment)
 {
     const struct tree *tree = &planner->module->tree;
     node_id parameters = child_of_type(tree, host->constructor, NODE_PARAMETERS);
-    const char *self = name_of(planner->module, parameter_name(tree, first_child(tree, parameters)));
+    const char *self =
+        name_of(planner->module, parameter_name(tree, first_child(tree, parameters)));
     const struct node *call = node_at(tree, host->super_call);
     const char *rest = tree->source + call->end + strspn(tree->source + call->end, " \t");
 
@@ -73,7 +76,8 @@ static void add_after_super_call(struct planner *planner, const struct host *hos
 }
 
 /* The new __init__ goes before the first member that is a def, and is indented like it. */
-static void add_to_new_constructor(struct planner *planner, const struct host *host, const char *assignment)
+static void add_to_new_constructor(struct planner *planner, const struct host *host,
+                                   const char *assignment)
 {
     const struct tree *tree = &planner->module->tree;
     node_id class = planner->module->scopes.items[host->scope].node;
@@ -124,10 +128,11 @@ static void plan_wrapper(struct planner *planner, const struct shape *shape,
 {
     const char *attribute = wrapper_names[placement->wrapper].attribute;
     bool in_place = type_of(&planner->module->tree, shape->node) == NODE_AUGMENTED;
-    char *callee = format_text("%s.%s%u", name_of(planner->module, placement->self), attribute, number);
-    char *assignment = format_text("%s%u = %s(%s)", attribute, number,
-                                   import_wrapper(planner, placement->wrapper),
-                                   in_place ? "inplace=True" : "");
+    char *callee =
+        format_text("%s.%s%u", name_of(planner->module, placement->self), attribute, number);
+    char *assignment =
+        format_text("%s%u = %s(%s)", attribute, number, import_wrapper(planner, placement->wrapper),
+                    in_place ? "inplace=True" : "");
 
     plan_call(planner->splices, shape, callee);
     if (whole && placement->host.constructor)

@@ -9,7 +9,8 @@
 #include "rewrite/base/text.h"
 
 #define PACKAGE "fp8swap"
-#define OVERLAY_PACKAGE "__fp8swap__" /* a builtin in the worker, so that no import shifts lines */
+#define OVERLAY_PACKAGE "__fp8swap__" /* a builtin in the worker, so that no import shifts lines   \
+                                       */
 
 /* How a file stands towards the package. */
 struct package {
@@ -37,7 +38,8 @@ static void count_uses(struct package *package, const struct module *module, nod
     uint32_t symbol = module->facts[name].symbol;
 
     each_child (statement, tree, ROOT)
-        package->import_count += module->facts[package_imported_as(tree, statement)].symbol == symbol;
+        package->import_count +=
+            module->facts[package_imported_as(tree, statement)].symbol == symbol;
     each_item (shape, &module->shapes)
         package->swap_uses +=
             shape->swap && module->facts[swap_package(tree, shape->swap)].symbol == symbol;
@@ -71,7 +73,8 @@ static struct package find_package(const struct module *module)
  * Returns the name under which new swaps reach the package, and plans its import. An import that
  * the file does not use yet is left to the user, so that taking ours out gives their bytes back.
  */
-static char *plan_import(struct splices *splices, const struct module *module, bool adds, bool keeps)
+static char *plan_import(struct splices *splices, const struct module *module, bool adds,
+                         bool keeps)
 {
     struct package package = find_package(module);
     bool is_ours = package.swap_uses && (!package.other_uses || package.import_count > 1);
@@ -88,7 +91,8 @@ static char *plan_import(struct splices *splices, const struct module *module, b
 
     char *name = unused_name(module, PACKAGE);
     if (splices) {
-        char *statement = format_text(same_text(name, PACKAGE) ? "import %s" : "import " PACKAGE " as %s", name);
+        char *statement =
+            format_text(same_text(name, PACKAGE) ? "import %s" : "import " PACKAGE " as %s", name);
 
         add_import(splices, statement);
         free(statement);

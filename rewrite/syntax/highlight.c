@@ -20,10 +20,11 @@ static const struct {
     const char *prefix;
     enum token token;
 } captures[] = {
-    {"keyword", TOKEN_KEYWORD},   {"string", TOKEN_STRING},   {"escape", TOKEN_NUMBER},
-    {"number", TOKEN_NUMBER},     {"constant", TOKEN_NUMBER}, {"comment", TOKEN_COMMENT},
-    {"function", TOKEN_FUNCTION}, {"type", TOKEN_TYPE},       {"constructor", TOKEN_TYPE},
-    {"operator", TOKEN_OPERATOR},
+    {"keyword", TOKEN_KEYWORD},         {"string", TOKEN_STRING},
+    {"escape", TOKEN_NUMBER},           {"number", TOKEN_NUMBER},
+    {"constant.builtin", TOKEN_NUMBER}, {"comment", TOKEN_COMMENT},
+    {"function", TOKEN_FUNCTION},       {"type", TOKEN_TYPE},
+    {"constructor", TOKEN_TYPE},        {"operator", TOKEN_OPERATOR},
 };
 
 /* A pattern's `#match?` predicate, which tree-sitter leaves to its caller. */
@@ -55,7 +56,8 @@ static void compile_query(void)
 
         if (count >= 3 && steps[2].type == TSQueryPredicateStepTypeString) {
             const char *pattern = ts_query_string_value_for_id(query, steps[2].value_id, &length);
-            conditions[i].exists = regcomp(&conditions[i].pattern, pattern, REG_EXTENDED | REG_NOSUB) == 0;
+            conditions[i].exists =
+                regcomp(&conditions[i].pattern, pattern, REG_EXTENDED | REG_NOSUB) == 0;
         }
     }
 }

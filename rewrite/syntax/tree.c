@@ -106,7 +106,8 @@ static void map_symbols(void)
 
         symbol_types[symbol] = NODE_OTHER;
         for (size_t i = 0; i < COUNT(grammar_names); i++)
-            if (strcmp(ts_language_symbol_name(python, (TSSymbol)symbol), grammar_names[i].name) == 0)
+            if (strcmp(ts_language_symbol_name(python, (TSSymbol)symbol), grammar_names[i].name) ==
+                0)
                 symbol_types[symbol] = (uint8_t)grammar_names[i].type;
     }
 }

@@ -1,6 +1,6 @@
 """Times the e4m3 casts beside a copy, eager PyTorch and torch.compile, in one run.
 
-    .venv/bin/python tests/bench/casts.py [--device cpu|cuda] [--no-compile]
+.venv/bin/python tests/bench/casts.py [--device cpu|cuda] [--no-compile]
 """
 
 import argparse

@@ -76,7 +76,9 @@ def test_f32_around_every_tie_equals_ml_dtypes(name, device):
 def random_view(rng, dtype, device):
     sizes = [1, 2, 3, 8, 16, 40, 64]
     shape = [rng.choice(sizes) for _ in range(rng.randint(0, 3))]
-    shape.insert(rng.randint(0, len(shape)), rng.choice([5, 32, 130] if shape[1:] else [2056, 9001]))
+    shape.insert(
+        rng.randint(0, len(shape)), rng.choice([5, 32, 130] if shape[1:] else [2056, 9001])
+    )
     x = (torch.randn(shape) * 10 ** rng.uniform(-4, 3)).to(device, dtype)
 
     x = x.permute(rng.sample(range(x.dim()), x.dim()))

@@ -12,14 +12,20 @@ static void addresses_are_classified_and_lose_their_secrets(void **state)
         const char *name;
         const char *password;
     } cases[] = {
-        {"https://example.org/a/net.git#v1", ADDRESS_GIT, "https://example.org/a/net.git#v1", "net", NULL},
-        {"https://me:p%40ss@example.org/net/", ADDRESS_GIT, "https://example.org/net/", "net", "p@ss"},
+        {"https://example.org/a/net.git#v1", ADDRESS_GIT, "https://example.org/a/net.git#v1", "net",
+         NULL},
+        {"https://me:p%40ss@example.org/net/", ADDRESS_GIT, "https://example.org/net/", "net",
+         "p@ss"},
         {"git+https://token@example.org/net", ADDRESS_GIT, "https://example.org/net", "net", ""},
         {"git@example.org:net.git", ADDRESS_GIT, "git@example.org:net.git", "net", NULL},
-        {"ssh://git:pass@example.org:22/net", ADDRESS_GIT, "ssh://git@example.org:22/net", "net", "pass"},
-        {"https://example.org/n-1.TAR.GZ?token=x", ADDRESS_ARCHIVE, "https://example.org/n-1.TAR.GZ", "n-1", NULL},
-        {"https://example.org/n.whl#sha256=0", ADDRESS_ARCHIVE, "https://example.org/n.whl", "n", NULL},
-        {"https://github.com/a/b/blob/main/m.py#L3", ADDRESS_SOURCE, "https://github.com/a/b/raw/main/m.py", "m.py", NULL},
+        {"ssh://git:pass@example.org:22/net", ADDRESS_GIT, "ssh://git@example.org:22/net", "net",
+         "pass"},
+        {"https://example.org/n-1.TAR.GZ?token=x", ADDRESS_ARCHIVE,
+         "https://example.org/n-1.TAR.GZ", "n-1", NULL},
+        {"https://example.org/n.whl#sha256=0", ADDRESS_ARCHIVE, "https://example.org/n.whl", "n",
+         NULL},
+        {"https://github.com/a/b/blob/main/m.py#L3", ADDRESS_SOURCE,
+         "https://github.com/a/b/raw/main/m.py", "m.py", NULL},
         {"/no/such:folder", ADDRESS_LOCAL, "/no/such:folder", "such:folder", NULL},
     };
 
@@ -41,7 +47,8 @@ static void addresses_are_classified_and_lose_their_secrets(void **state)
 
 int test_addresses(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(addresses_are_classified_and_lose_their_secrets)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(addresses_are_classified_and_lose_their_secrets)};
 
     return cmocka_run_group_tests_name("addresses", tests, NULL, NULL);
 }

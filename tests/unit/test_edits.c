@@ -64,8 +64,10 @@ static void spacing_is_carried_over(void **state)
     expect_both_ways("a +b", IMPORT "fp8swap.add(a ,b" RECIPE);
     expect_both_ways("(a  # +,\n + b)", IMPORT "(fp8swap.add(a  # +,\n , b" RECIPE ")");
     expect_both_ways("a + \\\r\n b\r\n", "import fp8swap\r\nfp8swap.add(a, \\\r\n b" RECIPE "\r\n");
-    expect_both_ways("not(a)@b+c", IMPORT "not fp8swap.add( fp8swap.matmul((a),b" RECIPE ",c" RECIPE);
-    expect_both_ways("f(*a + b), [*a.mm(b)]", IMPORT "f(*fp8swap.add(a, b" RECIPE "), [*fp8swap.target(a, \"e4m3\").mm(b)]");
+    expect_both_ways("not(a)@b+c",
+                     IMPORT "not fp8swap.add( fp8swap.matmul((a),b" RECIPE ",c" RECIPE);
+    expect_both_ways("f(*a + b), [*a.mm(b)]",
+                     IMPORT "f(*fp8swap.add(a, b" RECIPE "), [*fp8swap.target(a, \"e4m3\").mm(b)]");
     expect_both_ways("f\"{a + b}\"", IMPORT "f\"{fp8swap.add(a, b, recipe='e4m3')}\"");
 }
 
@@ -73,11 +75,16 @@ static void the_import_finds_its_place(void **state)
 {
     (void)state;
     expect_both_ways("#!/bin/x\n'doc'\nfrom __future__ import annotations\n\na+b",
-                     "#!/bin/x\n'doc'\nfrom __future__ import annotations\n\n" IMPORT "fp8swap.add(a,b" RECIPE);
+                     "#!/bin/x\n'doc'\nfrom __future__ import annotations\n\n" IMPORT
+                     "fp8swap.add(a,b" RECIPE);
     expect_both_ways("'doc'; a+b", "'doc'; import fp8swap; fp8swap.add(a,b" RECIPE);
-    expect_both_ways("\xEF\xBB\xBF" "a+b", "\xEF\xBB\xBF" IMPORT "fp8swap.add(a,b" RECIPE);
-    expect_both_ways("def f(fp8swap): a+b", "import fp8swap as fp8swap_\ndef f(fp8swap): fp8swap_.add(a,b" RECIPE);
-    expect_both_ways(IMPORT "fp8swap.quantize(a+b)", IMPORT "fp8swap.quantize(fp8swap.add(a,b" RECIPE ")");
+    expect_both_ways("\xEF\xBB\xBF"
+                     "a+b",
+                     "\xEF\xBB\xBF" IMPORT "fp8swap.add(a,b" RECIPE);
+    expect_both_ways("def f(fp8swap): a+b",
+                     "import fp8swap as fp8swap_\ndef f(fp8swap): fp8swap_.add(a,b" RECIPE);
+    expect_both_ways(IMPORT "fp8swap.quantize(a+b)",
+                     IMPORT "fp8swap.quantize(fp8swap.add(a,b" RECIPE ")");
     expect_both_ways(IMPORT "a+b", "import fp8swap as fp8swap_\n" IMPORT "fp8swap_.add(a,b" RECIPE);
 }
 
@@ -119,7 +126,8 @@ static void mpemu_wrappers_are_tidy(void **state)
                    "        me.torch_matmul_2 = Matmul()\n"
                    "    def forward(me, x):\n"
                    "        x = me.torch_add_0(x, me.torch_matmul_2(me.torch_bmm_1(x, x), x))\n");
-    expect_rewrite("class A(Base):\n\t'doc'\n\tdef forward(self, x): return x + x\n", STYLE_MPEMU, 1,
+    expect_rewrite("class A(Base):\n\t'doc'\n\tdef forward(self, x): return x + x\n", STYLE_MPEMU,
+                   1,
                    "from mpemu.module_wrappers import EltwiseAdd\n"
                    "class A(Base):\n\t'doc'\n"
                    "\tdef __init__(self, *args, **kwargs):\n"

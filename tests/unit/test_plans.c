@@ -58,12 +58,24 @@ static int tear_down(void **state)
 static void filters_match(void **state)
 {
     static const char *const cases[][2] = {
-        {"", "013"},           {"all", "013"},          {"none", ""},
-        {"kind:add,linear", "13"}, {"-kind:add", "03"}, {"status:unlikely", "2"},
-        {"status:any kind:add", "12"}, {"MASK", "1"},   {"net -mask", "0"},
-        {"path:b.py", "3"},    {"path:'sub dir/'", "3"}, {"path:*.py -path:sub*", "01"},
-        {"scope:Net", "01"},   {"generated:yes", "3"},  {"id:a.py:Net.run:add:1", "2"},
-        {"'q @ k'", "01"},     {"on:yes", ""},          {"ran:no", "013"},
+        {"", "013"},
+        {"all", "013"},
+        {"none", ""},
+        {"kind:add,linear", "13"},
+        {"-kind:add", "03"},
+        {"status:unlikely", "2"},
+        {"status:any kind:add", "12"},
+        {"MASK", "1"},
+        {"net -mask", "0"},
+        {"path:b.py", "3"},
+        {"path:'sub dir/'", "3"},
+        {"path:*.py -path:sub*", "01"},
+        {"scope:Net", "01"},
+        {"generated:yes", "3"},
+        {"id:a.py:Net.run:add:1", "2"},
+        {"'q @ k'", "01"},
+        {"on:yes", ""},
+        {"ran:no", "013"},
     };
     const struct fixture *fixture = *state;
 
@@ -136,7 +148,8 @@ static void nothing_is_written_if_one_file_has_changed(void **state)
     put(fixture, "sub dir/b.py", "changed = True\n");
     assert_int_equal(patch_write(&patch), -1);
     assert_non_null(strstr(last_error(), "b.py has changed since it was scanned"));
-    assert_int_equal(workspace_read(&first, fixture->workspace, &fixture->workspace->files.items[0]), 0);
+    assert_int_equal(
+        workspace_read(&first, fixture->workspace, &fixture->workspace->files.items[0]), 0);
 
     buffer_free(&first);
     patch_free(&patch);
@@ -149,7 +162,8 @@ int test_plans(void)
         cmocka_unit_test_setup_teardown(filters_match, set_up, tear_down),
         cmocka_unit_test(bad_filters_are_explained),
         cmocka_unit_test_setup_teardown(undo_and_redo_take_whole_steps, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(nothing_is_written_if_one_file_has_changed, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(nothing_is_written_if_one_file_has_changed, set_up,
+                                        tear_down),
     };
 
     return cmocka_run_group_tests_name("plans", tests, NULL, NULL);

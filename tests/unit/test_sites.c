@@ -17,7 +17,8 @@ static void expect(const char *code, const char *wanted)
     assert_int_equal(scan_source(&scan, &source), 0);
     buffer_format(&found, "%s:", code);
     each_item (site, &scan.sites)
-        buffer_format(&found, " %s%s", kind_names[site->kind], (const char *[]){"", "?", "!"}[site->status]);
+        buffer_format(&found, " %s%s", kind_names[site->kind],
+                      (const char *[]){"", "?", "!"}[site->status]);
 
     buffer_format(&expected, "%s:%s%s", code, *wanted ? " " : "", wanted);
     assert_string_equal(found.data, expected.data);
@@ -33,7 +34,8 @@ static void every_form_is_found(void **state)
     (void)state;
     expect("a @ b + c; a @= b; a += b", "matmul add matmul add");
     expect("torch.mm(a, b), torch.linalg.matmul(a, b), a.baddbmm(b, c)", "matmul matmul matmul");
-    expect("torch.einsum('i,i', a, b), F.linear(a, b), torch.Tensor.bmm(a, b)", "matmul matmul matmul");
+    expect("torch.einsum('i,i', a, b), F.linear(a, b), torch.Tensor.bmm(a, b)",
+           "matmul matmul matmul");
     expect("x = torch.add(a, b), a.add(b), a.add_(b)", "add add add");
     expect("nn.Linear(1, 2), torch.nn.Conv2d(1, 1, 1), F.conv3d(a, b)", "linear linear linear");
     expect("nn.functional.scaled_dot_product_attention(q, k, v)", "attention");
@@ -44,7 +46,9 @@ static void names_are_resolved_by_scope(void **state)
 {
     (void)state;
     expect("layer = nn.Linear\nlayer(1, 2)", "linear");
-    expect("from functools import partial\nlayer = partial(nn.Conv2d, kernel_size=1) if c else other\nlayer(1, 2)", "linear");
+    expect("from functools import partial\nlayer = partial(nn.Conv2d, kernel_size=1) if c else "
+           "other\nlayer(1, 2)",
+           "linear");
     expect("def f(layer=nn.Linear): return layer(1, 2)", "linear");
     expect("class A:\n def f(s): s.kind = nn.Linear\n def g(s): return s.kind(1, 2)", "linear");
     expect("from torch.nn import Linear as L\nL(1, 2)", "linear");
@@ -53,7 +57,8 @@ static void names_are_resolved_by_scope(void **state)
     expect("from torch import mm\nclass A:\n mm = 1\n def f(s): return mm(a, b)", "matmul");
     expect("from torch import mm\n[mm(a, b) for mm in tools]", "");
     expect("def f():\n global L\n L = nn.Linear\ndef g(): return L(1, 2)", "linear");
-    expect("def f():\n def g():\n  nonlocal L\n  L = nn.Linear\n L = None\n return L(1, 2)", "linear");
+    expect("def f():\n def g():\n  nonlocal L\n  L = nn.Linear\n L = None\n return L(1, 2)",
+           "linear");
     expect("np.matmul(a, b), np.add(a, b), np.einsum('i,i', a, b)", "");
     expect("import flax.linen as nn2\nnn2.Linear(1, 2)", "");
 }
@@ -68,7 +73,8 @@ static void plain_values_are_unlikely(void **state)
     expect("x[a + b:], x.view(a + b), range(a + b)", "add? add? add?");
     expect("a + b + 'c'", "add? add?");
     expect("def f(config): return config.width + a", "add?");
-    expect("torch.arange(4) + a, torch.arange(4) * 0.5 + a, torch.arange(4, dtype=d) + a", "add? add add");
+    expect("torch.arange(4) + a, torch.arange(4) * 0.5 + a, torch.arange(4, dtype=d) + a",
+           "add? add add");
     expect("np.ones(3) @ a", "matmul?");
     expect("seen.add(item)", "add?");
 }
@@ -87,7 +93,9 @@ static void what_may_become_a_tensor_is_likely(void **state)
 static void unsafe_places_are_blocked(void **state)
 {
     (void)state;
-    expect("@torch.jit.script\ndef f(a, b): return g(a @ b)\ndef g(a): return a + a\ndef h(a): return a + a", "matmul! add! add");
+    expect("@torch.jit.script\ndef f(a, b): return g(a @ b)\ndef g(a): return a + a\ndef h(a): "
+           "return a + a",
+           "matmul! add! add");
     expect("def f(a): return a + a\nf = torch.jit.script(f)", "add!");
     expect("import triton\n@triton.jit\ndef f(a, b): return a + b", "add!");
     expect("def f(a: A + B = c + d) -> A @ B: pass", "add! add matmul!");
@@ -100,8 +108,9 @@ static void unsafe_places_are_blocked(void **state)
 
 static void positions_count_lines_and_characters(void **state)
 {
-    struct buffer source = buffer_of("\xEF\xBB\xBF"
-                                     "a + b\r\nclass A:\r  def f(\xCE\xB1): return \xCE\xB1 @ (\n c + d)");
+    struct buffer source =
+        buffer_of("\xEF\xBB\xBF"
+                  "a + b\r\nclass A:\r  def f(\xCE\xB1): return \xCE\xB1 @ (\n c + d)");
     struct scan scan = {0};
 
     (void)state;
@@ -120,9 +129,12 @@ static void positions_count_lines_and_characters(void **state)
 int test_sites(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_form_is_found),       cmocka_unit_test(names_are_resolved_by_scope),
-        cmocka_unit_test(plain_values_are_unlikely), cmocka_unit_test(what_may_become_a_tensor_is_likely),
-        cmocka_unit_test(unsafe_places_are_blocked), cmocka_unit_test(positions_count_lines_and_characters),
+        cmocka_unit_test(every_form_is_found),
+        cmocka_unit_test(names_are_resolved_by_scope),
+        cmocka_unit_test(plain_values_are_unlikely),
+        cmocka_unit_test(what_may_become_a_tensor_is_likely),
+        cmocka_unit_test(unsafe_places_are_blocked),
+        cmocka_unit_test(positions_count_lines_and_characters),
     };
 
     return cmocka_run_group_tests_name("sites", tests, NULL, NULL);

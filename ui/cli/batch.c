@@ -21,7 +21,8 @@ int batch_open(struct batch *out, const struct options *options)
     text_list problems = {0};
 
     *out = (struct batch){.options = options, .workspace = workspace_new(&options->request)};
-    if ((evaluator && check_evaluator(evaluator) < 0) || wait_for(workspace_open, out->workspace) < 0)
+    if ((evaluator && check_evaluator(evaluator) < 0) ||
+        wait_for(workspace_open, out->workspace) < 0)
         return -1;
 
     workspace_catch_up(out->workspace);
@@ -54,14 +55,16 @@ int batch_select(struct batch *batch)
 {
     const struct options *options = batch->options;
     text_list notices = {0};
-    int status = apply_options(&notices, batch->plan, options, DEFAULT_SELECTION, batch_trace(batch));
+    int status =
+        apply_options(&notices, batch->plan, options, DEFAULT_SELECTION, batch_trace(batch));
 
     list_blocked(&notices, batch);
     plan_list_unwritable(&notices, batch->plan);
     remark_all(&notices);
     plan_select(&batch->selection, batch->plan);
 
-    return status == 0 && options->save_plan ? plan_export(batch->plan, options->save_plan) : status;
+    return status == 0 && options->save_plan ? plan_export(batch->plan, options->save_plan)
+                                             : status;
 }
 
 const struct trace *batch_trace(const struct batch *batch)

@@ -25,7 +25,8 @@ static void put_safely(FILE *stream, const char *text, size_t length, const char
         uint32_t character = 0;
 
         i += utf8_read(&character, text + i, length - i);
-        if (is_control(character) && !(character && character < 0x80 && strchr(passing, (int)character)))
+        if (is_control(character) &&
+            !(character && character < 0x80 && strchr(passing, (int)character)))
             add_control_name(&safe, character);
         else
             utf8_add(&safe, character);

@@ -33,8 +33,8 @@ enum exit_code doctor_command(const struct options *options)
         if (same_text(json_member_text(finding, "state"), "fail"))
             code = EXIT_FAILED;
         if (!options->json)
-            print("%-5s %-11s %s\n", json_member_text(finding, "state"), json_member_text(finding, "topic"),
-                  json_member_text(finding, "text"));
+            print("%-5s %-11s %s\n", json_member_text(finding, "state"),
+                  json_member_text(finding, "topic"), json_member_text(finding, "text"));
     }
     if (options->json)
         print_json(json_pack("{s:b, s:O}", "ok", code == EXIT_DONE, "findings", work.findings));

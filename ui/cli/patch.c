@@ -48,8 +48,8 @@ static void print_patch(const struct patch *patch, const struct options *options
         json_array_append_new(files, json_text(change->file->path));
 
     if (options->json)
-        print_json(json_pack("{s:I, s:O, s:o}", "site_count", (json_int_t)patch->site_count, "files", files,
-                             "diff", json_text(buffer_text(&text))));
+        print_json(json_pack("{s:I, s:O, s:o}", "site_count", (json_int_t)patch->site_count,
+                             "files", files, "diff", json_text(buffer_text(&text))));
     else
         print_bytes(&text);
 
@@ -71,7 +71,8 @@ static int keep(struct buffer *said, struct patch *patch, const struct options *
     if (patch_touches_installed(patch) && !options->yes &&
         !confirm("This changes an installed package, for every program that uses it. Go on?"))
         return fail("%s is an installed package, so no file was changed. Add --yes to change it "
-                    "all the same, or save the patch with -o.", patch->workspace->root);
+                    "all the same, or save the patch with -o.",
+                    patch->workspace->root);
 
     buffer_add_text(said, options->revert ? "Reverted " : "Changed ");
     return wait_for(write_files, patch);
@@ -87,10 +88,12 @@ static int deliver(struct work *work)
     int status = 0;
 
     if (patch_touches_generated(patch) && !options->revert)
-        remark("Some of these files are generated, so a change may not last. The filter generated:no leaves them out.");
+        remark("Some of these files are generated, so a change may not last. The filter "
+               "generated:no leaves them out.");
     if (is_empty)
-        remark("Nothing to change: %s.", options->revert ? "there are no swaps in the fp8swap style"
-                                                         : "no site is selected that is not swapped already");
+        remark("Nothing to change: %s.", options->revert
+                                             ? "there are no swaps in the fp8swap style"
+                                             : "no site is selected that is not swapped already");
 
     if (!only_prints && (!is_empty || options->output))
         status = keep(&said, patch, options);
@@ -101,7 +104,8 @@ static int deliver(struct work *work)
         describe_patch(&said, patch);
         buffer_add_byte(&said, '.');
         if (!options->revert)
-            describe_next_steps(&said, patch->workspace, options->output, work->batch.selection.style);
+            describe_next_steps(&said, patch->workspace, options->output,
+                                work->batch.selection.style);
         remark("%s", buffer_text(&said));
     }
     buffer_free(&said);

@@ -16,7 +16,9 @@ static int measure(void *argument, struct job *job)
 
     if (runner_run(&work->result, batch->runner, &batch->selection, batch->plan->recipe, job) < 0)
         return -1;
-    return batch->options->verify ? runner_verify(work->result, batch->runner, &batch->selection, job) : 0;
+    return batch->options->verify
+               ? runner_verify(work->result, batch->runner, &batch->selection, job)
+               : 0;
 }
 
 static void print_result(const struct result *result, bool as_json)
@@ -44,9 +46,11 @@ enum exit_code run_command(const struct options *options)
         status = batch_select(&work.batch);
 
     /* Only `--select none` asks for a delta of zero. */
-    if (status == 0 && !work.batch.selection.count && !text_list_has(&options->selects, "none") && !options->plan)
-        status = fail("No site is selected, so there is nothing to measure. `fp8swap scan` lists the "
-                      "sites; --select none measures the baseline alone.");
+    if (status == 0 && !work.batch.selection.count && !text_list_has(&options->selects, "none") &&
+        !options->plan)
+        status =
+            fail("No site is selected, so there is nothing to measure. `fp8swap scan` lists the "
+                 "sites; --select none measures the baseline alone.");
     if (status == 0)
         status = wait_for(measure, &work);
 

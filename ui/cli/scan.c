@@ -15,15 +15,19 @@ static void add_member(struct buffer *line, const char *key, const char *text)
 }
 
 /* Written by hand, as building 200,000 objects would take longer than opening the index. */
-static void print_as_json(struct buffer *line, struct site_ref ref, const struct plan *plan, size_t site)
+static void print_as_json(struct buffer *line, struct site_ref ref, const struct plan *plan,
+                          size_t site)
 {
     char *id = site_id(ref);
 
     add_member(line, "{\"id\": ", id);
     add_member(line, ", \"path\": ", ref.file->path);
-    buffer_format(line, ", \"line\": %u, \"column\": %u, \"kind\": \"%s\", \"status\": \"%s\", \"on\": %s, \"generated\": %s",
-                  ref.site->line, ref.site->column, kind_names[ref.site->kind], status_names[site_status(ref)],
-                  plan_is_on(plan, site) ? "true" : "false", ref.file->scan.generated ? "true" : "false");
+    buffer_format(line,
+                  ", \"line\": %u, \"column\": %u, \"kind\": \"%s\", \"status\": \"%s\", \"on\": "
+                  "%s, \"generated\": %s",
+                  ref.site->line, ref.site->column, kind_names[ref.site->kind],
+                  status_names[site_status(ref)], plan_is_on(plan, site) ? "true" : "false",
+                  ref.file->scan.generated ? "true" : "false");
     add_member(line, ", \"scope\": ", site_scope(ref));
     add_member(line, ", \"text\": ", site_text(ref));
     add_member(line, ", \"recipe\": ", plan_recipe_of(plan, site));
@@ -34,11 +38,13 @@ static void print_as_json(struct buffer *line, struct site_ref ref, const struct
     free(id);
 }
 
-static void print_as_text(struct buffer *line, struct site_ref ref, const struct plan *plan, size_t site)
+static void print_as_text(struct buffer *line, struct site_ref ref, const struct plan *plan,
+                          size_t site)
 {
     enum obstacle obstacle = site_obstacle(ref, plan->style);
 
-    buffer_format(line, "%s:%u:%u: %-9s ", ref.file->path, ref.site->line, ref.site->column, kind_names[ref.site->kind]);
+    buffer_format(line, "%s:%u:%u: %-9s ", ref.file->path, ref.site->line, ref.site->column,
+                  kind_names[ref.site->kind]);
     add_on_one_line(line, site_text(ref));
 
     if (obstacle)
@@ -68,16 +74,19 @@ static int list_sites(struct batch *batch)
         return -1;
     remark_all(&lost);
 
-    find_selected(&sites, options, options->json ? "status:any" : "all", batch->plan, batch_trace(batch));
+    find_selected(&sites, options, options->json ? "status:any" : "all", batch->plan,
+                  batch_trace(batch));
     each_item (site, &sites) {
         buffer_truncate(&line, 0);
-        (options->json ? print_as_json : print_as_text)(&line, workspace_site(batch->workspace, *site), batch->plan, *site);
+        (options->json ? print_as_json : print_as_text)(
+            &line, workspace_site(batch->workspace, *site), batch->plan, *site);
     }
 
     size_t hidden = batch->workspace->site_count - sites.count;
     if (!options->json && !options->selects.count)
-        remark("%zu likely site%s in %zu file%s.%s", sites.count, plural(sites.count), batch->workspace->files.count,
-               plural(batch->workspace->files.count), hidden ? " --select status:any lists the others too." : "");
+        remark("%zu likely site%s in %zu file%s.%s", sites.count, plural(sites.count),
+               batch->workspace->files.count, plural(batch->workspace->files.count),
+               hidden ? " --select status:any lists the others too." : "");
 
     buffer_free(&line);
     free(sites.items);

@@ -34,8 +34,10 @@ static bool copy_through_tmux(const struct buffer *text)
     int file = memfd_create("clipboard", MFD_CLOEXEC);
     struct buffer log = {0};
 
-    bool copied = file >= 0 && write_all(file, text->data, text->length) == 0 && lseek(file, 0, SEEK_SET) == 0 &&
-                  process_run(&log, (struct command){.arguments = arguments, .input = file}, NULL, NULL) == 0;
+    bool copied =
+        file >= 0 && write_all(file, text->data, text->length) == 0 &&
+        lseek(file, 0, SEEK_SET) == 0 &&
+        process_run(&log, (struct command){.arguments = arguments, .input = file}, NULL, NULL) == 0;
 
     if (file >= 0)
         close(file);

@@ -24,7 +24,8 @@ void draw_set_theme(const struct theme *theme, bool unicode)
 {
     memcpy(looks, theme->looks, sizeof looks);
     has_unicode = unicode;
-    has_colour = has_colors() && start_color() == OK && COLORS >= BASIC_COLOURS && use_default_colors() == OK;
+    has_colour = has_colors() && start_color() == OK && COLORS >= BASIC_COLOURS &&
+                 use_default_colors() == OK;
 }
 
 const char *glyph(enum glyph glyph)
@@ -36,10 +37,12 @@ const char *glyph(enum glyph glyph)
 static struct look lay_over(struct look below, struct look above)
 {
     if (below.emphasis & EMPHASIS_REVERSE)
-        return (struct look){below.ink, below.paper, below.emphasis | (above.emphasis & ~EMPHASIS_DIM)};
+        return (struct look){below.ink, below.paper,
+                             below.emphasis | (above.emphasis & ~EMPHASIS_DIM)};
 
     /* With few colours, a tinted paper turns garish; so it is only used with its own ink. */
-    bool drops_ink = COLORS < 256 && below.paper != looks[ROLE_TEXT].paper && above.paper == COLOUR_INHERITED;
+    bool drops_ink =
+        COLORS < 256 && below.paper != looks[ROLE_TEXT].paper && above.paper == COLOUR_INHERITED;
 
     return (struct look){above.ink == COLOUR_INHERITED || drops_ink ? below.ink : above.ink,
                          above.paper == COLOUR_INHERITED ? below.paper : above.paper,
@@ -61,7 +64,8 @@ static void use_look(const struct pen *pen, enum role role)
     int ink = reduce_colour(MAX(look.ink, COLOUR_DEFAULT), COLORS);
     int paper = reduce_colour(MAX(look.paper, COLOUR_DEFAULT), COLORS);
     if (ink == paper && ink >= 0)
-        ink = paper == COLOR_BLACK || paper == COLOR_BLUE || paper == COLOR_RED ? COLOR_WHITE : COLOR_BLACK;
+        ink = paper == COLOR_BLACK || paper == COLOR_BLUE || paper == COLOR_RED ? COLOR_WHITE
+                                                                                : COLOR_BLACK;
 
     int pair = has_colour && (ink >= 0 || paper >= 0) ? alloc_pair(ink, paper) : 0;
     attr_set(shown, (short)MAX(pair, 0), NULL);
@@ -116,7 +120,10 @@ struct pen pen_at(struct area area, int row)
 {
     bool exists = row >= 0 && row < area.height;
 
-    return (struct pen){.y = area.y + row, .x = area.x, .start = area.x, .end = exists ? area.x + area.width : area.x};
+    return (struct pen){.y = area.y + row,
+                        .x = area.x,
+                        .start = area.x,
+                        .end = exists ? area.x + area.width : area.x};
 }
 
 /* What the terminal cannot show takes one cell, as a question mark. */
@@ -149,6 +156,7 @@ static void put(struct pen *pen, uint32_t character)
 
     mvaddnwstr(pen->y, pen->x, &shown, 1);
     pen->x += width;
+    pen->ends_wide = width ? width > 1 : pen->ends_wide;
 }
 
 void pen_bytes(struct pen *pen, enum role role, const char *bytes, size_t length)
@@ -229,8 +237,10 @@ void pen_finish(struct pen *pen)
     pen_fill(pen, ROLE_TEXT, " ", pen->end);
 
     if (pen->overflowed && pen->end > pen->start) {
-        pen->x = pen->end - 1;
+        /* ncurses cannot write over the second half of a wide character alone. */
+        pen->x = pen->end - 1 - pen->ends_wide;
         pen->overflowed = false;
+        pen_fill(pen, ROLE_TEXT, " ", pen->end - 1);
         pen_text(pen, ROLE_DIM, glyph(GLYPH_MORE));
     }
 }

@@ -22,6 +22,7 @@ struct pen {
     enum role under; /* shows wherever a role sets nothing of its own */
     enum role over;  /* laid on top of every role; ROLE_TEXT for none */
     bool overflowed;
+    bool ends_wide; /* the last character that it drew takes two cells */
 };
 
 enum glyph {

@@ -35,7 +35,8 @@ static int take_entry(void *user, const char *section, const char *key, const ch
  * inih reports only a file's first bad line, so it gets one line at a time. A made-up entry after
  * a heading makes it tell us the section.
  */
-void read_ini_text(text_list *notices, const char *label, const char *text, ini_setter *set, void *context)
+void read_ini_text(text_list *notices, const char *label, const char *text, ini_setter *set,
+                   void *context)
 {
     char *section = copy_text("");
 

@@ -8,7 +8,8 @@
 typedef int ini_setter(void *context, const char *section, const char *key, const char *value);
 
 /* A `version` key is checked here: a newer file is read as far as it is understood. */
-void read_ini_text(text_list *notices, const char *label, const char *text, ini_setter *set, void *context);
+void read_ini_text(text_list *notices, const char *label, const char *text, ini_setter *set,
+                   void *context);
 void read_ini_file(text_list *notices, const char *path, ini_setter *set, void *context);
 
 #endif

@@ -50,7 +50,8 @@ static bool read_mouse(struct input *out)
 {
     MEVENT event;
 
-    if (getmouse(&event) != OK || !(event.bstate & (BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED)))
+    if (getmouse(&event) != OK ||
+        !(event.bstate & (BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED)))
         return false;
 
     *out = (struct input){event.bstate & BUTTON1_PRESSED ? INPUT_CLICK : INPUT_WHEEL,
@@ -110,10 +111,12 @@ int key_from_name(const char *name, size_t length)
         return (unsigned char)name[0];
 
     for (size_t i = 0; i < COUNT(named_keys); i++)
-        if (strlen(named_keys[i].name) == length && strncasecmp(name, named_keys[i].name, length) == 0)
+        if (strlen(named_keys[i].name) == length &&
+            strncasecmp(name, named_keys[i].name, length) == 0)
             return named_keys[i].key;
 
-    if (length == strlen("ctrl-x") && strncasecmp(name, "ctrl-", strlen("ctrl-")) == 0 && isalpha((unsigned char)name[length - 1]))
+    if (length == strlen("ctrl-x") && strncasecmp(name, "ctrl-", strlen("ctrl-")) == 0 &&
+        isalpha((unsigned char)name[length - 1]))
         return CONTROL(name[length - 1]);
 
     char *end = NULL;

@@ -82,7 +82,8 @@ void terminal_send(const char *sequence)
 
 static void prepare_reset(void)
 {
-    const char *parts[] = {PASTE_OFF, MOUSE_OFF, exit_attribute_mode, cursor_normal, keypad_local, exit_ca_mode};
+    const char *parts[] = {PASTE_OFF,     MOUSE_OFF,    exit_attribute_mode,
+                           cursor_normal, keypad_local, exit_ca_mode};
 
     for (size_t i = 0; i < COUNT(parts); i++)
         buffer_add_text(&reset_sequence, parts[i] ? parts[i] : "");
@@ -91,7 +92,8 @@ static void prepare_reset(void)
 int terminal_open(void)
 {
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
-        return fail("The workbench needs a terminal. Over SSH, add -t; in a script, use scan, patch or run.");
+        return fail("The workbench needs a terminal. Over SSH, add -t; in a script, use scan, "
+                    "patch or run.");
 
     const char *type = usable_type();
     tcgetattr(STDIN_FILENO, &users_modes);
@@ -104,7 +106,8 @@ int terminal_open(void)
     use_tioctl(TRUE);
     screen = type ? newterm(type, stdout, stdin) : NULL;
     if (!screen)
-        return fail("This terminal cannot move its cursor. Set TERM, to xterm-256color for instance.");
+        return fail(
+            "This terminal cannot move its cursor. Set TERM, to xterm-256color for instance.");
 
     /* Many terminals that call themselves xterm cannot repeat a character. */
     repeat_char = NULL;
@@ -251,13 +254,15 @@ bool terminal_describe(struct buffer *out)
     const char *type = usable_type();
 
     if (!type) {
-        buffer_add_text(out, "cannot move its cursor. For the workbench, set TERM=" FALLBACK_TERMINAL ".");
+        buffer_add_text(
+            out, "cannot move its cursor. For the workbench, set TERM=" FALLBACK_TERMINAL ".");
         return false;
     }
 
     buffer_add_text(out, type);
     if (type != named)
         buffer_format(out, ", in place of the unknown '%s'", named ? named : "");
-    buffer_add_text(out, terminal_has_unicode() ? ", UTF-8" : ", drawn in ASCII. For more, set LANG=C.UTF-8.");
+    buffer_add_text(out, terminal_has_unicode() ? ", UTF-8"
+                                                : ", drawn in ASCII. For more, set LANG=C.UTF-8.");
     return type == named && terminal_has_unicode();
 }

@@ -36,7 +36,8 @@ int reduce_colour(int colour, int colour_count)
         return colour < FIRST_GREY + 10 ? BLACK : WHITE;
 
     /* In the 6x6x6 cube, keep the channels that stand out from the others. */
-    int levels[] = {(colour - FIRST_CUBE) / 36, (colour - FIRST_CUBE) / 6 % 6, (colour - FIRST_CUBE) % 6};
+    int levels[] = {(colour - FIRST_CUBE) / 36, (colour - FIRST_CUBE) / 6 % 6,
+                    (colour - FIRST_CUBE) % 6};
     int low = MIN(levels[0], MIN(levels[1], levels[2]));
     int high = MAX(levels[0], MAX(levels[1], levels[2]));
     int reduced = 0;
@@ -51,7 +52,8 @@ int reduce_colour(int colour, int colour_count)
 static int read_colour(int *out, const char *word)
 {
     bool is_bright = starts_with(word, "bright-");
-    int named = find_name(word + (is_bright ? strlen("bright-") : 0), colour_names, COUNT(colour_names));
+    int named =
+        find_name(word + (is_bright ? strlen("bright-") : 0), colour_names, COUNT(colour_names));
     char *end = NULL;
     long number = strtol(word, &end, 10);
 
@@ -73,7 +75,8 @@ static int read_look(struct look *out, const char *value)
     char *rest = NULL;
     int status = 0;
 
-    for (char *word = strtok_r(words, " \t", &rest); word && !status; word = strtok_r(NULL, " \t", &rest)) {
+    for (char *word = strtok_r(words, " \t", &rest); word && !status;
+         word = strtok_r(NULL, " \t", &rest)) {
         int emphasis = find_name(word, emphasis_names, COUNT(emphasis_names));
 
         if (emphasis >= 0)
@@ -97,7 +100,8 @@ static int set_look(void *context, const char *section, const char *key, const c
     for (int role = 0; same_text(section, "styles") && role < ROLE_COUNT; role++)
         if (strcasecmp(key, role_names[role]) == 0)
             return read_look(&theme->looks[role], value);
-    return fail("There is no style '%s' in [%s]. See themes/default.ini for the names.", key, section);
+    return fail("There is no style '%s' in [%s]. See themes/default.ini for the names.", key,
+                section);
 }
 
 static const char *built_in(const char *name)
@@ -122,7 +126,8 @@ int theme_load(struct theme *theme, text_list *notices, const char *name)
             read_ini_text(notices, name, built_in(name), set_look, theme);
         replace_text(&theme->name, copy_text(name));
     } else {
-        status = fail("There is no theme '%s'. Press t to go through them, or write %s.", name, path);
+        status =
+            fail("There is no theme '%s'. Press t to go through them, or write %s.", name, path);
     }
 
     free(path);

@@ -3,8 +3,9 @@
 #include "rewrite/highlight.h"
 
 static const enum role token_roles[TOKEN_COUNT] = {
-    [TOKEN_PLAIN] = ROLE_TEXT,      [TOKEN_KEYWORD] = ROLE_KEYWORD, [TOKEN_STRING] = ROLE_STRING,
-    [TOKEN_NUMBER] = ROLE_NUMBER,   [TOKEN_COMMENT] = ROLE_COMMENT, [TOKEN_FUNCTION] = ROLE_FUNCTION,
+    [TOKEN_PLAIN] = ROLE_TEXT,      [TOKEN_KEYWORD] = ROLE_KEYWORD,
+    [TOKEN_STRING] = ROLE_STRING,   [TOKEN_NUMBER] = ROLE_NUMBER,
+    [TOKEN_COMMENT] = ROLE_COMMENT, [TOKEN_FUNCTION] = ROLE_FUNCTION,
     [TOKEN_TYPE] = ROLE_TYPE,       [TOKEN_OPERATOR] = ROLE_OPERATOR,
 };
 
@@ -12,7 +13,8 @@ static bool looks_the_same(struct code code, size_t a, size_t b)
 {
     bool is_same_character = (code.text[b] & 0xC0) == 0x80;
 
-    return is_same_character || ((!code.tokens || code.tokens[a] == code.tokens[b]) && (!code.marks || code.marks[a] == code.marks[b]));
+    return is_same_character || ((!code.tokens || code.tokens[a] == code.tokens[b]) &&
+                                 (!code.marks || code.marks[a] == code.marks[b]));
 }
 
 void draw_code(struct pen *pen, struct code code)
@@ -22,7 +24,8 @@ void draw_code(struct pen *pen, struct code code)
             end++;
 
         pen->over = code.marks ? code.marks[start] : ROLE_TEXT;
-        pen_bytes(pen, code.tokens ? token_roles[code.tokens[start]] : ROLE_TEXT, code.text + start, end - start);
+        pen_bytes(pen, code.tokens ? token_roles[code.tokens[start]] : ROLE_TEXT, code.text + start,
+                  end - start);
     }
     pen->over = ROLE_TEXT;
 }

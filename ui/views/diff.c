@@ -31,13 +31,15 @@ static int build(void *argument, struct job *job)
 }
 
 /* The line that stands where `old` stood in the patch before. */
-static size_t find_again(const diff_line_list *lines, const struct source_file *file, const struct diff_line *old)
+static size_t find_again(const diff_line_list *lines, const struct source_file *file,
+                         const struct diff_line *old)
 {
     for (size_t i = 0; i < lines->count; i++) {
         const struct diff_line *line = &lines->items[i];
 
-        if (line->change->file > file || (line->change->file == file && line->old_line >= old->old_line &&
-                                          (line->type >= LINE_CONTEXT || line->type == old->type)))
+        if (line->change->file > file ||
+            (line->change->file == file && line->old_line >= old->old_line &&
+             (line->type >= LINE_CONTEXT || line->type == old->type)))
             return i;
     }
     return lines->count;
@@ -49,7 +51,8 @@ static void adopt(struct app *app, void *argument, int status)
     struct diff_state *diff = &app->diff;
 
     if (!app->tasks[TASK_DIFF].status.cancelled) {
-        struct diff_line old = diff->lines.count ? diff->lines.items[diff->cursor.at] : (struct diff_line){0};
+        struct diff_line old =
+            diff->lines.count ? diff->lines.items[diff->cursor.at] : (struct diff_line){0};
         const struct source_file *file = old.change ? old.change->file : NULL;
 
         patch_free(&diff->patch);
@@ -60,7 +63,8 @@ static void adopt(struct app *app, void *argument, int status)
 
         replace_text(&diff->error, status < 0 ? copy_text(last_error()) : NULL);
         diff_lines_build(&diff->lines, &diff->patch);
-        diff->cursor.at = file ? MIN(find_again(&diff->lines, file, &old), MAX(diff->lines.count, 1) - 1) : 0;
+        diff->cursor.at =
+            file ? MIN(find_again(&diff->lines, file, &old), MAX(diff->lines.count, 1) - 1) : 0;
         diff->generation = work->generation;
         diff->is_built = true;
     }
@@ -74,7 +78,8 @@ static void update(struct app *app)
 {
     const struct plan *plan = app->session.plan;
 
-    if (is_busy(app, TASK_DIFF) || !app->session.autosave || (app->diff.is_built && app->diff.generation == plan->generation))
+    if (is_busy(app, TASK_DIFF) || !app->session.autosave ||
+        (app->diff.is_built && app->diff.generation == plan->generation))
         return;
 
     struct building *work = allocate(1, sizeof *work);
@@ -108,7 +113,8 @@ static void find_match(struct app *app, int direction)
             int column = text_width(line->text, (size_t)(match - line->text));
 
             diff->cursor.at = at;
-            diff->shift = column + SHIFT_STEP * 2 > diff->cursor.area.width ? MAX(0, column - SHIFT_STEP) : 0;
+            diff->shift =
+                column + SHIFT_STEP * 2 > diff->cursor.area.width ? MAX(0, column - SHIFT_STEP) : 0;
             return;
         }
     }
@@ -118,7 +124,8 @@ static void find_match(struct app *app, int direction)
 
 static void jump(struct diff_state *diff, enum diff_line_type type, int direction)
 {
-    for (size_t at = diff->cursor.at + (size_t)direction; at < diff->lines.count; at += (size_t)direction) {
+    for (size_t at = diff->cursor.at + (size_t)direction; at < diff->lines.count;
+         at += (size_t)direction) {
         if (diff->lines.items[at].type == type) {
             diff->cursor.at = diff->cursor.top = at;
             return;
@@ -133,7 +140,8 @@ static void lines_meant(uint32_t *first, uint32_t *last, const struct diff_state
     const struct diff_line *end = diff->lines.items + diff->lines.count;
 
     *first = *last = line->old_line;
-    for (const struct diff_line *next = line + 1; line->type < LINE_CONTEXT && next < end && next->type > line->type; next++)
+    for (const struct diff_line *next = line + 1;
+         line->type < LINE_CONTEXT && next < end && next->type > line->type; next++)
         *last = MAX(*last, next->old_line);
 }
 
@@ -158,7 +166,8 @@ static void toggle(struct app *app, const struct diff_line *line)
         if (line->type != LINE_CONTEXT) {
             plan_switch(plan, site, false);
             plan_switch(plan, site, site_written_recipe(ref));
-        } else if (ref.site->line == first && (site_status(ref) == STATUS_LIKELY || plan_is_on(plan, site))) {
+        } else if (ref.site->line == first &&
+                   (site_status(ref) == STATUS_LIKELY || plan_is_on(plan, site))) {
             plan_switch(plan, site, !plan_is_on(plan, site));
         }
     }

@@ -13,11 +13,14 @@ static const uint8_t *find_tokens(struct app *app, const struct diff_line *line)
 {
     const struct change *change = line->change;
     bool is_new = line->type == LINE_ADDED;
-    const struct document *document = is_new ? document_of_bytes(app, &change->after, change->after_hash)
-                                             : document_of_bytes(app, &change->before, change->file->hash);
+    const struct document *document =
+        is_new ? document_of_bytes(app, &change->after, change->after_hash)
+               : document_of_bytes(app, &change->before, change->file->hash);
     uint32_t start = line_start(document, is_new ? line->new_line : line->old_line);
 
-    return document->tokens && start + line->length <= document->source.length ? document->tokens + start : NULL;
+    return document->tokens && start + line->length <= document->source.length
+               ? document->tokens + start
+               : NULL;
 }
 
 static uint8_t *find_marks(const struct diff_state *diff, const struct diff_line *line)
@@ -26,18 +29,22 @@ static uint8_t *find_marks(const struct diff_state *diff, const struct diff_line
     const struct diff_line *partner = line + line->partner;
 
     if (line->partner)
-        diff_words(marks, line->type == LINE_ADDED ? ROLE_ADDED_WORD : ROLE_REMOVED_WORD, line->text,
-                   line->length, partner->text, partner->length);
+        diff_words(marks, line->type == LINE_ADDED ? ROLE_ADDED_WORD : ROLE_REMOVED_WORD,
+                   line->text, line->length, partner->text, partner->length);
 
-    for (const char *match = diff_find(diff, line, 0); match; match = diff_find(diff, line, (size_t)(match - line->text) + 1))
+    for (const char *match = diff_find(diff, line, 0); match;
+         match = diff_find(diff, line, (size_t)(match - line->text) + 1))
         memset(marks + (match - line->text), ROLE_MATCH, strlen(diff->search));
     return marks;
 }
 
 static void draw_line(struct app *app, struct area area, size_t index)
 {
-    static const enum role roles[] = {[LINE_FILE] = ROLE_FILE,       [LINE_HUNK] = ROLE_HUNK,  [LINE_CONTEXT] = ROLE_TEXT,
-                                      [LINE_REMOVED] = ROLE_REMOVED, [LINE_ADDED] = ROLE_ADDED};
+    static const enum role roles[] = {[LINE_FILE] = ROLE_FILE,
+                                      [LINE_HUNK] = ROLE_HUNK,
+                                      [LINE_CONTEXT] = ROLE_TEXT,
+                                      [LINE_REMOVED] = ROLE_REMOVED,
+                                      [LINE_ADDED] = ROLE_ADDED};
     const struct diff_state *diff = &app->diff;
     const struct diff_line *line = &diff->lines.items[index];
     bool is_code = line->type >= LINE_CONTEXT;
@@ -49,30 +56,37 @@ static void draw_line(struct app *app, struct area area, size_t index)
     gutter.under = is_current ? ROLE_CURSOR : ROLE_TEXT;
     pen_text(&gutter, ROLE_TEXT, is_current ? ">" : " ");
     if (is_code) {
-        pen_format(&gutter, ROLE_DIM, "%5u ", line->type == LINE_ADDED ? line->new_line : line->old_line);
+        pen_format(&gutter, ROLE_DIM, "%5u ",
+                   line->type == LINE_ADDED ? line->new_line : line->old_line);
         gutter.under = roles[line->type];
-        pen_text(&gutter, ROLE_TEXT, line->type == LINE_ADDED ? "+" : line->type == LINE_REMOVED ? "-" : " ");
+        pen_text(&gutter, ROLE_TEXT,
+                 line->type == LINE_ADDED     ? "+"
+                 : line->type == LINE_REMOVED ? "-"
+                                              : " ");
     }
     pen_finish(&gutter);
 
     uint8_t *marks = find_marks(diff, line);
     pen.under = roles[line->type];
     pen.skipped = is_code ? diff->shift : 0;
-    draw_code(&pen, (struct code){line->text, line->length, is_code ? find_tokens(app, line) : NULL, marks});
+    draw_code(&pen, (struct code){line->text, line->length, is_code ? find_tokens(app, line) : NULL,
+                                  marks});
     pen_finish(&pen);
     free(marks);
 }
 
 static void draw_emptiness(const struct app *app, struct area area)
 {
-    const char *text = "The patch is empty. Go back to the sites with Esc, and switch some on with space.";
+    const char *text =
+        "The patch is empty. Go back to the sites with Esc, and switch some on with space.";
 
     if (app->diff.error)
         text = app->diff.error;
     else if (is_busy(app, TASK_DIFF) || !app->diff.is_built)
         text = "Making the patch...";
     else if (plan_count(app->session.plan))
-        text = "The patch is empty: the sites that are on are swapped in the files already, or this style cannot swap them.";
+        text = "The patch is empty: the sites that are on are swapped in the files already, or "
+               "this style cannot swap them.";
 
     take_top(&area, 1);
     take_left(&area, 2);
@@ -95,9 +109,11 @@ void draw_diff(struct app *app, struct area area)
     describe_patch(&summary, &diff->patch);
     if (diff->shift)
         buffer_format(&summary, ", from column %d", diff->shift + 1);
-    draw_rule(heading, diff->lines.items[diff->cursor.at].change->file->path, buffer_text(&summary));
+    draw_rule(heading, diff->lines.items[diff->cursor.at].change->file->path,
+              buffer_text(&summary));
     buffer_free(&summary);
 
-    for (size_t i = diff->cursor.top; i < MIN(diff->lines.count, diff->cursor.top + (size_t)area.height); i++)
+    for (size_t i = diff->cursor.top;
+         i < MIN(diff->lines.count, diff->cursor.top + (size_t)area.height); i++)
         draw_line(app, area, i);
 }

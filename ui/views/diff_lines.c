@@ -21,10 +21,12 @@ static void pair_block(struct diff_line *removed, size_t removed_count, size_t a
     struct diff_line *added = removed + removed_count;
 
     while (removed_count && added_count) {
-        if (added_count > removed_count && common_ends(removed, added + 1) > common_ends(removed, added)) {
+        if (added_count > removed_count &&
+            common_ends(removed, added + 1) > common_ends(removed, added)) {
             added++;
             added_count--;
-        } else if (removed_count > added_count && common_ends(removed + 1, added) > common_ends(removed, added)) {
+        } else if (removed_count > added_count &&
+                   common_ends(removed + 1, added) > common_ends(removed, added)) {
             removed++;
             removed_count--;
         } else {
@@ -45,7 +47,8 @@ static void pair_lines(diff_line_list *lines)
 
         while (at + removed < lines->count && lines->items[at + removed].type == LINE_REMOVED)
             removed++;
-        while (at + removed + added < lines->count && lines->items[at + removed + added].type == LINE_ADDED)
+        while (at + removed + added < lines->count &&
+               lines->items[at + removed + added].type == LINE_ADDED)
             added++;
 
         pair_block(&lines->items[at], removed, added);
@@ -55,7 +58,9 @@ static void pair_lines(diff_line_list *lines)
 
 static void add_change(diff_line_list *lines, const struct change *change)
 {
-    struct diff_line line = {.change = change, .text = change->file->path, .length = (uint32_t)strlen(change->file->path)};
+    struct diff_line line = {.change = change,
+                             .text = change->file->path,
+                             .length = (uint32_t)strlen(change->file->path)};
     const char *text = strstr(buffer_text(&change->diff), "\n@@ ");
 
     list_push(lines, line);
@@ -66,9 +71,13 @@ static void add_change(diff_line_list *lines, const struct change *change)
         if (*text == '\\')
             continue;
 
-        line.type = *text == '@' ? LINE_HUNK : *text == '-' ? LINE_REMOVED : *text == '+' ? LINE_ADDED : LINE_CONTEXT;
+        line.type = *text == '@'   ? LINE_HUNK
+                    : *text == '-' ? LINE_REMOVED
+                    : *text == '+' ? LINE_ADDED
+                                   : LINE_CONTEXT;
         line.text = text + (line.type != LINE_HUNK);
-        line.length = (uint32_t)(text + length - line.text) - (length > 1 && text[length - 1] == '\r');
+        line.length =
+            (uint32_t)(text + length - line.text) - (length > 1 && text[length - 1] == '\r');
 
         if (line.type == LINE_HUNK) {
             line.old_line = (uint32_t)strtoul(text + strlen("@@ -"), &rest, 10);

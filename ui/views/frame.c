@@ -19,7 +19,10 @@ static void describe_state(struct buffer *out, const struct app *app)
     const struct session *session = &app->session;
 
     if (session->device_name)
-        buffer_format(out, "%s %s ", session->device_name + (starts_with(session->device_name, "NVIDIA ") ? strlen("NVIDIA ") : 0), glyph(GLYPH_DOT));
+        buffer_format(out, "%s %s ",
+                      session->device_name +
+                          (starts_with(session->device_name, "NVIDIA ") ? strlen("NVIDIA ") : 0),
+                      glyph(GLYPH_DOT));
     buffer_add_text(out, session->plan->recipe);
     if (session->plan->style != STYLE_FP8SWAP)
         buffer_format(out, " %s %s style", glyph(GLYPH_DOT), style_names[session->plan->style]);
@@ -42,7 +45,8 @@ static void draw_header(struct app *app, struct area line)
         bool is_current = app->view == tabbed_views[i];
         int start = pen.x;
 
-        pen_format(&pen, is_current ? ROLE_TAB : ROLE_TEXT, is_current ? "[%d %s]" : " %d %s ", i + 1, tabbed_views[i]->title);
+        pen_format(&pen, is_current ? ROLE_TAB : ROLE_TEXT, is_current ? "[%d %s]" : " %d %s ",
+                   i + 1, tabbed_views[i]->title);
         app->tabs[i] = (struct area){line.y, start, 1, pen.x - start};
     }
 
@@ -65,8 +69,8 @@ static void draw_metric(struct pen *pen, const struct metric *metric)
     struct buffer delta = {0};
 
     describe_delta(&delta, metric);
-    pen_format(pen, ROLE_TEXT, " %s: baseline %.5g %s patched %.5g, delta ", metric->name, metric->baseline,
-               glyph(GLYPH_ARROW), metric->patched);
+    pen_format(pen, ROLE_TEXT, " %s: baseline %.5g %s patched %.5g, delta ", metric->name,
+               metric->baseline, glyph(GLYPH_ARROW), metric->patched);
     pen_text(pen, ROLE_TITLE, buffer_text(&delta));
     buffer_free(&delta);
 }
@@ -80,7 +84,8 @@ static void draw_result(const struct app *app, struct area area, const struct ru
 
     draw_metric(&pen, &result->metrics.items[0]);
     each_item (metric, &result->metrics)
-        if (same_text(metric->measure, "top1_agreement") && pen.end - pen.x >= (int)strlen("   top-1 agreement 100.0%"))
+        if (same_text(metric->measure, "top1_agreement") &&
+            pen.end - pen.x >= (int)strlen("   top-1 agreement 100.0%"))
             pen_format(&pen, ROLE_TEXT, "   top-1 agreement %.1f%%", 100 * metric->patched);
     pen_finish(&pen);
 
@@ -90,8 +95,8 @@ static void draw_result(const struct app *app, struct area area, const struct ru
         pen_text(&pen, ROLE_WARNING, " Before your last change:");
     pen_format(&pen, ROLE_DIM, " %s", buffer_text(&conditions));
     if (is_current)
-        pen_format(&pen, result->standing == STANDING_DIFFERS ? ROLE_ERROR : ROLE_DIM, ", %s, %.1f s",
-                   standing_names[result->standing], result->seconds);
+        pen_format(&pen, result->standing == STANDING_DIFFERS ? ROLE_ERROR : ROLE_DIM,
+                   ", %s, %.1f s", standing_names[result->standing], result->seconds);
     pen_finish(&pen);
     buffer_free(&conditions);
 }
@@ -107,12 +112,14 @@ static void draw_progress(const struct app *app, struct area line, const struct 
 
     pen_text(&pen, ROLE_TEXT, " ");
     for (int i = 0; i < width; i++)
-        pen_text(&pen, i >= first && i < end ? ROLE_GOOD : ROLE_DIM, glyph(i >= first && i < end ? GLYPH_DONE : GLYPH_TO_DO));
+        pen_text(&pen, i >= first && i < end ? ROLE_GOOD : ROLE_DIM,
+                 glyph(i >= first && i < end ? GLYPH_DONE : GLYPH_TO_DO));
 
     if (status->share >= 0)
         pen_format(&pen, ROLE_TEXT, " %3.0f%%", 100 * status->share);
     pen_format(&pen, ROLE_TEXT, " %s", status->cancelled ? "Cancelling" : status->label);
-    pen_format(&pen, ROLE_DIM, " %.0f s%s", status->seconds, app->waiting ? ", then yours" : "");
+    pen_format(&pen, ROLE_DIM, " %.0f s%s", status->seconds,
+               app->waiting == ACTION_RUN ? "; your run is next" : "");
     pen_finish(&pen);
 }
 
@@ -127,8 +134,10 @@ static void draw_message(const struct app *app, struct area line)
             shown = &app->messages.items[i];
 
     size_t length = strcspn(shown->text, "\n");
-    bool has_more = shown->text[length] || app->messages.count - app->first_unread > 1 || text_width(shown->text, length) >= line.width;
-    char *hint = has_more ? format_text(" (%s: more)", key_of(app, ACTION_MESSAGES)) : copy_text("");
+    bool has_more = shown->text[length] || app->messages.count - app->first_unread > 1 ||
+                    text_width(shown->text, length) >= line.width;
+    char *hint =
+        has_more ? format_text(" (%s: more)", key_of(app, ACTION_MESSAGES)) : copy_text("");
     struct pen after = pen;
 
     pen.end -= (int)strlen(hint);
@@ -143,20 +152,24 @@ static void draw_message(const struct app *app, struct area line)
 static const struct job_status *shown_progress(const struct app *app)
 {
     for (enum task_kind kind = 0; kind <= TASK_DIFF; kind++)
-        if (is_busy(app, kind) && (kind != TASK_DIFF || app->tasks[kind].status.seconds > SLOW_SECONDS))
+        if (is_busy(app, kind) &&
+            (kind != TASK_DIFF || app->tasks[kind].status.seconds > SLOW_SECONDS))
             return &app->tasks[kind].status;
     return NULL;
 }
 
 static int key_width(const struct app *app, enum action action)
 {
-    return (int)(strlen(key_of(app, action)) + strlen(actions[action].label ? actions[action].label : actions[action].name)) + 3;
+    return (int)(strlen(key_of(app, action)) +
+                 strlen(actions[action].label ? actions[action].label : actions[action].name)) +
+           3;
 }
 
 static void draw_key(struct pen *pen, const struct app *app, enum action action)
 {
     pen_format(pen, ROLE_KEY, " %s", key_of(app, action));
-    pen_format(pen, ROLE_TEXT, " %s ", actions[action].label ? actions[action].label : actions[action].name);
+    pen_format(pen, ROLE_TEXT, " %s ",
+               actions[action].label ? actions[action].label : actions[action].name);
 }
 
 /* As many as fit, always leaving room for the way to the help and the way out. */
@@ -167,11 +180,13 @@ static void draw_key_bar(const struct app *app, struct area line)
     int reserved = is_nested ? 0 : key_width(app, ACTION_HELP) + key_width(app, ACTION_QUIT);
     struct pen pen = pen_at(line, 0);
 
-    if (shown_progress(app) && shown_progress(app) != &app->tasks[TASK_DIFF].status && line.width >= 2 * reserved)
+    if (shown_progress(app) && shown_progress(app) != &app->tasks[TASK_DIFF].status &&
+        line.width >= 2 * reserved)
         draw_key(&pen, app, ACTION_CANCEL);
 
     for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
-        if (actions[action].in_bar & context && pen.x + key_width(app, action) + reserved <= pen.end + 1)
+        if (actions[action].in_bar & context &&
+            pen.x + key_width(app, action) + reserved <= pen.end + 1)
             draw_key(&pen, app, action);
 
     if (!is_nested) {
@@ -214,7 +229,8 @@ void draw_frame(struct app *app)
     }
 
     /* The start screen shows its own error in full. */
-    bool is_repeated = app->view == &start_view && app->messages.count && same_text(app->start.error, list_last(&app->messages)->text);
+    bool is_repeated = app->view == &start_view && app->messages.count &&
+                       same_text(app->start.error, list_last(&app->messages)->text);
     bool has_message = app->first_unread < app->messages.count && !is_repeated;
 
     /* Progress takes the key bar's place while a message holds the status line. */

@@ -22,7 +22,8 @@ static const struct {
     {NULL, "add?", "Unlikely: the source shows numbers, text or lists"},
     {NULL, "12%", "Its share of the model's matrix FLOPs; adds have none"},
     {NULL, "idle", "It did not run on floating tensors"},
-    {"Filters: all words must hold, and a - negates one", "word", "In the site's text, scope or path"},
+    {"Filters: all words must hold, and a - negates one", "word",
+     "In the site's text, scope or path"},
     {NULL, "kind:", "matmul, add, linear or attention; several with commas"},
     {NULL, "status:", "likely (the default), unlikely, blocked or any"},
     {NULL, "path: scope:", "A glob, such as path:models/bert or scope:*Attention"},
@@ -42,7 +43,8 @@ static int draw_heading(struct area area, int row, const char *heading)
     return row + 2;
 }
 
-static int draw_entry(struct area area, int row, const char *term, const char *name, const char *meaning)
+static int draw_entry(struct area area, int row, const char *term, const char *name,
+                      const char *meaning)
 {
     bool is_roomy = area.width >= ROOMY_WIDTH;
     struct pen pen = pen_at(take_left(&area, KEYS_WIDTH + 2), row);
@@ -97,7 +99,8 @@ static void draw_page(struct app *app, struct area area, const char *title, page
     pager->page = area.height;
     pager->scroll = MAX(0, MIN(pager->scroll, rows - area.height));
 
-    char *place = format_text("lines %d-%d of %d", pager->scroll + 1, MIN(rows, pager->scroll + area.height), rows);
+    char *place = format_text("lines %d-%d of %d", pager->scroll + 1,
+                              MIN(rows, pager->scroll + area.height), rows);
     draw_rule(heading, title, rows > area.height ? place : "");
     draw(app, area, -pager->scroll);
     free(place);

@@ -10,7 +10,6 @@ enum {
     GUTTER_WIDTH = 7,
     MOST_WRAPS = 3,
     LONGEST_SWAP = 1 << 14, /* bytes */
-    ROOMY_HEIGHT = 16,
 };
 
 struct preview {
@@ -23,11 +22,14 @@ struct preview {
 };
 
 /* The site's own lines wrap, and others are cut. Returns the rows used. */
-static int draw_line(struct area area, int row, const char *gutter, enum role role, struct code code, bool wraps)
+static int draw_line(struct area area, int row, const char *gutter, enum role role,
+                     struct code code, bool wraps)
 {
     struct area margin = take_left(&area, GUTTER_WIDTH);
     int width = MAX(area.width, 1);
-    int rows = wraps ? MIN(MOST_WRAPS, (text_width(code.text, MIN(code.length, LONGEST_SWAP)) - 1) / width + 1) : 1;
+    int rows = wraps ? MIN(MOST_WRAPS,
+                           (text_width(code.text, MIN(code.length, LONGEST_SWAP)) - 1) / width + 1)
+                     : 1;
     struct pen pen = pen_at(margin, row);
 
     pen_text(&pen, role == ROLE_TEXT ? ROLE_DIM : role, gutter);
@@ -55,15 +57,21 @@ static int draw_source_line(const struct preview *preview, struct area area, int
     bool is_replaced = is_sites && preview->swap.length;
 
     start += (uint32_t)shared_indent(preview, source + start);
-    struct code code = {source + start, line_end(document, line) - start, document->tokens ? document->tokens + start : NULL, NULL};
+    struct code code = {source + start, line_end(document, line) - start,
+                        document->tokens ? document->tokens + start : NULL, NULL};
     uint8_t *marks = is_sites ? allocate(code.length, 1) : NULL;
 
     for (size_t i = strspn(code.text, " \t"); marks && i < code.length; i++)
-        marks[i] = start + i >= preview->site->start && start + i < preview->site->end ? ROLE_SITE : ROLE_TEXT;
+        marks[i] = start + i >= preview->site->start && start + i < preview->site->end ? ROLE_SITE
+                                                                                       : ROLE_TEXT;
     code.marks = marks;
 
     char *gutter = format_text("%c%5u", is_replaced ? '-' : is_sites ? '>' : ' ', line);
-    int rows = draw_line(area, row, gutter, is_replaced ? ROLE_REMOVED : is_sites ? ROLE_TITLE : ROLE_TEXT, code, is_sites);
+    int rows = draw_line(area, row, gutter,
+                         is_replaced ? ROLE_REMOVED
+                         : is_sites  ? ROLE_TITLE
+                                     : ROLE_TEXT,
+                         code, is_sites);
 
     free(gutter);
     free(marks);
@@ -86,7 +94,8 @@ static int draw_swap(const struct preview *preview, struct area area, int first_
         at += shared_indent(preview, text + at);
         size_t length = strcspn(text + at, "\r\n");
 
-        row += draw_line(area, row, "+", ROLE_ADDED, (struct code){text + at, length, tokens + at, marks + at}, true);
+        row += draw_line(area, row, "+", ROLE_ADDED,
+                         (struct code){text + at, length, tokens + at, marks + at}, true);
         at += length + (starts_with(text + at + length, "\r\n") ? 2 : 1);
     }
 
@@ -95,7 +104,8 @@ static int draw_swap(const struct preview *preview, struct area area, int first_
     return row - first_row;
 }
 
-static void find_swap(struct preview *preview, const struct plan *plan, const struct source_file *file)
+static void find_swap(struct preview *preview, const struct plan *plan,
+                      const struct source_file *file)
 {
     const struct document *document = preview->document;
     uint32_t start = line_start(document, preview->first_line);
@@ -108,21 +118,25 @@ static void find_swap(struct preview *preview, const struct plan *plan, const st
     for (size_t i = 0; i < file->scan.sites.count; i++)
         recipes[i] = plan_recipe_of(plan, file->first_site + i);
 
-    module_preview(&preview->swap, document->module, &(struct choice){plan->style, recipes, 0}, start, end);
-    if (preview->swap.length == end - start && memcmp(preview->swap.data, document->source.data + start, end - start) == 0)
+    module_preview(&preview->swap, document->module, &(struct choice){plan->style, recipes, 0},
+                   start, end);
+    if (preview->swap.length == end - start &&
+        memcmp(preview->swap.data, document->source.data + start, end - start) == 0)
         buffer_free(&preview->swap);
     free(recipes);
 }
 
 /* Stays put while the site is well in view, so that a move repaints little. */
-static uint32_t choose_top(struct sites_state *sites, const struct source_file *file, const struct preview *preview, int height)
+static uint32_t choose_top(struct sites_state *sites, const struct source_file *file,
+                           const struct preview *preview, int height)
 {
     uint32_t span = preview->last_line - preview->first_line + 1;
     uint32_t needed = preview->swap.length ? 2 * span + 2 : span + 1;
     uint32_t spare = (uint32_t)height - MIN((uint32_t)height, needed);
     uint32_t top = sites->preview_top;
 
-    if (sites->previewed != file || preview->first_line < top + (spare > 1 && top > 1) || preview->first_line > top + spare)
+    if (sites->previewed != file || preview->first_line < top + (spare > 1 && top > 1) ||
+        preview->first_line > top + spare)
         top = preview->first_line - MIN(preview->first_line - 1, (spare + 2) / 3);
 
     sites->previewed = file;
@@ -134,7 +148,8 @@ static uint32_t least_indent(const struct document *document, uint32_t top, int 
 {
     uint32_t least = UINT32_MAX;
 
-    for (uint32_t line = top; line < top + (uint32_t)height && line <= document_lines(document); line++) {
+    for (uint32_t line = top; line < top + (uint32_t)height && line <= document_lines(document);
+         line++) {
         uint32_t start = line_start(document, line);
         uint32_t indent = (uint32_t)strspn(document->source.data + start, " ");
 
@@ -145,7 +160,8 @@ static uint32_t least_indent(const struct document *document, uint32_t top, int 
 
 static void draw_source(struct app *app, struct area area, struct site_ref ref, bool is_site)
 {
-    struct preview preview = {.document = document_of_file(app, ref.file), .site = is_site ? ref.site : NULL};
+    struct preview preview = {.document = document_of_file(app, ref.file),
+                              .site = is_site ? ref.site : NULL};
 
     if (!preview.document) {
         char *text = format_text("%s Press %s for that.", last_error(), key_of(app, ACTION_RESCAN));
@@ -157,7 +173,8 @@ static void draw_source(struct app *app, struct area area, struct site_ref ref, 
     }
 
     preview.first_line = ref.site->line;
-    preview.last_line = is_site ? line_holding(preview.document, ref.site->end - 1) : ref.site->line;
+    preview.last_line =
+        is_site ? line_holding(preview.document, ref.site->end - 1) : ref.site->line;
     find_swap(&preview, app->session.plan, ref.file);
 
     uint32_t line = choose_top(&app->sites, ref.file, &preview, area.height);
@@ -184,14 +201,31 @@ static void describe_site(struct buffer *out, const struct session *session, siz
     }
 
     buffer_format(out, recipe ? "On, in %s" : "Off", recipe);
-    buffer_add_text(out, site_written_recipe(ref) ? "; the file has a swap here. " : ". ");
+    buffer_add_text(out, site_written_recipe(ref) ? "; the file has a swap here." : ".");
 
     if (calls)
-        buffer_format(out, "%llu call%s on %s", (unsigned long long)calls, plural(calls), session->trace->sites[site].operands);
+        buffer_format(out, " %llu call%s on %s", (unsigned long long)calls, plural(calls),
+                      session->trace->sites[site].operands);
     else if (site_status(ref) == STATUS_UNLIKELY)
-        buffer_add_text(out, "Unlikely: the source shows numbers, text or lists.");
+        buffer_add_text(out, " Unlikely: the source shows numbers, text or lists.");
     else if (session->trace)
-        buffer_add_text(out, "Idle: it never ran on floating tensors.");
+        buffer_add_text(out, " Idle: it never ran on floating tensors.");
+}
+
+/* Set into the pane's bottom rule where they fit, and under it where they do not. */
+static void draw_details(struct area *area, const char *text)
+{
+    bool fits = text_width(text, strlen(text)) + 4 <= area->width;
+    struct area details = take_bottom(area, fits ? 1 : 3);
+    struct pen pen = pen_at(take_top(&details, 1), 0);
+
+    pen_text(&pen, ROLE_BORDER, glyph(GLYPH_ACROSS));
+    if (fits)
+        pen_format(&pen, ROLE_TEXT, " %s ", text);
+    pen_fill(&pen, ROLE_BORDER, glyph(GLYPH_ACROSS), pen.end);
+
+    take_left(&details, 1);
+    draw_wrapped(details, ROLE_TEXT, text, 0);
 }
 
 void draw_preview(struct app *app, struct area area, const struct row *row)
@@ -202,20 +236,15 @@ void draw_preview(struct app *app, struct area area, const struct row *row)
     draw_rule(take_top(&area, 1), title, site_scope(ref));
     free(title);
 
-    bool is_roomy = area.height >= ROOMY_HEIGHT;
-    struct area details = take_bottom(&area, is_roomy ? 3 : 1);
     struct buffer text = {0};
-
-    if (is_roomy)
-        draw_rule(take_top(&details, 1), "", "");
     if (row->type == ROW_SITE)
         describe_site(&text, &app->session, app->sites.rows.shown.items[row->first]);
     else
-        buffer_format(&text, "A group of %u site%s; the first is shown. Enter %s it.", row->end - row->first,
-                      plural(row->end - row->first), row->is_folded ? "unfolds" : "folds");
+        buffer_format(&text, "A group of %u site%s; the first is shown. Enter %s it.",
+                      row->end - row->first, plural(row->end - row->first),
+                      row->is_folded ? "unfolds" : "folds");
 
-    take_left(&details, 1);
-    draw_wrapped(details, is_roomy ? ROLE_TEXT : ROLE_HUNK, buffer_text(&text), 0);
+    draw_details(&area, buffer_text(&text));
     draw_source(app, area, ref, row->type == ROW_SITE);
     buffer_free(&text);
 }

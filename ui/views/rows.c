@@ -9,7 +9,8 @@ enum {
 
 const char *const order_names[ORDER_COUNT] = {"place", "FLOPs", "calls", "kind", "text"};
 
-struct site_ref row_site(const struct rows *rows, const struct workspace *workspace, const struct row *row)
+struct site_ref row_site(const struct rows *rows, const struct workspace *workspace,
+                         const struct row *row)
 {
     return workspace_site(workspace, rows->shown.items[row->first]);
 }
@@ -27,7 +28,8 @@ static void build_key(struct buffer *key, const struct row *group, struct site_r
     buffer_add(key, row_label_source(group, first), group->label_end);
 }
 
-void rows_fold(struct rows *rows, const struct workspace *workspace, const struct row *group, bool folded)
+void rows_fold(struct rows *rows, const struct workspace *workspace, const struct row *group,
+               bool folded)
 {
     struct buffer key = {0};
 
@@ -106,10 +108,12 @@ static bool next_group(struct row *out, const struct row *outer, struct site_ref
     }
 
     const char *scope = site_scope(ref);
-    size_t start = outer->type == ROW_FILE ? 0 : outer->label_end + (scope[outer->label_end] == '.');
+    size_t start =
+        outer->type == ROW_FILE ? 0 : outer->label_end + (scope[outer->label_end] == '.');
     size_t end = start + strcspn(scope + start, ".");
 
-    *out = (struct row){.type = ROW_SCOPE, .label_start = (uint16_t)start, .label_end = (uint16_t)end};
+    *out =
+        (struct row){.type = ROW_SCOPE, .label_start = (uint16_t)start, .label_end = (uint16_t)end};
     return end > start && end <= UINT16_MAX;
 }
 
@@ -126,7 +130,8 @@ static void add_to_tree(struct builder *builder, uint32_t index, struct site_ref
 
     while (!builder->depth || !innermost(builder)->is_folded) {
         if (builder->depth == MOST_LEVELS || !next_group(&group, innermost(builder), ref)) {
-            list_push(&rows->list, (struct row){index, index + 1, 0, 0, ROW_SITE, (uint8_t)builder->depth, false});
+            list_push(&rows->list, (struct row){index, index + 1, 0, 0, ROW_SITE,
+                                                (uint8_t)builder->depth, false});
             return;
         }
 
@@ -156,7 +161,8 @@ static int compare_keys(const void *left, const void *right)
     return by_text ? by_text : (a->site > b->site) - (a->site < b->site);
 }
 
-static void sort_shown(struct rows *rows, const struct workspace *workspace, const struct trace *trace)
+static void sort_shown(struct rows *rows, const struct workspace *workspace,
+                       const struct trace *trace)
 {
     LIST(struct sort_key) keys = {0};
 
@@ -166,7 +172,9 @@ static void sort_shown(struct rows *rows, const struct workspace *workspace, con
                                        [ORDER_CALLS] = (double)trace_calls(trace, *site),
                                        [ORDER_KIND] = -ref.site->kind};
 
-        list_push(&keys, (struct sort_key){weights[rows->order], rows->order == ORDER_TEXT ? site_text(ref) : NULL, *site});
+        list_push(&keys,
+                  (struct sort_key){weights[rows->order],
+                                    rows->order == ORDER_TEXT ? site_text(ref) : NULL, *site});
     }
 
     list_sort(&keys, compare_keys);
@@ -214,7 +222,8 @@ size_t rows_find(const struct rows *rows, struct row_place place)
     for (size_t i = 0; i < rows->list.count; i++) {
         struct row_place here = rows_place(rows, i);
 
-        if (here.site == place.site && (here.is_site || (!place.is_site && here.depth == place.depth)))
+        if (here.site == place.site &&
+            (here.is_site || (!place.is_site && here.depth == place.depth)))
             return i;
         if (here.site <= place.site && !(rows->is_flat && rows->order != ORDER_PLACE))
             nearest = i;

@@ -62,7 +62,8 @@ void rows_build(struct rows *rows, const struct workspace *workspace, const stru
 void rows_free(struct rows *rows);
 
 /* Neither of these rebuilds the rows. */
-void rows_fold(struct rows *rows, const struct workspace *workspace, const struct row *group, bool folded);
+void rows_fold(struct rows *rows, const struct workspace *workspace, const struct row *group,
+               bool folded);
 void rows_fold_all(struct rows *rows, enum folding folding);
 
 struct row_place rows_place(const struct rows *rows, size_t index);
@@ -70,7 +71,8 @@ struct row_place rows_place(const struct rows *rows, size_t index);
 /* The row at that place, or the nearest one. */
 size_t rows_find(const struct rows *rows, struct row_place place);
 
-struct site_ref row_site(const struct rows *rows, const struct workspace *workspace, const struct row *row);
+struct site_ref row_site(const struct rows *rows, const struct workspace *workspace,
+                         const struct row *row);
 
 /* The text that a group's label is a part of. */
 const char *row_label_source(const struct row *row, struct site_ref first);

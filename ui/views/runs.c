@@ -26,11 +26,12 @@ static void draw_row(const struct app *app, struct area area, size_t index)
     if (!result) {
         pen_format(&pen, ROLE_ERROR, "failed: %.*s", (int)strcspn(run->error, "\n"), run->error);
     } else {
-        pen_format(&pen, ROLE_TEXT, "%5zu  %4.0f%%  %-9s %-14s ", result->sites.count, 100 * result->flops_emulated,
-                   standing_names[result->standing], result->recipe);
+        pen_format(&pen, ROLE_TEXT, "%5zu  %4.0f%%  %-9s %-14s ", result->sites.count,
+                   100 * result->flops_emulated, standing_names[result->standing], result->recipe);
         if (result->metrics.count) {
             describe_delta(&delta, &result->metrics.items[0]);
-            pen_format(&pen, ROLE_TITLE, "%s %s", result->metrics.items[0].name, buffer_text(&delta));
+            pen_format(&pen, ROLE_TITLE, "%s %s", result->metrics.items[0].name,
+                       buffer_text(&delta));
         }
     }
     pen_finish(&pen);
@@ -51,7 +52,8 @@ static void describe_run(struct buffer *out, const struct run_record *run)
     describe_result(out, result);
     buffer_add_text(out, result->sites.count ? "\n  calls  site\n" : "");
     for (size_t i = 0; i < MIN(result->sites.count, MOST_LISTED_SITES); i++)
-        buffer_format(out, "%7llu  %s\n", (unsigned long long)result->sites.items[i].calls, result->sites.items[i].id);
+        buffer_format(out, "%7llu  %s\n", (unsigned long long)result->sites.items[i].calls,
+                      result->sites.items[i].id);
     if (result->sites.count > MOST_LISTED_SITES)
         buffer_format(out, "and %zu more\n", result->sites.count - MOST_LISTED_SITES);
 }
@@ -60,7 +62,8 @@ static void draw_details(struct app *app, struct area area)
 {
     struct runs_state *state = &app->runs_view;
     const struct run_record *run = run_at(app, state->cursor.at);
-    char *title = format_text("Run %zu of %s", app->runs.count - state->cursor.at, run->workspace_name);
+    char *title =
+        format_text("Run %zu of %s", app->runs.count - state->cursor.at, run->workspace_name);
     struct area heading = take_top(&area, 1);
     struct buffer text = {0};
 
@@ -83,8 +86,10 @@ static void draw(struct app *app, struct area area)
     size_t count = app->runs.count;
 
     if (!count) {
-        char *text = format_text("Nothing has been run yet. Switch some sites on, and press %s to measure "
-                                 "what FP8 there costs in accuracy.", key_of(app, ACTION_RUN));
+        char *text =
+            format_text("Nothing has been run yet. Switch some sites on, and press %s to measure "
+                        "what FP8 there costs in accuracy.",
+                        key_of(app, ACTION_RUN));
 
         draw_rule(take_top(&area, 2), "Runs", "");
         take_left(&area, 2);

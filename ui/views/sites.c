@@ -21,7 +21,8 @@ void sites_reset(struct sites_state *sites)
 
 static const struct row *current_row(const struct sites_state *sites)
 {
-    return sites->cursor.at < sites->rows.list.count ? &sites->rows.list.items[sites->cursor.at] : NULL;
+    return sites->cursor.at < sites->rows.list.count ? &sites->rows.list.items[sites->cursor.at]
+                                                     : NULL;
 }
 
 static void remember_place(struct sites_state *sites)
@@ -37,7 +38,8 @@ static size_t first_stop(const struct rows *rows)
 {
     size_t index = 0;
 
-    while (index + 1 < rows->list.count && rows->list.items[index].type != ROW_SITE && !rows->list.items[index].is_folded)
+    while (index + 1 < rows->list.count && rows->list.items[index].type != ROW_SITE &&
+           !rows->list.items[index].is_folded)
         index++;
     return index;
 }
@@ -56,7 +58,8 @@ static void update(struct app *app)
     filter_apply(&sites->rows.shown, sites->filter, app->session.plan, app->session.trace);
     rows_build(&sites->rows, app->session.workspace, app->session.trace);
 
-    sites->cursor.at = sites->has_moved ? rows_find(&sites->rows, sites->place) : first_stop(&sites->rows);
+    sites->cursor.at =
+        sites->has_moved ? rows_find(&sites->rows, sites->place) : first_stop(&sites->rows);
     sites->has_range &= sites->rows.list.count == count;
     sites->is_reviewing &= current_row(sites) && current_row(sites)->type == ROW_SITE;
     sites->is_outdated = false;
@@ -99,10 +102,12 @@ static void toggle_sites(struct app *app, const uint32_t *sites, size_t count)
             plan_switch(plan, sites[i], has_off);
 
     if (!plan_commit(plan) && count) {
-        enum obstacle obstacle = site_obstacle(workspace_site(plan->workspace, sites[0]), plan->style);
+        enum obstacle obstacle =
+            site_obstacle(workspace_site(plan->workspace, sites[0]), plan->style);
         say(app, ROLE_WARNING, "This cannot be swapped: %s.", obstacle_reasons[obstacle]);
     } else if (count > 1) {
-        say(app, ROLE_TEXT, "%zu site%s switched %s.", usable, plural(usable), has_off ? "on" : "off");
+        say(app, ROLE_TEXT, "%zu site%s switched %s.", usable, plural(usable),
+            has_off ? "on" : "off");
     }
 }
 
@@ -114,7 +119,8 @@ static void toggle_rows(struct app *app)
     const struct row *bottom = &sites->rows.list.items[MAX(other, sites->cursor.at)];
     bool ends_on_heading = top != bottom && bottom->type != ROW_SITE && !bottom->is_folded;
 
-    toggle_sites(app, sites->rows.shown.items + top->first, (ends_on_heading ? bottom->first : bottom->end) - top->first);
+    toggle_sites(app, sites->rows.shown.items + top->first,
+                 (ends_on_heading ? bottom->first : bottom->end) - top->first);
     sites->has_range = false;
 }
 
@@ -170,7 +176,8 @@ static void fold_all(struct sites_state *sites)
 
 static bool step_to_site(struct sites_state *sites, int direction)
 {
-    for (size_t at = sites->cursor.at + (size_t)direction; at < sites->rows.list.count; at += (size_t)direction) {
+    for (size_t at = sites->cursor.at + (size_t)direction; at < sites->rows.list.count;
+         at += (size_t)direction) {
         if (sites->rows.list.items[at].type == ROW_SITE) {
             sites->cursor.at = at;
             return true;
@@ -194,14 +201,16 @@ static bool review(struct app *app, enum action action, const struct row *row)
     struct sites_state *sites = &app->sites;
 
     if (action == ACTION_ACCEPT || action == ACTION_REJECT) {
-        plan_switch(app->session.plan, sites->rows.shown.items[row->first], action == ACTION_ACCEPT);
+        plan_switch(app->session.plan, sites->rows.shown.items[row->first],
+                    action == ACTION_ACCEPT);
         plan_commit(app->session.plan);
         action = ACTION_DOWN;
     }
 
     if (action == ACTION_UP) {
         step_to_site(sites, -1);
-    } else if (action == ACTION_BACK || action == ACTION_QUIT || (action == ACTION_DOWN && !step_to_site(sites, 1))) {
+    } else if (action == ACTION_BACK || action == ACTION_QUIT ||
+               (action == ACTION_DOWN && !step_to_site(sites, 1))) {
         sites->is_reviewing = false;
         say(app, ROLE_TEXT, "The review is over.");
     }
@@ -286,8 +295,8 @@ static bool act(struct app *app, enum action action, const char *argument)
 
     update(app);
     const struct row *row = current_row(sites);
-    bool is_handled = (row && sites->is_reviewing && review(app, action, row)) || act_on_list(app, action, argument) ||
-                      (row && act_on_row(app, action, row));
+    bool is_handled = (row && sites->is_reviewing && review(app, action, row)) ||
+                      act_on_list(app, action, argument) || (row && act_on_row(app, action, row));
 
     if (is_handled && action != ACTION_FILTER)
         remember_place(sites);

@@ -39,16 +39,20 @@ int box_column(const struct row *row)
     return row->type == ROW_SITE && row->depth == 0 ? 1 : 1 + row->depth + 2;
 }
 
-static void draw_group(struct pen *pen, const struct row *row, struct site_ref first, struct tally tally)
+static void draw_group(struct pen *pen, const struct row *row, struct site_ref first,
+                       struct tally tally)
 {
     char *count = format_text(" %zu/%zu", tally.on, tally.count);
     struct pen after = *pen;
 
     pen->end = MAX(pen->x, pen->end - (int)strlen(count));
     pen_format(pen, ROLE_DIM, "%s ", glyph(row->is_folded ? GLYPH_FOLDED : GLYPH_OPEN));
-    pen_text(pen, tally.on ? ROLE_ON : ROLE_TEXT, !tally.on ? "[ ] " : tally.on < tally.count ? "[-] " : "[x] ");
-    pen_bytes(pen, row->type == ROW_SCOPE ? ROLE_TEXT : ROLE_FILE, row_label_source(row, first) + row->label_start,
-              row->label_end - row->label_start);
+    pen_text(pen, tally.on ? ROLE_ON : ROLE_TEXT,
+             !tally.on                ? "[ ] "
+             : tally.on < tally.count ? "[-] "
+                                      : "[x] ");
+    pen_bytes(pen, row->type == ROW_SCOPE ? ROLE_TEXT : ROLE_FILE,
+              row_label_source(row, first) + row->label_start, row->label_end - row->label_start);
     if (row->type == ROW_FILE && first.file->scan.generated)
         pen_text(pen, ROLE_DIM, " (generated)");
     pen_finish(pen);
@@ -58,7 +62,8 @@ static void draw_group(struct pen *pen, const struct row *row, struct site_ref f
     free(count);
 }
 
-static void draw_site(struct pen *pen, const struct app *app, const struct row *row, struct site_ref ref, bool is_on)
+static void draw_site(struct pen *pen, const struct app *app, const struct row *row,
+                      struct site_ref ref, bool is_on)
 {
     bool is_blocked = site_obstacle(ref, app->session.plan->style);
     bool is_faint = is_blocked || site_status(ref) == STATUS_UNLIKELY;
@@ -136,7 +141,9 @@ static void draw_heading(const struct app *app, struct area line)
     struct buffer title = {0};
 
     if (sites->is_reviewing)
-        buffer_format(&title, "Review %u of %zu: ", sites->rows.list.items[sites->cursor.at].first + 1, shown.count);
+        buffer_format(&title,
+                      "Review %u of %zu: ", sites->rows.list.items[sites->cursor.at].first + 1,
+                      shown.count);
     if (sites->filter_text)
         buffer_format(&title, "/%s: ", sites->filter_text);
 
@@ -160,9 +167,11 @@ static void draw_emptiness(const struct app *app, struct area area)
     else if (!workspace->files.count)
         text = "There are no Python files here. Press o to open other code.";
     else if (!workspace->site_count)
-        text = "This code has no products, adds, linear layers or attention. Press o to open other code.";
+        text = "This code has no products, adds, linear layers or attention. Press o to open other "
+               "code.";
     else if (!app->sites.filter_text)
-        text = "No site here is likely to see floating tensors. The filter status:any shows the others.";
+        text = "No site here is likely to see floating tensors. The filter status:any shows the "
+               "others.";
     else if (filter_needs_trace(app->sites.filter) && !app->session.trace)
         text = "Nothing has run yet. Press r first, or Esc to drop the filter.";
 

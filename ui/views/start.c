@@ -17,6 +17,7 @@ enum {
     CHOICE_URL,
     FIXED_CHOICES,
     TITLE_WIDTH = 18,
+    TITLED_HEIGHT = 14,
     WIDEST = 76,
 };
 
@@ -38,7 +39,8 @@ static void draw_choice(const struct start_state *start, struct area area, size_
 
     pen.under = is_current ? ROLE_CURSOR : ROLE_TEXT;
     pen_text(&pen, ROLE_TEXT, is_current ? "> " : "  ");
-    pen_text(&pen, index < FIXED_CHOICES ? ROLE_TITLE : ROLE_TEXT, index < FIXED_CHOICES ? choices[index].title : "Open again");
+    pen_text(&pen, index < FIXED_CHOICES ? ROLE_TITLE : ROLE_TEXT,
+             index < FIXED_CHOICES ? choices[index].title : "Open again");
     pen_fill(&pen, ROLE_TEXT, " ", area.x + TITLE_WIDTH);
 
     if (index < FIXED_CHOICES) {
@@ -60,14 +62,25 @@ static void draw(struct app *app, struct area area)
 
     take_left(&area, margin);
     area.width -= margin;
-    if (area.height >= 14) {
-        take_top(&area, MAX(1, (area.height - 22) / 3));
-        draw_wrapped(take_top(&area, 1), ROLE_TITLE, "Which operations of your model can go to FP8, and at what cost?", 0);
-        draw_wrapped(take_top(&area, 2), ROLE_DIM, "Open some code, switch sites on, run, and leave with a patch.", 0);
+    if (is_busy(app, TASK_OPEN)) {
+        take_top(&area, area.height / 3);
+        draw_wrapped(area, ROLE_DIM, "Opening the code. None of it is run. Esc cancels.", 0);
+        return;
     }
 
-    int error_rows = start->error ? 1 + draw_wrapped((struct area){.width = area.width}, ROLE_ERROR, start->error, 0) : 0;
-    struct area list = take_top(&area, MIN((int)count, MAX(area.height - error_rows, FIXED_CHOICES)));
+    if (area.height >= TITLED_HEIGHT) {
+        take_top(&area, MAX(1, (area.height - 22) / 3));
+        draw_wrapped(take_top(&area, 1), ROLE_TITLE,
+                     "Which operations of your model can go to FP8, and at what cost?", 0);
+        draw_wrapped(take_top(&area, 2), ROLE_DIM,
+                     "Open some code, switch sites on, run, and leave with a patch.", 0);
+    }
+
+    int error_rows = start->error ? 1 + draw_wrapped((struct area){.width = area.width}, ROLE_ERROR,
+                                                     start->error, 0)
+                                  : 0;
+    struct area list =
+        take_top(&area, MIN((int)count, MAX(area.height - error_rows, FIXED_CHOICES)));
 
     cursor_show(&start->cursor, list, count);
     for (size_t i = start->cursor.top; i < MIN(count, start->cursor.top + (size_t)list.height); i++)
@@ -80,6 +93,9 @@ static void draw(struct app *app, struct area area)
 
 static void choose(struct app *app, size_t index)
 {
+    if (is_busy(app, TASK_OPEN))
+        return;
+
     if (index == CHOICE_DEMO) {
         open_demo(app, NULL);
     } else if (index < FIXED_CHOICES) {

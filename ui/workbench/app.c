@@ -10,7 +10,8 @@ void say(struct app *app, enum role role, const char *format, ...)
 
     if (app->messages.count == MOST_MESSAGES) {
         free(app->messages.items[0].text);
-        memmove(app->messages.items, app->messages.items + 1, --app->messages.count * sizeof(struct message));
+        memmove(app->messages.items, app->messages.items + 1,
+                --app->messages.count * sizeof(struct message));
         app->first_unread -= app->first_unread > 0;
     }
 
@@ -47,7 +48,8 @@ const char *key_of(const struct app *app, enum action action)
 void task_start(struct app *app, enum task_kind kind, job_work *work, void *argument,
                 void (*conclude)(struct app *, void *, int))
 {
-    app->tasks[kind] = (struct task){job_start(work, argument), argument, conclude, {.share = PROGRESS_UNKNOWN}};
+    app->tasks[kind] =
+        (struct task){job_start(work, argument), argument, conclude, {.share = PROGRESS_UNKNOWN}};
 }
 
 void task_finish(struct app *app, enum task_kind kind)

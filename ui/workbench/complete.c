@@ -4,8 +4,9 @@
 #include "core/system/files.h"
 #include "core/system/paths.h"
 
-static const char *const common_recipes[] = {"e4m3", "e5m2", "rowwise", "e4m3,block=none", "e3m4",
-                                             "e3m2", "e2m3", "e2m1",    "e4m3fnuz",        "e5m2fnuz"};
+static const char *const common_recipes[] = {"e4m3",     "e5m2",    "rowwise", "e4m3,block=none",
+                                             "e3m4",     "e3m2",    "e2m3",    "e2m1",
+                                             "e4m3fnuz", "e5m2fnuz"};
 
 static void offer(text_list *out, const char *candidate, const char *text)
 {

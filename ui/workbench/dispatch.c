@@ -44,7 +44,9 @@ static void cancel(struct app *app)
 static void go_back(struct app *app)
 {
     bool has_job = is_busy(app, TASK_OPEN) || is_busy(app, TASK_KEEP) || is_busy(app, TASK_MODEL);
-    bool is_at_home = app->view == &sites_view || (app->view == &start_view && (is_busy(app, TASK_OPEN) || !app->session.workspace));
+    bool is_at_home =
+        app->view == &sites_view ||
+        (app->view == &start_view && (is_busy(app, TASK_OPEN) || !app->session.workspace));
 
     if (!is_at_home)
         show_view(app, &sites_view);
@@ -133,7 +135,8 @@ static void ask_for_argument(struct app *app, enum action action)
     else if (action == ACTION_RECIPE)
         suggestion = copy_text(app->session.plan->recipe);
     else if (action == ACTION_SAVE)
-        suggestion = app->saved_path ? path_for_display(app->saved_path) : copy_text("fp8swap.patch");
+        suggestion =
+            app->saved_path ? path_for_display(app->saved_path) : copy_text("fp8swap.patch");
     else if (action == ACTION_EXPORT_PLAN || action == ACTION_IMPORT_PLAN)
         suggestion = copy_text("fp8swap-plan.json");
     else if (action == ACTION_BRANCH)
@@ -148,12 +151,15 @@ static enum action read_command(struct app *app, const char **line)
 {
     const char *start = *line + strspn(*line, " :");
     char *name = copy_bytes(start, strcspn(start, " "));
-    enum action action = action_named(same_text(name, "q") ? "quit" : same_text(name, "w") ? "save" : name);
+    enum action action = action_named(same_text(name, "q")   ? "quit"
+                                      : same_text(name, "w") ? "save"
+                                                             : name);
     const char *rest = start + strlen(name) + strspn(start + strlen(name), " ");
 
     if (!action) {
         char *shown = copy_bytes(name, strcspn(name, ":/@"));
-        say(app, ROLE_ERROR, "There is no action '%s'. Tab lists them, and so does the help.", shown);
+        say(app, ROLE_ERROR, "There is no action '%s'. Tab lists them, and so does the help.",
+            shown);
         free(shown);
     }
 

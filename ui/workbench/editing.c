@@ -38,7 +38,8 @@ void edit_source(struct app *app, const struct source_file *file, uint32_t line)
 
     int code = terminal_lend(script, (const char *[]){number, path, NULL});
     if (code != 0)
-        say(app, ROLE_WARNING, "The editor (%s) ended with status %d. Set EDITOR to choose another.", editor, code);
+        say(app, ROLE_WARNING,
+            "The editor (%s) ended with status %d. Set EDITOR to choose another.", editor, code);
     if (workspace_is_stale(app->session.workspace))
         rescan(app, NULL);
 

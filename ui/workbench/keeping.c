@@ -52,7 +52,9 @@ static void announce(struct app *app, const struct keeping *work)
     else if (work->action == ACTION_BRANCH)
         buffer_format(&text, "Committed to the branch %s: ", work->name);
     else
-        buffer_add_text(&text, work->action == ACTION_COPY ? "Copied the patch: " : work->action == ACTION_WRITE ? "Changed " : "Reverted ");
+        buffer_add_text(&text, work->action == ACTION_COPY    ? "Copied the patch: "
+                               : work->action == ACTION_WRITE ? "Changed "
+                                                              : "Reverted ");
 
     describe_patch(&text, &work->patch);
     buffer_add_byte(&text, '.');
@@ -60,7 +62,8 @@ static void announce(struct app *app, const struct keeping *work)
         buffer_add_text(&text, " Some are generated files.");
 
     if (work->action != ACTION_COPY && work->action != ACTION_REVERT) {
-        describe_next_steps(&text, work->patch.workspace, shown ? work->name : NULL, work->selection.style);
+        describe_next_steps(&text, work->patch.workspace, shown ? work->name : NULL,
+                            work->selection.style);
         buffer_truncate(&app->farewell, 0);
         buffer_format(&app->farewell, "%s\n", buffer_text(&text));
     }

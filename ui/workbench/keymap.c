@@ -27,7 +27,8 @@ int keymap_bind(struct keymap *keymap, enum action action, const char *names)
             return fail("An action can have %d keys at most.", MOST_KEYS);
         keys[count] = key_from_name(names, length);
         if (keys[count++] < 0)
-            return fail("'%.*s' is no key. Use a letter, or a name such as space, ctrl-r or f5.", (int)length, names);
+            return fail("'%.*s' is no key. Use a letter, or a name such as space, ctrl-r or f5.",
+                        (int)length, names);
         names += length;
     }
 

@@ -76,7 +76,8 @@ static void follow_jobs(struct app *app)
     }
 
     bool needs_model = app->waiting == ACTION_RUN || app->waiting == ACTION_VERIFY;
-    if (app->waiting && !app->prompt.action && !is_busy(app, TASK_OPEN) && !(needs_model && is_busy(app, TASK_MODEL))) {
+    if (app->waiting && !app->prompt.action && !is_busy(app, TASK_OPEN) &&
+        !(needs_model && is_busy(app, TASK_MODEL))) {
         enum action action = app->waiting;
 
         app->waiting = ACTION_NONE;
@@ -94,12 +95,14 @@ static bool has_hung_up(const struct pollfd *terminal)
 
     if (terminal->revents & (POLLHUP | POLLERR | POLLNVAL))
         return true;
-    return terminal->revents & POLLIN && (ioctl(STDIN_FILENO, FIONREAD, &waiting) < 0 || waiting == 0);
+    return terminal->revents & POLLIN &&
+           (ioctl(STDIN_FILENO, FIONREAD, &waiting) < 0 || waiting == 0);
 }
 
 static void sleep_until_news(struct app *app, bool has_more_input)
 {
-    struct pollfd watched[TASK_COUNT + 3] = {{STDIN_FILENO, POLLIN, 0}, {terminal_signal_descriptor(), POLLIN, 0}};
+    struct pollfd watched[TASK_COUNT + 3] = {{STDIN_FILENO, POLLIN, 0},
+                                             {terminal_signal_descriptor(), POLLIN, 0}};
     const struct job *saving = autosave_job(app->session.autosave);
     nfds_t count = 2;
     int timeout = -1;
@@ -176,7 +179,8 @@ enum exit_code workbench_main(const struct options *options)
     struct app app = {.options = options, .view = &start_view};
     bool has_more_input = false;
 
-    if ((options->request.evaluator && check_evaluator(options->request.evaluator) < 0) || terminal_open() < 0)
+    if ((options->request.evaluator && check_evaluator(options->request.evaluator) < 0) ||
+        terminal_open() < 0)
         return failure();
 
     set_up(&app);

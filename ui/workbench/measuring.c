@@ -18,12 +18,15 @@ static int measure(void *argument, struct job *job)
         return runner_prepare(work->runner, &work->selection, job);
     if (runner_run(&work->result, work->runner, &work->selection, work->recipe, job) < 0)
         return -1;
-    return work->action == ACTION_VERIFY ? runner_verify(work->result, work->runner, &work->selection, job) : 0;
+    return work->action == ACTION_VERIFY
+               ? runner_verify(work->result, work->runner, &work->selection, job)
+               : 0;
 }
 
 static void record(struct app *app, const struct measurement *work, const char *error)
 {
-    list_push(&app->runs, (struct run_record){work->result, copy_text(error), copy_text(app->session.workspace->name),
+    list_push(&app->runs, (struct run_record){work->result, copy_text(error),
+                                              copy_text(app->session.workspace->name),
                                               app->session.plan, work->generation});
     app->runs_view = (struct runs_state){0};
 }
@@ -49,7 +52,8 @@ static void conclude(struct app *app, void *argument, int status)
         record(app, work, status < 0 ? last_error() : NULL);
 
     if (status < 0 && was_cancelled) {
-        say(app, ROLE_WARNING, "The run was cancelled.%s", says_more ? " The Runs view shows where it was." : "");
+        say(app, ROLE_WARNING, "The run was cancelled.%s",
+            says_more ? " The Runs view shows where it was." : "");
     } else if (status < 0) {
         app->waiting = ACTION_NONE;
         if (app->view->context & IN_WORK && !app->prompt.action && !app->sites.is_reviewing)
@@ -68,7 +72,8 @@ static void start(struct app *app, enum action action)
     struct measurement *work = allocate(1, sizeof *work);
     const struct plan *plan = app->session.plan;
 
-    *work = (struct measurement){app->session.runner, {0}, plan->recipe, plan->generation, action, NULL};
+    *work = (struct measurement){app->session.runner, {0},    plan->recipe,
+                                 plan->generation,    action, NULL};
     plan_select(&work->selection, plan);
     task_start(app, TASK_MODEL, measure, work, conclude);
 }

@@ -37,7 +37,8 @@ static struct session retire_session(struct app *app)
     struct session session = app->session;
     if (autosave_close(session.autosave) < 0) {
         say_error(app);
-        buffer_format(&app->farewell, "%s%s", app->is_quitting ? last_error() : "", app->is_quitting ? "\n" : "");
+        buffer_format(&app->farewell, "%s%s", app->is_quitting ? last_error() : "",
+                      app->is_quitting ? "\n" : "");
     }
 
     each_item (run, &app->runs)
@@ -104,7 +105,8 @@ static void complete_new_code(struct app *app, struct opening *opening, text_lis
     show_new_code(app, opening);
     recent_add(&opening->workspace->request);
 
-    /* The saved plan is restored even if the options then replace it, so that undo brings it back. */
+    /* The saved plan is restored even if the options then replace it, so that undo brings it back.
+     */
     struct plan *plan = app->session.plan;
     app->session.autosave = autosave_open(notices, plan, true);
     plan_settle(plan);
@@ -163,7 +165,8 @@ static void conclude(struct app *app, void *argument, int status)
         return;
     }
 
-    (opening->purpose <= FOR_NEW_CODE ? complete_new_code : complete_rescan)(app, opening, &notices);
+    (opening->purpose <= FOR_NEW_CODE ? complete_new_code : complete_rescan)(app, opening,
+                                                                             &notices);
     workspace_problems(&notices, workspace);
     say_all(app, &notices);
     app->sites.is_outdated = true;
@@ -197,7 +200,8 @@ void open_request(struct app *app, const struct open_request *request, bool is_l
 
 void open_target(struct app *app, const char *target)
 {
-    struct open_request request = {.evaluator = app->options->evaluator ? copy_text(app->options->request.evaluator) : NULL};
+    struct open_request request = {
+        .evaluator = app->options->evaluator ? copy_text(app->options->request.evaluator) : NULL};
 
     list_push(&request.targets, copy_text(target));
     open_request(app, &request, false);

@@ -39,7 +39,8 @@ void switch_style(struct app *app, const char *argument)
     size_t count = unwritable.count;
     say_all(app, &unwritable);
     if (count)
-        say(app, ROLE_WARNING, "The style is now %s, which cannot swap %zu of your sites.", style_names[plan->style], count);
+        say(app, ROLE_WARNING, "The style is now %s, which cannot swap %zu of your sites.",
+            style_names[plan->style], count);
     else
         say(app, ROLE_TEXT, "The style is now %s.", style_names[plan->style]);
 }
@@ -72,7 +73,8 @@ void export_plan(struct app *app, const char *typed)
     char *path = path_absolute(typed);
 
     if (!must_wait_for_scan(app, ACTION_EXPORT_PLAN) &&
-        (!is_file(path) || confirmed(app, ACTION_EXPORT_PLAN, typed, "%s exists. Replace it?", typed))) {
+        (!is_file(path) ||
+         confirmed(app, ACTION_EXPORT_PLAN, typed, "%s exists. Replace it?", typed))) {
         if (plan_export(app->session.plan, path) < 0)
             say_error(app);
         else

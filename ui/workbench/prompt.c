@@ -34,7 +34,8 @@ void prompt_open(struct app *app, enum action action, const char *initial)
     prompt->is_suggested = action != ACTION_FILTER;
     set_text(prompt, initial, strlen(initial));
 
-    if (actions[action].completion == COMPLETE_RECIPE || actions[action].completion == COMPLETE_THEME)
+    if (actions[action].completion == COMPLETE_RECIPE ||
+        actions[action].completion == COMPLETE_THEME)
         find_completions(&prompt->candidates, actions[action].completion, "");
 }
 
@@ -68,14 +69,16 @@ static void submit(struct app *app)
 
 static void complete(struct prompt *prompt)
 {
-    find_completions(&prompt->candidates, actions[prompt->action].completion, buffer_text(&prompt->text));
+    find_completions(&prompt->candidates, actions[prompt->action].completion,
+                     buffer_text(&prompt->text));
     if (!prompt->candidates.count)
         return;
 
     const char *first = prompt->candidates.items[0];
     size_t common = strlen(first);
     each_item (candidate, &prompt->candidates)
-        while (strncmp(first, *candidate, common) != 0 || (common && (first[common] & 0xC0) == 0x80))
+        while (strncmp(first, *candidate, common) != 0 ||
+               (common && (first[common] & 0xC0) == 0x80))
             common--;
 
     if (common >= prompt->text.length)
@@ -105,7 +108,8 @@ static size_t word_before(const struct prompt *prompt)
     return at;
 }
 
-static void replace_range(struct prompt *prompt, size_t start, size_t end, const char *bytes, size_t length)
+static void replace_range(struct prompt *prompt, size_t start, size_t end, const char *bytes,
+                          size_t length)
 {
     char *rest = copy_text(buffer_text(&prompt->text) + end);
 
@@ -118,7 +122,8 @@ static void replace_range(struct prompt *prompt, size_t start, size_t end, const
 
 static void insert(struct prompt *prompt, int key)
 {
-    if (key < ' ' || key == PRESS_BACKSPACE || key >= PRESS_UP || prompt->text.length >= LONGEST_TEXT)
+    if (key < ' ' || key == PRESS_BACKSPACE || key >= PRESS_UP ||
+        prompt->text.length >= LONGEST_TEXT)
         return;
     if (prompt->is_suggested)
         set_text(prompt, "", 0);
@@ -163,6 +168,20 @@ static void edit(struct prompt *prompt, int key)
     }
 }
 
+/* While the last word is unfinished, the words before it narrow the list. */
+static void follow_filter(struct app *app, const char *text)
+{
+    if (sites_filter(app, text) == 0)
+        return;
+
+    const char *space = strrchr(text, ' ');
+    char *finished = copy_bytes(text, space ? (size_t)(space - text) : 0);
+
+    app->prompt.complaint = copy_text(last_error());
+    sites_filter(app, finished);
+    free(finished);
+}
+
 void prompt_input(struct app *app, const struct input *input)
 {
     struct prompt *prompt = &app->prompt;
@@ -172,9 +191,11 @@ void prompt_input(struct app *app, const struct input *input)
     if (!is_key && (input->type != INPUT_PASTED || prompt->question))
         return;
 
-    if (prompt->question ? input->key == 'y' || input->key == 'Y' : is_key && input->key == PRESS_ENTER) {
+    if (prompt->question ? input->key == 'y' || input->key == 'Y'
+                         : is_key && input->key == PRESS_ENTER) {
         submit(app);
-    } else if (is_key && (prompt->question || input->key == PRESS_ESCAPE || input->key == CONTROL('c'))) {
+    } else if (is_key &&
+               (prompt->question || input->key == PRESS_ESCAPE || input->key == CONTROL('c'))) {
         if (is_filter)
             sites_filter(app, prompt->initial);
         prompt_close(prompt);
@@ -184,8 +205,9 @@ void prompt_input(struct app *app, const struct input *input)
         (is_key ? edit : insert)(prompt, input->key);
         prompt->is_suggested = false;
 
-        bool is_faulty = is_filter && sites_filter(app, buffer_text(&prompt->text)) < 0;
-        replace_text(&prompt->complaint, is_faulty ? copy_text(last_error()) : NULL);
+        replace_text(&prompt->complaint, NULL);
+        if (is_filter)
+            follow_filter(app, buffer_text(&prompt->text));
     }
 }
 
@@ -240,8 +262,9 @@ struct pen prompt_draw(const struct prompt *prompt, struct area line)
 void prompt_draw_hints(const struct prompt *prompt, struct area line)
 {
     struct pen pen = pen_at(line, 0);
-    const char *hint = actions[prompt->action].completion ? "tab completes, enter accepts, esc cancels"
-                                                          : "enter accepts, esc cancels";
+    const char *hint = actions[prompt->action].completion
+                           ? "tab completes, enter accepts, esc cancels"
+                           : "enter accepts, esc cancels";
 
     if (prompt->question)
         hint = "y goes on; any other key does not";
@@ -255,6 +278,7 @@ void prompt_draw_hints(const struct prompt *prompt, struct area line)
         pen_format(&pen, ROLE_TEXT, " %s ", name ? name + 1 : *candidate);
     }
     if (!prompt->candidates.count)
-        pen_format(&pen, prompt->complaint ? ROLE_WARNING : ROLE_DIM, " %s", prompt->complaint ? prompt->complaint : hint);
+        pen_format(&pen, prompt->complaint ? ROLE_WARNING : ROLE_DIM, " %s",
+                   prompt->complaint ? prompt->complaint : hint);
     pen_finish(&pen);
 }

@@ -23,7 +23,8 @@ void prompt_open(struct app *app, enum action action, const char *initial);
 void prompt_close(struct prompt *prompt);
 
 /* True if the user has said yes already. Otherwise asks, and on a yes performs the action again. */
-PRINTF_LIKE(4) bool confirmed(struct app *app, enum action action, const char *argument, const char *format, ...);
+PRINTF_LIKE(4)
+bool confirmed(struct app *app, enum action action, const char *argument, const char *format, ...);
 
 void prompt_input(struct app *app, const struct input *input);
 

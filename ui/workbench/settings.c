@@ -42,7 +42,8 @@ static int set_setting(struct settings *settings, const char *key, const char *v
         return read_switch(&settings->mouse, value);
     if (same_text(key, "unicode"))
         return read_switch(&settings->unicode, value);
-    return fail("There is no setting '%s'. Use theme, mouse, unicode, recipe, python or device.", key);
+    return fail("There is no setting '%s'. Use theme, mouse, unicode, recipe, python or device.",
+                key);
 }
 
 static int set(void *context, const char *section, const char *key, const char *value)

@@ -8,7 +8,9 @@
  *
  * launch.c chooses the block shapes that the kernels rely on.
  */
-enum { WARP = 32 };
+enum {
+    WARP = 32
+};
 
 static __device__ __forceinline__ fp8emu_grid grid()
 {

@@ -1,10 +1,12 @@
 """The import hook: files of the workspace are compiled from text that the workbench serves."""
 
+import builtins
 import importlib.machinery
 import os
 import sys
-from types import CodeType
+from types import CodeType, ModuleType
 
+from . import probe
 from .channel import Channel
 
 
@@ -19,7 +21,7 @@ class Overlay:
         Served files bypass `__pycache__` both ways: their code must never be taken for the file's.
         """
         loader_class = importlib.machinery.SourceFileLoader
-        from_disk = loader_class.get_code
+        from_disk, execute = loader_class.get_code, loader_class.exec_module
 
         def get_code(loader: importlib.machinery.SourceFileLoader, name: str) -> CodeType | None:
             source = self._fetch(loader.path)
@@ -27,15 +29,26 @@ class Overlay:
                 return from_disk(loader, name)
             return compile(source, loader.path, "exec", dont_inherit=True)
 
+        def exec_module(loader: importlib.machinery.SourceFileLoader, module: ModuleType) -> None:
+            if self._holds(loader.path):
+                setattr(module, probe.NAME, probe)
+            execute(loader, module)
+
         loader_class.get_code = get_code  # type: ignore[method-assign, assignment]
+        loader_class.exec_module = exec_module  # type: ignore[method-assign, assignment]
+
+        # torch.compile needs the name to be a global; runpy, which makes no module, a builtin.
+        setattr(builtins, probe.NAME, probe)
+
+    def _holds(self, path: str) -> bool:
+        return self._channel.connected and os.path.realpath(path).startswith(self._root)
 
     def _fetch(self, path: str) -> bytes | None:
-        real = os.path.realpath(path)
-        if not real.startswith(self._root) or not self._channel.connected:
+        if not self._holds(path):
             return None
 
         # Paths and sources are bytes. They travel as one character for each byte.
-        relative = os.fsencode(real[len(self._root) :]).decode("latin-1")
+        relative = os.fsencode(os.path.realpath(path)[len(self._root) :]).decode("latin-1")
         text = self._channel.ask("source", path=relative).get("text")
         return None if text is None else str(text).encode("latin-1")
 

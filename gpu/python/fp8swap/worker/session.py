@@ -1,6 +1,5 @@
 """One loaded model, and the requests that the workbench can make of it."""
 
-import builtins
 import contextlib
 import os
 import time
@@ -9,7 +8,7 @@ from collections.abc import Iterator
 import torch
 
 from .. import _ops
-from . import captures, devices, layers, probe
+from . import captures, devices, layers
 from .channel import Channel, Message
 from .evaluator import Evaluator
 from .flops import FlopMeter
@@ -54,7 +53,6 @@ class Session:
         self._baseline_path = os.path.join(_path(request["scratch"]), "baseline.pt")
         self._baseline: Outputs | None = None
 
-        setattr(builtins, probe.NAME, probe)
         captures.watch()
         self._overlay.install()
 
@@ -111,7 +109,9 @@ class Session:
 
     def _report(self) -> list[Message]:
         """A site that acted only while the model loaded has run too."""
-        return list((self._while_loading | {seen["site"]: seen for seen in board.report()}).values())
+        return list(
+            (self._while_loading | {seen["site"]: seen for seen in board.report()}).values()
+        )
 
     def evaluate(self, request: Message) -> Message:
         started = time.perf_counter()

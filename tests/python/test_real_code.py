@@ -1,0 +1,126 @@
+"""transformers and timm: code that we did not write."""
+
+import ast
+import collections
+import importlib.util
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import CASES, ROOT, drive, fp8swap, run, scan
+
+PACKAGES = {
+    name: Path(importlib.util.find_spec(name).origin).parent for name in ("transformers", "timm")
+}
+PRODUCTS = {"matmul", "mm", "bmm", "addmm", "addmm_", "baddbmm", "baddbmm_", "einsum"}
+
+
+def sources(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.py")}
+
+
+def patched_packages(folder, style):
+    for name, path in PACKAGES.items():
+        shutil.copytree(path, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    fp8swap("patch", folder, "--write", "--select", "status:likely,unlikely", "--style", style)
+    return folder
+
+
+def outputs_under(folder, **env):
+    found = drive("architectures.py", env={"PYTHONPATH": f"{folder}:{CASES / 'stand_ins'}", **env})
+    assert all(file.startswith(str(folder)) for file in found["files"])
+    return found["outputs"]
+
+
+@pytest.fixture(scope="module")
+def originals():
+    return drive("architectures.py", env={})["outputs"]
+
+
+@pytest.fixture(scope="module")
+def patched(tmp_path_factory):
+    return patched_packages(tmp_path_factory.mktemp("patched"), "fp8swap")
+
+
+def test_with_every_site_swapped_every_file_compiles(patched):
+    changed = {path: text for path, text in sources(patched).items() if b"import fp8swap" in text}
+    assert len(changed) > 1000
+    for path, text in changed.items():
+        compile(text, str(path), "exec")
+
+
+def test_with_emulation_off_outputs_are_bit_identical(patched, originals):
+    assert len(originals) >= 40
+    assert outputs_under(patched, FP8SWAP="off") == originals
+
+
+def test_with_emulation_on_outputs_are_finite_and_differ(patched, originals):
+    outputs = outputs_under(patched)
+    assert "NOT FINITE" not in str(outputs)
+    assert [name for name in originals if outputs[name] == originals[name]] == []
+
+
+def test_patching_again_changes_nothing_and_reverting_gives_the_bytes_back(patched, tmp_path):
+    copy = shutil.copytree(patched, tmp_path / "copy")
+    assert fp8swap("patch", copy, "--select", "status:likely,unlikely").out == ""
+
+    fp8swap("patch", copy, "--revert")
+    for name, path in PACKAGES.items():
+        assert sources(copy / name) == sources(path)
+
+
+def test_the_mpemu_style_compiles_and_changes_no_output(originals, tmp_path):
+    folder = patched_packages(tmp_path, "mpemu")
+    changed = {path: text for path, text in sources(folder).items() if b"from mpemu" in text}
+    assert len(changed) > 500
+    for path, text in changed.items():
+        compile(text, str(path), "exec")
+    assert outputs_under(folder) == originals
+
+
+def products_by_ast(tree):
+    """Goes by the last name alone, so it needs none of our analysis."""
+    for node in ast.walk(tree):
+        if isinstance(node, (ast.BinOp, ast.AugAssign)) and isinstance(node.op, ast.MatMult):
+            yield node.lineno, "@"
+        elif isinstance(node, ast.Call):
+            callee = ast.unparse(node.func)
+            is_linear = callee.endswith(("F.linear", "functional.linear"))
+            if is_linear or callee.rpartition(".")[2] in PRODUCTS:
+                yield node.lineno, callee
+
+
+@pytest.mark.parametrize("name", PACKAGES)
+def test_the_products_are_those_that_ast_finds(name):
+    ours = collections.Counter(
+        (site["path"], site["line"]) for site in scan(PACKAGES[name]) if site["kind"] == "matmul"
+    )
+    missed = []
+    for path, text in sources(PACKAGES[name]).items():
+        for line, callee in products_by_ast(ast.parse(text)):
+            ours[str(path), line] -= 1
+            missed += [callee] if ours[str(path), line] < 0 else []
+
+    # timm's Muon optimiser calls addmm or baddbmm through an alias, which only we follow.
+    assert {path for path, _ in +ours} <= {"optim/muon.py"}
+    # NumPy's products take no tensors, so they are no sites.
+    assert [callee for callee in missed if not callee.startswith("np.")] == []
+
+
+def test_the_installed_transformers_with_a_real_checkpoint():
+    from huggingface_hub import snapshot_download
+
+    try:
+        name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+        snapshot_download(name, allow_patterns=["config.json"])
+    except OSError:
+        pytest.skip("needs the DistilBERT SST-2 checkpoint from huggingface.co")
+
+    evaluator = ROOT / "tests" / "drivers" / "sst2.py"
+    result = run(PACKAGES["transformers"], "--eval", evaluator, "--verify")
+
+    assert result["verified"]
+    assert result["flops_emulated"] == pytest.approx(1.0)
+    assert result["metrics"]["accuracy"]["baseline"] >= 0.75
+    assert 0 < result["metrics"]["logits.relative_error"]["patched"] < 0.1

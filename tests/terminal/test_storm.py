@@ -1,0 +1,69 @@
+"""A seeded storm of keys, clicks and resizes. tests/run also puts it to the sanitizers' builds."""
+
+import random
+import shutil
+
+import pytest
+
+from screen import ENTER, ESCAPE
+from support import CASES, commit_all, write_tree
+
+# Answers like a worker, at once and without PyTorch, so that a storm can hold many runs.
+QUICK_WORKER = """\
+#!/bin/sh
+while read -r request; do
+    case $request in *'"answer"'* | *'"where"'*) continue ;; esac
+    echo '{"event": "source", "path": "model.py"}'
+    echo '{"event": "progress", "label": "Working", "share": 0.5}'
+    echo '{"event": "done", "repeats": true, "flops": 9, "device": "cpu", "device_name": "CPU", \
+"sites": [{"site": 0, "calls": 2, "flops": 3}, {"site": 1, "calls": 1, "flops": 3}], \
+"metrics": [{"output": "loss", "measure": "", "baseline": "1", "patched": "nan"}]}'
+done
+"""
+
+KEYS = [
+    *"jjjjkkhl   vaa*pynuUzTsPgGdd1113rrVRmtM?[]{}nNyeWBwxo\t",
+    *[ENTER, ESCAPE, ESCAPE, "\x03", "\x1b[6~", "\x1b[5~", "\x1b[D", "\x7f", "é", "\x1b[99~"],
+    *["/add\r", "/status:any\r", "/\x15\r", "/ran:yes\r", "/kind:\x1b", "fe5m2\r", "f\t\x1b"],
+    *[":clear\r", ":revert\ry", "Wy", ":export-plan\r\ry", ":import-plan\r\r", ":open code\r"],
+    *["\x1b[200~pasted\r\x1b[201~", "\x1b[<64;5;5M", "\x1b[<65;5;5M"],
+]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_storm_ends_cleanly(seed, workbench, project, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    code = shutil.copytree(project, tmp_path / "code")
+    shutil.copytree(CASES / "rewrite", code / "odd cases")
+    write_tree(tmp_path, {"worker": QUICK_WORKER, "editor": '#!/bin/sh\necho "z = a + b" >>"$2"\n'})
+    for name in ("worker", "editor"):
+        (tmp_path / name).chmod(0o755)
+
+    arguments = [
+        commit_all(code).as_uri(),
+        "--eval",
+        code / "check.py",
+        "--python",
+        tmp_path / "worker",
+    ]
+    screen = workbench(*arguments, env={"EDITOR": str(tmp_path / "editor")}).expect("model warm")
+    rng = random.Random(seed)
+
+    for step in range(900):
+        roll = rng.random()
+        if roll < 0.04:
+            screen.resize(
+                rng.choice([1, 29, 30, 50, 80, 111, 200]), rng.choice([1, 8, 9, 14, 24, 60])
+            )
+        elif roll < 0.12:
+            screen.send(f"\x1b[<0;{rng.randint(1, 12)};{rng.randint(1, 24)}M")
+        else:
+            screen.send(rng.choice(KEYS))
+
+        if step % 50 == 49:
+            screen.send("\x03", ESCAPE, "1")
+        assert screen.process.poll() is None, screen.raw[-3000:].decode(errors="replace")
+
+    screen.send("\x03").command("quit").send("q", "q")
+    assert screen.wait_for_exit() == 0, screen.raw[-3000:].decode(errors="replace")
+    assert b"Sanitizer" not in screen.raw
