@@ -112,7 +112,7 @@ static uint32_t find_misreading(const struct scan *before, const struct scan *af
              !same_text(scan_string(after, new->recipe), recipe ? recipe : "")))
             return old->line;
     }
-    return next < after->sites.count ? after->sites.items[next].line : 0;
+    return next < after->sites.count && after->sites.items ? after->sites.items[next].line : 0;
 }
 
 static int check_result(const struct buffer *result, const struct module *module,

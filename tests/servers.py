@@ -17,7 +17,7 @@ PASSWORD = "s3cret-word"
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
-    """The first part of the path chooses the behaviour: plain, private, moved, cut, flaky or stall."""
+    """The path begins with the behaviour: plain, private, moved, cut, flaky or stall."""
 
     def do_GET(self):
         _, mode, rest = self.path.split("/", 2)

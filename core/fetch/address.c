@@ -52,7 +52,7 @@ static void take_credentials(struct address *address, char *url)
 
     if (!starts_with(url, "ssh")) {
         address->user = decode(host, (size_t)((colon ? colon : at) - host));
-        memmove(host, at + 1, strlen(at));
+        memmove(host, at + 1, strlen(at + 1) + 1);
     } else if (colon) {
         memmove(colon, at, strlen(at) + 1);
     }

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <strings.h>
 
 struct candidate {
     struct site_ref ref;
@@ -74,17 +75,31 @@ static bool always_holds(const struct term *term, const struct source_file *file
     return true;
 }
 
+/* strcasestr, without the tables that it sets up at every call. It runs for each site at each key.
+ */
+static bool contains(const char *text, const char *word)
+{
+    const char firsts[] = {(char)tolower((unsigned char)*word), (char)toupper((unsigned char)*word),
+                           '\0'};
+    size_t length = strlen(word);
+
+    for (const char *at = strpbrk(text, firsts); at; at = strpbrk(at + 1, firsts))
+        if ((length == 1 || (at[1] | 0x20) == (word[1] | 0x20)) &&
+            strncasecmp(at, word, length) == 0)
+            return true;
+    return length == 0;
+}
+
 static bool word_is_in_path(const struct term *term, const struct source_file *file)
 {
-    return strcasestr(file->path, table_key(&term->values, 0));
+    return contains(file->path, table_key(&term->values, 0));
 }
 
 static bool word_is_in_site(const struct term *term, const struct candidate *candidate)
 {
     const char *word = table_key(&term->values, 0);
 
-    return strcasestr(site_text(candidate->ref), word) ||
-           strcasestr(site_scope(candidate->ref), word);
+    return contains(site_text(candidate->ref), word) || contains(site_scope(candidate->ref), word);
 }
 
 static bool kind_holds(const struct term *term, const struct candidate *candidate)

@@ -74,7 +74,7 @@ static void take(struct matcher *matcher, size_t sought, size_t site)
 
 static void run_round(struct matcher *matcher, const struct round *round)
 {
-    LIST(struct bucket) buckets = {0};
+    struct bucket *buckets = allocate(matcher->count, sizeof *buckets);
     size_t *next = allocate(matcher->count, sizeof *next);
     struct table keys = {0};
     struct buffer key = {0};
@@ -85,15 +85,14 @@ static void run_round(struct matcher *matcher, const struct round *round)
             continue;
 
         build_key(&key, sought->id, sought->text, round->parts);
+        size_t known = keys.keys.count;
         uint32_t number = table_add(&keys, key.data, key.length);
-        if (number == buckets.count)
-            list_push(&buckets, (struct bucket){.first_sought = NOBODY});
 
-        next[i] = buckets.items[number].first_sought;
-        buckets.items[number].first_sought = i;
+        next[i] = number < known ? buckets[number].first_sought : NOBODY;
+        buckets[number].first_sought = i;
     }
 
-    for (size_t site = 0; buckets.count && site < matcher->workspace->site_count; site++) {
+    for (size_t site = 0; keys.keys.count && site < matcher->workspace->site_count; site++) {
         if (matcher->is_taken[site])
             continue;
 
@@ -106,7 +105,7 @@ static void run_round(struct matcher *matcher, const struct round *round)
         if (number == TABLE_ABSENT)
             continue;
 
-        struct bucket *bucket = &buckets.items[number];
+        struct bucket *bucket = &buckets[number];
         bucket->site_count++;
         bucket->last_site = site;
         if (!round->must_be_unique && bucket->first_sought != NOBODY) {
@@ -115,14 +114,14 @@ static void run_round(struct matcher *matcher, const struct round *round)
         }
     }
 
-    each_item (bucket, &buckets)
+    for (const struct bucket *bucket = buckets; bucket < buckets + keys.keys.count; bucket++)
         if (round->must_be_unique && bucket->site_count == 1 &&
             next[bucket->first_sought] == NOBODY)
             take(matcher, bucket->first_sought, bucket->last_site);
 
     table_free(&keys);
     buffer_free(&key);
-    free(buckets.items);
+    free(buckets);
     free(next);
 }
 

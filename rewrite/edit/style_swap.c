@@ -9,8 +9,9 @@
 #include "rewrite/base/text.h"
 
 #define PACKAGE "fp8swap"
-#define OVERLAY_PACKAGE "__fp8swap__" /* a builtin in the worker, so that no import shifts lines   \
-                                       */
+#define OVERLAY_PACKAGE                                                                            \
+    "__fp8swap__" /* a builtin in the worker, so that no import shifts lines                       \
+                   */
 
 /* How a file stands towards the package. */
 struct package {

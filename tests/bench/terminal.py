@@ -1,4 +1,4 @@
-"""Measures the workbench at 120 x 40 on eight copies of transformers, beside tig if it is installed.
+"""Measures the workbench at 120 x 40 on eight copies of transformers, beside tig if installed.
 
 .venv/bin/python tests/bench/terminal.py
 """

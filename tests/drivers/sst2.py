@@ -1,4 +1,4 @@
-"""An evaluator for DistilBERT's SST-2 checkpoint. The sentences are model-written and model-labelled.
+"""An evaluator for DistilBERT's SST-2 checkpoint. Its text is model-written and model-labelled.
 
 ./run .venv/lib/python3*/site-packages/transformers --eval tests/drivers/sst2.py
 """

@@ -1,4 +1,4 @@
-"""Files that are hard to rewrite. Each marks its sites, and has a probe() whose result must not change."""
+"""Files that are hard to rewrite. Each marks its sites, and its probe() must not change."""
 
 import collections
 import random

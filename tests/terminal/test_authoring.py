@@ -177,7 +177,8 @@ def test_stored_settings_and_themes_of_version_1_open(workbench, project, home):
 
 
 def test_mistakes_in_settings_are_named_by_line(workbench, project, home):
-    settings = "\ufeff[settings]\r\nmouse = maybe\r\nnonsense\r\ntheme = mine\r\n[keys]\r\nquit = Q\r\nfly = f"
+    settings = "\ufeff[settings]\r\nmouse = maybe\r\nnonsense\r\ntheme = mine\r\n"
+    settings += "[keys]\r\nquit = Q\r\nfly = f"
     write_tree(
         home / "config" / "fp8swap",
         {"config.ini": settings.encode(), "themes/mine.ini": "[styles]\ntext = mauve"},

@@ -11,7 +11,7 @@ from .faults import Refusal, describe_exception
 if TYPE_CHECKING:
     from .session import Session
 
-_OLDEST_TORCH = (2, 4)
+_OLDEST_TORCH = "2.4.0a0"  # PyTorch's version string compares as a version
 
 
 def import_torch() -> None:
