@@ -72,7 +72,9 @@ def bench_workbench(tree):
     report("move, list alone", screen.send("P"), "j" * 300)
     report("toggle", screen, " j" * 30)
     report("filter keystroke", screen.send("/", "\x15status:any "), "hidden_states" + "\x7f" * 13)
-    idle(screen.send(ESCAPE))
+    screen.send(ESCAPE)
+    report("? and Esc (the worst is Esc)", screen, ("?" + ESCAPE) * 10)
+    idle(screen)
     screen.close()
 
 

@@ -67,7 +67,7 @@ def main():
         torch.manual_seed(0)
         model = timm.create_model(name).eval()
         image = torch.randn(1, *model.pretrained_cfg["input_size"])
-        found["outputs"][name] = [fingerprint(model(image))]
+        found["outputs"][name] = [fingerprint(model.forward_features(image))]
     print(json.dumps(found))
 
 

@@ -123,6 +123,10 @@ def test_targets_update_items_and_attributes():
     assert torch.equal(holder.total[1], before[1])
     assert holder.count == 2
 
+    holder.__doc__ = "Its own"
+    fp8swap.target(holder).__doc__ += " text"
+    assert holder.__doc__ == "Its own text"
+
 
 def test_gradients_pass_straight_through(device):
     a = torch.randn(5, 7, device=device, requires_grad=True)
@@ -245,5 +249,21 @@ def test_off_gives_back_the_originals():
         assert fp8swap.swap(torch.nn.Linear) is torch.nn.Linear
         assert fp8swap.target(x) is x and fp8swap.quantize(x) is x
         assert torch.equal(fp8swap.matmul(x, x), x @ x)
+
+        def patched(x):
+            y = fp8swap.add(fp8swap.swap(torch.mm, "e4m3")(x, x), x, recipe="e4m3")
+            fp8swap.target(y, "e4m3")[0] += x[0]
+            return fp8swap.target(y, "e4m3").matmul(x)
+
+        def original(x):
+            y = torch.mm(x, x) + x
+            y[0] += x[0]
+            return y.matmul(x)
+
+        graphs = []
+        for function in (patched, original):
+            torch.compile(function, fullgraph=True, backend=lambda g, _: graphs.append(g) or g)(x)
+        first, second = ([node.target for node in g.graph.nodes] for g in graphs)
+        assert first == second
     """
     subprocess.run([sys.executable, "-c", code], check=True, env={**os.environ, "FP8SWAP": "off"})

@@ -21,18 +21,22 @@ while read -r request; do
 done
 """
 
+FILTERS = ["/add\r", "/status:any\r", "/\x15\r", "/ran:yes\r", "/kind:\x1b"]
+COMMANDS = [":clear\r", ":revert\ry", ":export-plan\r\ry", ":import-plan\r\r", ":open code\r"]
+
+# Ctrl-C first closes any prompt, so that no / or : ever becomes part of a path or an address.
 KEYS = [
     *"jjjjkkhl   vaa*pynuUzTsPgGdd1113rrVRmtM?[]{}nNyeWBwxo\t",
     *[ENTER, ESCAPE, ESCAPE, "\x03", "\x1b[6~", "\x1b[5~", "\x1b[D", "\x7f", "é", "\x1b[99~"],
-    *["/add\r", "/status:any\r", "/\x15\r", "/ran:yes\r", "/kind:\x1b", "fe5m2\r", "f\t\x1b"],
-    *[":clear\r", ":revert\ry", "Wy", ":export-plan\r\ry", ":import-plan\r\r", ":open code\r"],
-    *["\x1b[200~pasted\r\x1b[201~", "\x1b[<64;5;5M", "\x1b[<65;5;5M"],
+    *[f"\x03{line}" for line in FILTERS + COMMANDS],
+    *["fe5m2\r", "f\t\x1b", "Wy", "\x1b[200~pasted\r\x1b[201~", "\x1b[<64;5;5M", "\x1b[<65;5;5M"],
 ]
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_storm_ends_cleanly(seed, workbench, project, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("GIT_SSH_COMMAND", "false")
     code = shutil.copytree(project, tmp_path / "code")
     shutil.copytree(CASES / "rewrite", code / "odd cases")
     write_tree(tmp_path, {"worker": QUICK_WORKER, "editor": '#!/bin/sh\necho "z = a + b" >>"$2"\n'})

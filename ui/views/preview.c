@@ -14,7 +14,7 @@ enum {
 
 struct preview {
     const struct document *document;
-    const struct site *site; /* NULL under a group */
+    const struct site *site;
     uint32_t first_line;
     uint32_t last_line;
     uint32_t indent;    /* bytes of shared indentation that are left out, to save width */
@@ -53,7 +53,7 @@ static int draw_source_line(const struct preview *preview, struct area area, int
     const struct document *document = preview->document;
     const char *source = buffer_text(&document->source);
     uint32_t start = line_start(document, line);
-    bool is_sites = preview->site && line >= preview->first_line && line <= preview->last_line;
+    bool is_sites = line >= preview->first_line && line <= preview->last_line;
     bool is_replaced = is_sites && preview->swap.length;
 
     start += (uint32_t)shared_indent(preview, source + start);
@@ -111,7 +111,7 @@ static void find_swap(struct preview *preview, const struct plan *plan,
     uint32_t start = line_start(document, preview->first_line);
     uint32_t end = line_end(document, preview->last_line);
 
-    if (!document->module || !preview->site || end - start > LONGEST_SWAP)
+    if (!document->module || end - start > LONGEST_SWAP)
         return;
 
     const char **recipes = allocate(file->scan.sites.count, sizeof *recipes);
@@ -158,10 +158,10 @@ static uint32_t least_indent(const struct document *document, uint32_t top, int 
     return least;
 }
 
-static void draw_source(struct app *app, struct area area, struct site_ref ref, bool is_site)
+static void draw_source(struct app *app, struct area area, struct site_ref ref)
 {
     struct preview preview = {.document = document_of_file(app, ref.file),
-                              .site = is_site ? ref.site : NULL};
+                              .site = ref.site};
 
     if (!preview.document) {
         char *text = format_text("%s Press %s for that.", last_error(), key_of(app, ACTION_RESCAN));
@@ -174,7 +174,7 @@ static void draw_source(struct app *app, struct area area, struct site_ref ref, 
 
     preview.first_line = ref.site->line;
     preview.last_line =
-        is_site ? line_holding(preview.document, ref.site->end - 1) : ref.site->line;
+        line_holding(preview.document, ref.site->end - 1);
     find_swap(&preview, app->session.plan, ref.file);
 
     uint32_t line = choose_top(&app->sites, ref.file, &preview, area.height);
@@ -245,6 +245,6 @@ void draw_preview(struct app *app, struct area area, const struct row *row)
                       row->is_folded ? "unfolds" : "folds");
 
     draw_details(&area, buffer_text(&text));
-    draw_source(app, area, ref, row->type == ROW_SITE);
+    draw_source(app, area, ref);
     buffer_free(&text);
 }

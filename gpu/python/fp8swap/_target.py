@@ -30,6 +30,10 @@ class Target:
         setattr(self._fp8swap_parts[0], name, value)
 
 
+# Code does append to docstrings. Target has one itself, so __getattr__ would never be asked.
+Target.__doc__ = property(lambda self: self.__getattr__("__doc__"))  # type: ignore[assignment]
+
+
 class _Slot:
     """An item or attribute, about to be updated or called."""
 
