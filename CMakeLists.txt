@@ -22,7 +22,7 @@ endif()
 # Others' code, so it is built before our warnings are switched on.
 add_library(grammar STATIC ${GRAMMAR_DIR}/src/parser.c ${GRAMMAR_DIR}/src/scanner.c)
 target_include_directories(grammar PRIVATE ${GRAMMAR_DIR}/src)
-target_compile_options(grammar PRIVATE -fno-sanitize=all)
+target_compile_options(grammar PRIVATE -fno-sanitize=all -O3)
 
 add_compile_options(-Wall -Wextra $<$<BOOL:${WERROR}>:-Werror>)
 add_subdirectory(gpu/emu)
@@ -42,6 +42,7 @@ find_library(TREE_SITTER NAMES libtree-sitter.a tree-sitter HINTS ${tree-sitter_
 embed(${CMAKE_BINARY_DIR}/highlight_query.c highlight_query ${GRAMMAR_DIR}/queries/highlights.scm)
 file(GLOB_RECURSE rewrite_sources CONFIGURE_DEPENDS rewrite/*.c)
 add_library(rewrite STATIC ${rewrite_sources} ${CMAKE_BINARY_DIR}/highlight_query.c)
+target_compile_options(rewrite PRIVATE -O3)
 target_include_directories(rewrite PRIVATE ${tree-sitter_INCLUDE_DIRS})
 target_link_libraries(rewrite PRIVATE grammar ${TREE_SITTER} PkgConfig::libgit2 Threads::Threads)
 

@@ -3,7 +3,12 @@
 #include "workbench/workbench.h"
 
 #include <locale.h>
+#include <malloc.h>
 #include <signal.h>
+
+enum {
+    KEPT_MEMORY = 32 << 20
+};
 
 static enum exit_code (*const commands[COMMAND_COUNT])(const struct options *) = {
     [COMMAND_WORKBENCH] = workbench_main, [COMMAND_SCAN] = scan_command,
@@ -18,6 +23,10 @@ int main(int count, char **arguments)
 
     /* Numbers stay in the C locale, for JSON and for the worker. */
     setlocale(LC_CTYPE, "");
+
+    /* Memory that one file's parse frees is wanted again by the next, so it is not handed back. */
+    mallopt(M_TRIM_THRESHOLD, KEPT_MEMORY);
+    mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY);
 
     /* A closed pipe or a full quota is an error to report, not a reason to die half-way. */
     signal(SIGPIPE, SIG_IGN);
