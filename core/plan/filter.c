@@ -3,7 +3,6 @@
 #include "core/system/paths.h"
 #include "rewrite/base/table.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <strings.h>
 
@@ -75,19 +74,18 @@ static bool always_holds(const struct term *term, const struct source_file *file
     return true;
 }
 
-/* strcasestr, without the tables that it sets up at every call. It runs for each site at each key.
- */
+/* strcasestr, without its set-up at every call: this runs for each site at each key. */
 static bool contains(const char *text, const char *word)
 {
-    const char firsts[] = {(char)tolower((unsigned char)*word), (char)toupper((unsigned char)*word),
-                           '\0'};
-    size_t length = strlen(word);
+    /* This bit is all that tells the cases of a letter apart, so it makes a quick first test. */
+    int first = word[0] | 0x20;
+    int second = word[0] ? word[1] : 0;
 
-    for (const char *at = strpbrk(text, firsts); at; at = strpbrk(at + 1, firsts))
-        if ((length == 1 || (at[1] | 0x20) == (word[1] | 0x20)) &&
-            strncasecmp(at, word, length) == 0)
+    for (const char *at = text; *at; at++)
+        if ((at[0] | 0x20) == first && (!second || (at[1] | 0x20) == (second | 0x20)) &&
+            strncasecmp(at, word, strlen(word)) == 0)
             return true;
-    return length == 0;
+    return !*word;
 }
 
 static bool word_is_in_path(const struct term *term, const struct source_file *file)

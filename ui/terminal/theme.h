@@ -8,9 +8,10 @@
     X(TEXT)                                                                                        \
     X(DIM)                                                                                         \
     X(TITLE)                                                                                       \
-    X(BAR) X(TAB) X(CURSOR) X(RANGE) X(KEY) X(BORDER) X(ON) X(SITE) X(MATCH) X(GOOD) X(WARNING)    \
-        X(ERROR) X(ADDED) X(REMOVED) X(ADDED_WORD) X(REMOVED_WORD) X(FILE) X(HUNK) X(KEYWORD)      \
-            X(STRING) X(NUMBER) X(COMMENT) X(FUNCTION) X(TYPE) X(OPERATOR)
+    X(BAR)                                                                                         \
+    X(TAB) X(CURSOR) X(RANGE) X(KEY) X(BORDER) X(ON) X(SITE) X(MATCH) X(GOOD) X(WARNING) X(ERROR)  \
+        X(ADDED) X(REMOVED) X(ADDED_WORD) X(REMOVED_WORD) X(FILE) X(HUNK) X(KEYWORD) X(STRING)     \
+            X(NUMBER) X(COMMENT) X(FUNCTION) X(TYPE) X(OPERATOR)
 
 enum role {
 #define AS_ENUM(name) ROLE_##name,

@@ -160,8 +160,7 @@ static uint32_t least_indent(const struct document *document, uint32_t top, int 
 
 static void draw_source(struct app *app, struct area area, struct site_ref ref)
 {
-    struct preview preview = {.document = document_of_file(app, ref.file),
-                              .site = ref.site};
+    struct preview preview = {.document = document_of_file(app, ref.file), .site = ref.site};
 
     if (!preview.document) {
         char *text = format_text("%s Press %s for that.", last_error(), key_of(app, ACTION_RESCAN));
@@ -173,8 +172,7 @@ static void draw_source(struct app *app, struct area area, struct site_ref ref)
     }
 
     preview.first_line = ref.site->line;
-    preview.last_line =
-        line_holding(preview.document, ref.site->end - 1);
+    preview.last_line = line_holding(preview.document, ref.site->end - 1);
     find_swap(&preview, app->session.plan, ref.file);
 
     uint32_t line = choose_top(&app->sites, ref.file, &preview, area.height);

@@ -183,6 +183,18 @@ static void sort_shown(struct rows *rows, const struct workspace *workspace,
     free(keys.items);
 }
 
+/* In the tree, sites come in order, so the file is the last one or one soon after it. */
+static struct site_ref next_site(const struct builder *builder, const struct workspace *workspace,
+                                 uint32_t site)
+{
+    const struct source_file *file =
+        builder->last.file ? builder->last.file : workspace->files.items;
+
+    while (site >= file->first_site + file->scan.sites.count)
+        file++;
+    return (struct site_ref){file, &file->scan.sites.items[site - file->first_site]};
+}
+
 void rows_build(struct rows *rows, const struct workspace *workspace, const struct trace *trace)
 {
     struct builder builder = {.rows = rows};
@@ -195,7 +207,7 @@ void rows_build(struct rows *rows, const struct workspace *workspace, const stru
         if (rows->is_flat)
             list_push(&rows->list, (struct row){.first = i, .end = i + 1, .type = ROW_SITE});
         else
-            add_to_tree(&builder, i, workspace_site(workspace, rows->shown.items[i]));
+            add_to_tree(&builder, i, next_site(&builder, workspace, rows->shown.items[i]));
     }
     buffer_free(&builder.key);
 }
