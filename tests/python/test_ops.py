@@ -139,6 +139,7 @@ def test_gradients_pass_straight_through(device):
 @pytest.mark.filterwarnings("ignore:There is a performance drop")
 def test_function_transforms():
     x = torch.randn(3, 8)
+    assert torch.equal(torch.func.jvp(quantize, (x,), (2 * x,))[1], 2 * x)
     assert torch.equal(torch.vmap(quantize)(x), rows(x))
     close(torch.func.grad(lambda t: quantize(t).square().sum())(x), 2 * quantize(x))
 

@@ -10,9 +10,34 @@
 extern const char *const built_in_themes[][2];
 
 static const char *const role_names[ROLE_COUNT] = {
-#define AS_NAME(name) #name,
-    EACH_ROLE(AS_NAME)
-#undef AS_NAME
+    [ROLE_TEXT] = "text",
+    [ROLE_DIM] = "dim",
+    [ROLE_TITLE] = "title",
+    [ROLE_BAR] = "bar",
+    [ROLE_TAB] = "tab",
+    [ROLE_CURSOR] = "cursor",
+    [ROLE_RANGE] = "range",
+    [ROLE_KEY] = "key",
+    [ROLE_BORDER] = "border",
+    [ROLE_ON] = "on",
+    [ROLE_SITE] = "site",
+    [ROLE_MATCH] = "match",
+    [ROLE_GOOD] = "good",
+    [ROLE_WARNING] = "warning",
+    [ROLE_ERROR] = "error",
+    [ROLE_ADDED] = "added",
+    [ROLE_REMOVED] = "removed",
+    [ROLE_ADDED_WORD] = "added_word",
+    [ROLE_REMOVED_WORD] = "removed_word",
+    [ROLE_FILE] = "file",
+    [ROLE_HUNK] = "hunk",
+    [ROLE_KEYWORD] = "keyword",
+    [ROLE_STRING] = "string",
+    [ROLE_NUMBER] = "number",
+    [ROLE_COMMENT] = "comment",
+    [ROLE_FUNCTION] = "function",
+    [ROLE_TYPE] = "type",
+    [ROLE_OPERATOR] = "operator",
 };
 
 static const char *const colour_names[] = {"default", "black",   "red",  "green", "yellow",

@@ -4,19 +4,35 @@
 
 #include "rewrite/base/memory.h"
 
-#define EACH_ROLE(X)                                                                               \
-    X(TEXT)                                                                                        \
-    X(DIM)                                                                                         \
-    X(TITLE)                                                                                       \
-    X(BAR)                                                                                         \
-    X(TAB) X(CURSOR) X(RANGE) X(KEY) X(BORDER) X(ON) X(SITE) X(MATCH) X(GOOD) X(WARNING) X(ERROR)  \
-        X(ADDED) X(REMOVED) X(ADDED_WORD) X(REMOVED_WORD) X(FILE) X(HUNK) X(KEYWORD) X(STRING)     \
-            X(NUMBER) X(COMMENT) X(FUNCTION) X(TYPE) X(OPERATOR)
-
 enum role {
-#define AS_ENUM(name) ROLE_##name,
-    EACH_ROLE(AS_ENUM)
-#undef AS_ENUM
+    ROLE_TEXT,
+    ROLE_DIM,
+    ROLE_TITLE,
+    ROLE_BAR,
+    ROLE_TAB,
+    ROLE_CURSOR,
+    ROLE_RANGE,
+    ROLE_KEY,
+    ROLE_BORDER,
+    ROLE_ON,
+    ROLE_SITE,
+    ROLE_MATCH,
+    ROLE_GOOD,
+    ROLE_WARNING,
+    ROLE_ERROR,
+    ROLE_ADDED,
+    ROLE_REMOVED,
+    ROLE_ADDED_WORD,
+    ROLE_REMOVED_WORD,
+    ROLE_FILE,
+    ROLE_HUNK,
+    ROLE_KEYWORD,
+    ROLE_STRING,
+    ROLE_NUMBER,
+    ROLE_COMMENT,
+    ROLE_FUNCTION,
+    ROLE_TYPE,
+    ROLE_OPERATOR,
     ROLE_COUNT,
 };
 

@@ -79,6 +79,24 @@ _cast_op.register_fake(lambda x, recipe, role, axis: torch.empty_like(x))
 _cast_op.register_autograd(_StraightThrough.backward)
 
 
+class _Transformable(_StraightThrough):
+    """The form that vmap and torch.func.grad need. It too is slower to call."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(x: Tensor, recipe: str, role: int, axis: int) -> Tensor:  # type: ignore[override]
+        return _cast_op(x, recipe, role, axis)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        pass
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Tensor:
+        return tangent
+
+
 @torch.compiler.assume_constant_result
 def casts(recipe: str, role: int) -> bool:
     """Whether the recipe gives this role a format."""
@@ -93,10 +111,7 @@ def cast(x: Tensor, recipe: str, role: int, axis: int) -> Tensor:
         return _cast_op(x, recipe, role, axis)
 
     if torch._C._functorch.is_functorch_wrapped_tensor(x):
-        out = x.clone()
-        with torch.no_grad():
-            out.detach().copy_(_cast_op(x.detach(), recipe, role, axis))
-        return out
+        return _Transformable.apply(x, recipe, role, axis)
 
     watched = torch._C._len_torch_dispatch_stack() or torch._C._is_tracing()
     if watched or type(x) not in _PLAIN or x.is_meta:
