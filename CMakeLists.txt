@@ -50,23 +50,14 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
 add_library(core STATIC ${core_sources})
 target_link_libraries(core
     PUBLIC rewrite PkgConfig::jansson
-    PRIVATE fp8emu_objects PkgConfig::libgit2 PkgConfig::libcurl PkgConfig::libarchive)
+    PRIVATE fp8emu_static PkgConfig::libgit2 PkgConfig::libcurl PkgConfig::libarchive)
 
 # The themes are built in, as a table of names and texts.
-file(GLOB theme_files CONFIGURE_DEPENDS themes/*.ini)
-foreach(theme_file IN LISTS theme_files)
-    get_filename_component(theme ${theme_file} NAME_WE)
-    string(MAKE_C_IDENTIFIER theme_${theme} symbol)
-    embed(${CMAKE_BINARY_DIR}/${symbol}.c ${symbol} ${theme_file})
-    list(APPEND theme_sources ${CMAKE_BINARY_DIR}/${symbol}.c)
-    string(APPEND theme_symbols "extern const char ${symbol}[];\n")
-    string(APPEND theme_rows "{\"${theme}\", ${symbol}}, ")
-endforeach()
-file(CONFIGURE OUTPUT ${CMAKE_BINARY_DIR}/themes.c
-     CONTENT "${theme_symbols}const char *const built_in_themes[][2] = {${theme_rows}{0, 0}};\n")
+file(GLOB theme_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/themes themes/*.ini)
+embed_table(${CMAKE_BINARY_DIR}/themes.c built_in_themes ${CMAKE_SOURCE_DIR}/themes ${theme_files})
 
 file(GLOB_RECURSE ui_sources CONFIGURE_DEPENDS ui/*.c)
-add_executable(fp8swap ${ui_sources} ${theme_sources} ${CMAKE_BINARY_DIR}/themes.c)
+add_executable(fp8swap ${ui_sources} ${CMAKE_BINARY_DIR}/themes.c)
 target_link_libraries(fp8swap PRIVATE core PkgConfig::ncursesw PkgConfig::inih m)
 
 pkg_check_modules(cmocka QUIET IMPORTED_TARGET cmocka)

@@ -1,11 +1,16 @@
 import os
+import runpy
+import shutil
 import sys
+import types
 
 import pytest
 import torch
 
+from fp8swap import _native
+from fp8swap.worker.demo import model
 from screen import Screen
-from support import EVALUATOR, MODEL, PROGRAM, run, write_tree
+from support import EVALUATOR, MODEL, PROGRAM, fp8swap, run, write_tree
 
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 
@@ -18,6 +23,32 @@ def device(request):
 @pytest.fixture(params=[pytest.param("cuda", marks=NEEDS_GPU)])
 def gpu(request):
     return request.param
+
+
+@pytest.fixture
+def cpu_path():
+    """Switches the CPU kernels for this test."""
+    library = _native.library()
+    best = library.fp8emu_cpu_path()
+
+    def use(name):
+        if library.fp8emu_set_cpu_path(name.encode()) < 0:
+            pytest.skip(f"needs a processor with {name}")
+
+    yield use
+    library.fp8emu_set_cpu_path(best)
+
+
+@pytest.fixture
+def patched_demo(tmp_path):
+    """Patches a copy of the demo's model with a recipe, and imports it."""
+
+    def patch(recipe):
+        copy = shutil.copy(model.__file__, tmp_path)
+        fp8swap("patch", copy, "--recipe", recipe, "--write")
+        return types.SimpleNamespace(**runpy.run_path(copy))
+
+    return patch
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,43 +1,76 @@
 /*
  * The rounding arithmetic, compiled unchanged for the CPU (as C) and the GPU (as CUDA).
+ * It needs no other header and no library, so your own kernels can include it:
  *
- * Everything works on f32 values:
+ *     struct fp8emu_rule rule = {FP8EMU_E4M3, FP8EMU_ROUND_EVEN, 0, 0};
+ *     y[i] = fp8emu_round(x[i], rule, 0);
  *
- *     s eeeeeeee mmm mmmmmmmmmmmmmmmmmmmm
- *                ^^^ ^^^^^^^^^^^^^^^^^^^^
- *               kept  dropped, for a format with three mantissa bits
+ * A format cuts each binade, the stretch from one power of two to the next, into equal steps.
+ * With two mantissa bits there are four, and below the least normal they simply carry on:
  *
- * Compile without fused multiply-adds (-ffp-contract=off, --fmad=false), or results differ.
+ *     0 . . . | . . . |   .   .   .   |       .       .       .       |
+ *             ^ least normal          ^ the binade of x   ^ x is 6.5 steps
+ *
+ * So to round is to count steps, make the count whole, and multiply back. Each product on the way
+ * is by a power of two, and exact. Do not compile it with -ffast-math or --use_fast_math.
  */
 #ifndef FP8EMU_ROUNDING_H
 #define FP8EMU_ROUNDING_H
 
-#ifdef __CUDACC__
+#if defined(__CUDACC_RTC__)
 #define FP8EMU_INLINE static __device__ __forceinline__
+#elif defined(__CUDACC__)
+#define FP8EMU_INLINE static __host__ __device__ __forceinline__
 #else
 #include <stdbool.h>
-#define FP8EMU_INLINE static inline __attribute__((always_inline))
+#define FP8EMU_INLINE static inline __attribute__((always_inline, unused))
 #endif
 
+/* An f32 is  s eeeeeeee mmmmmmmmmmmmmmmmmmmmmmm  with a bias of 127. */
 #define FP8EMU_SIGN 0x80000000U
-#define FP8EMU_INFINITY 0x7F800000U
+#define FP8EMU_INFINITY 0x7F800000U /* also the mask of the exponent */
 #define FP8EMU_NAN 0x7FFFFFFFU
 #define FP8EMU_F32_MAX 0x7F7FFFFFU
-#define FP8EMU_F32_MIN_NORMAL 0x00800000U
+
+/* The codes that a format gives up for things that are not numbers. */
+enum fp8emu_specials {
+    FP8EMU_ALL_FINITE,
+    FP8EMU_NAN_ONLY, /* the top code is NaN */
+    FP8EMU_FNUZ,     /* the code of negative zero is NaN */
+    FP8EMU_IEEE,     /* the top binade holds infinity and NaNs */
+};
 
 /* The values that a format can hold. */
 struct fp8emu_grid {
+    int exponent_bits;
     int mantissa_bits;
-    int min_exponent; /* of a normal number */
-    float max;
-    unsigned beyond;    /* the f32 bits of what a magnitude above `max` becomes */
-    unsigned zero_sign; /* FP8EMU_SIGN, or 0 where the format has no negative zero */
+    int bias;
+    int specials;
 };
 
-/* A value is stored as round(value * inverse), and stands for that code times `step`. */
-struct fp8emu_scale {
-    float step;
-    float inverse;
+/* clang-format off */
+#define FP8EMU_E4M3 {4, 3, 7, FP8EMU_NAN_ONLY}
+#define FP8EMU_E5M2 {5, 2, 15, FP8EMU_IEEE}
+#define FP8EMU_FP16 {5, 10, 15, FP8EMU_IEEE}
+#define FP8EMU_BFLOAT16 {8, 7, 127, FP8EMU_IEEE}
+/* clang-format on */
+
+/* The first five round to nearest, and differ in where a tie goes. */
+enum fp8emu_rounding {
+    FP8EMU_ROUND_EVEN,
+    FP8EMU_ROUND_AWAY,
+    FP8EMU_ROUND_ZERO,
+    FP8EMU_ROUND_UP,
+    FP8EMU_ROUND_DOWN,
+    FP8EMU_ROUND_TRUNC,
+    FP8EMU_ROUND_STOCHASTIC,
+};
+
+struct fp8emu_rule {
+    struct fp8emu_grid grid;
+    int rounding;
+    int overflows; /* to infinity, or else NaN, where the format has one; 0 saturates */
+    int flushes;   /* subnormal results to zero */
 };
 
 union fp8emu_word {
@@ -59,78 +92,130 @@ FP8EMU_INLINE float fp8emu_float(unsigned bits)
     return word.value;
 }
 
+/* For exponents from -126 to 127. */
+FP8EMU_INLINE float fp8emu_power(int exponent)
+{
+    return fp8emu_float((unsigned)(127 + exponent) << 23);
+}
+
+/* Each of these three is one instruction, when spelled the way that its compiler expects. */
+#ifdef __CUDA_ARCH__
+#define fp8emu_magnitude fabsf
+#define fp8emu_least fminf
+#define fp8emu_greatest fmaxf
+#else
 FP8EMU_INLINE float fp8emu_magnitude(float value)
 {
     return fp8emu_float(fp8emu_bits(value) & ~FP8EMU_SIGN);
 }
 
-/*
- * Clears the low bits, rounding to nearest with ties to even. Just under half a step is added,
- * and the last kept bit makes up the rest; a carry runs on into the exponent, as it should.
- */
-FP8EMU_INLINE unsigned fp8emu_drop_bits(unsigned bits, int dropped)
+FP8EMU_INLINE float fp8emu_least(float a, float b)
 {
-    unsigned step = 1U << dropped;
-    unsigned odd = (bits >> dropped) & 1U;
-
-    return (bits + step / 2 - 1 + odd) & ~(step - 1);
+    return a < b ? a : b;
 }
 
-/* The grid's nearest value to a finite one. */
-FP8EMU_INLINE float fp8emu_round(float value, struct fp8emu_grid grid)
+FP8EMU_INLINE float fp8emu_greatest(float a, float b)
 {
-    int dropped = 23 - grid.mantissa_bits;
-    float magnitude = fp8emu_magnitude(value);
-    float normal = fp8emu_float(fp8emu_drop_bits(fp8emu_bits(magnitude), dropped));
+    return a > b ? a : b;
+}
+#endif
 
-    /* Subnormals are evenly spaced. Next to `shift`, f32 has that very spacing, and rounds. */
-    float least_normal = fp8emu_float((unsigned)(127 + grid.min_exponent) << 23);
-    float shift = fp8emu_float((unsigned)(127 + grid.min_exponent + dropped) << 23);
-    float subnormal = (magnitude + shift) - shift;
+FP8EMU_INLINE bool fp8emu_is_nan(float value)
+{
+    return (int)(fp8emu_bits(value) & ~FP8EMU_SIGN) > (int)FP8EMU_INFINITY;
+}
 
-    float rounded = magnitude < least_normal ? subnormal : normal;
-    unsigned sign = fp8emu_bits(value) & (rounded == 0.0F ? grid.zero_sign : FP8EMU_SIGN);
-    unsigned bits = rounded > grid.max ? grid.beyond : fp8emu_bits(rounded);
+/* The greatest power of two that is not above a value's magnitude; 0 below f32's normal range. */
+FP8EMU_INLINE float fp8emu_binade(float value)
+{
+    return fp8emu_float(fp8emu_bits(value) & FP8EMU_INFINITY);
+}
 
+FP8EMU_INLINE float fp8emu_least_normal(struct fp8emu_grid grid)
+{
+    return fp8emu_power(1 - grid.bias);
+}
+
+FP8EMU_INLINE float fp8emu_least_subnormal(struct fp8emu_grid grid)
+{
+    return fp8emu_least_normal(grid) * fp8emu_power(-grid.mantissa_bits);
+}
+
+FP8EMU_INLINE float fp8emu_max(struct fp8emu_grid grid)
+{
+    int exponent = (1 << grid.exponent_bits) - 1 - (grid.specials == FP8EMU_IEEE) - grid.bias;
+    int mantissa = (1 << grid.mantissa_bits) - 1 - (grid.specials == FP8EMU_NAN_ONLY);
+
+    return fp8emu_float((unsigned)((127 + exponent) << 23 | mantissa << (23 - grid.mantissa_bits)));
+}
+
+/* A magnitude goes to the next step when it is more than this share of the way there. */
+FP8EMU_INLINE float fp8emu_threshold(int rounding, bool negative, unsigned noise)
+{
+    bool ties_grow = (rounding == FP8EMU_ROUND_AWAY) | ((rounding == FP8EMU_ROUND_UP) & !negative) |
+                     ((rounding == FP8EMU_ROUND_DOWN) & negative);
+    float nearest = ties_grow ? fp8emu_float(fp8emu_bits(0.5F) - 1) : 0.5F;
+    float uniform = fp8emu_float(fp8emu_bits(1.0F) | noise >> 9) - 1.0F;
+
+    if (rounding == FP8EMU_ROUND_STOCHASTIC)
+        return uniform;
+    return rounding == FP8EMU_ROUND_TRUNC ? 1.0F : nearest;
+}
+
+/* From 2^23 on an f32 has no fraction, so adding it rounds to a whole number, with ties to even. */
+FP8EMU_INLINE float fp8emu_whole(float steps, int rounding, bool negative, unsigned noise)
+{
+    float even = (steps + 8388608.0F) - 8388608.0F;
+    float below = even > steps ? even - 1.0F : even;
+    bool grows = steps - below > fp8emu_threshold(rounding, negative, noise);
+
+    if (rounding == FP8EMU_ROUND_EVEN)
+        return even;
+    return grows ? below + 1.0F : below;
+}
+
+/* Rounds anything but a NaN. `noise` is 32 random bits, read by stochastic rounding alone. */
+FP8EMU_INLINE float fp8emu_round(float value, struct fp8emu_rule rule, unsigned noise)
+{
+    struct fp8emu_grid grid = rule.grid;
+    bool overflows = (rule.overflows != 0) & (grid.specials != FP8EMU_ALL_FINITE);
+    unsigned sign = fp8emu_bits(value) & FP8EMU_SIGN;
+
+    float limit = overflows ? fp8emu_float(FP8EMU_F32_MAX) : fp8emu_max(grid);
+    float magnitude = fp8emu_least(fp8emu_magnitude(value), limit);
+    float binade = fp8emu_greatest(fp8emu_binade(magnitude), fp8emu_least_normal(grid));
+    float two_over_binade = fp8emu_float(FP8EMU_INFINITY - fp8emu_bits(binade));
+
+    float steps = magnitude * two_over_binade * fp8emu_power(grid.mantissa_bits - 1);
+    float whole = fp8emu_whole(steps, rule.rounding, sign != 0, noise);
+    float rounded = whole * fp8emu_power(-grid.mantissa_bits) * binade;
+
+    unsigned beyond = grid.specials == FP8EMU_IEEE ? FP8EMU_INFINITY : FP8EMU_NAN;
+    unsigned bits = fp8emu_bits(rounded);
+
+    bits = (overflows & (rounded > fp8emu_max(grid))) ? beyond : bits;
+    bits = ((rule.flushes != 0) & (rounded < fp8emu_least_normal(grid))) ? 0 : bits;
+    sign = ((grid.specials == FP8EMU_FNUZ) & (bits == 0)) ? 0 : sign;
     return fp8emu_float(bits | sign);
 }
 
-/* Infinities, NaNs and masks (values at or below `mask`) are neither measured nor rounded. */
-FP8EMU_INLINE bool fp8emu_is_ordinary(float value, float mask)
+/* Names one stream of noise. Different seeds or draws give unrelated streams. */
+FP8EMU_INLINE unsigned long long fp8emu_noise_key(unsigned long long seed, unsigned long long draw)
 {
-    return (value > mask) & (value < fp8emu_float(FP8EMU_INFINITY));
+    unsigned long long key = seed * 0xD1342543DE82EF95ULL + (draw + 1) * 0x9E3779B97F4A7C15ULL;
+
+    key = (key ^ key >> 30) * 0xBF58476D1CE4E5B9ULL;
+    key = (key ^ key >> 27) * 0x94D049BB133111EBULL;
+    return key ^ key >> 31;
 }
 
-/* What a value adds to its block's greatest magnitude. */
-FP8EMU_INLINE float fp8emu_measure(float value, float mask)
+/* A hash of the element's index, so no order of work and no count of threads can change it. */
+FP8EMU_INLINE unsigned fp8emu_noise(unsigned long long key, unsigned index)
 {
-    return fp8emu_is_ordinary(value, mask) ? fp8emu_magnitude(value) : 0.0F;
-}
+    unsigned noise = index * 0x9E3779B1U + (unsigned)key;
 
-/* The scale that maps `amax` to the top of the grid. It is normal, so its inverse is finite. */
-FP8EMU_INLINE struct fp8emu_scale fp8emu_scale_for(float amax, struct fp8emu_grid grid)
-{
-    float least = fp8emu_float(FP8EMU_F32_MIN_NORMAL);
-    float step = amax / grid.max;
-    struct fp8emu_scale scale;
-
-    step = step < least ? least : step;
-    scale.step = amax == 0.0F ? 1.0F : step;
-    scale.inverse = 1.0F / scale.step;
-    return scale;
-}
-
-/* An ordinary value after a trip through the format. */
-FP8EMU_INLINE float fp8emu_quantize(float value, struct fp8emu_scale scale, struct fp8emu_grid grid)
-{
-    float code = fp8emu_round(value * scale.inverse, grid);
-    float result = code * scale.step;
-
-    /* A step that was rounded up can carry the top code past the top of f32. */
-    bool in_range = fp8emu_magnitude(code) <= grid.max;
-    bool overflowed = fp8emu_magnitude(result) > fp8emu_float(FP8EMU_F32_MAX);
-
-    return (in_range & overflowed) ? value : result;
+    noise = (noise ^ noise >> 16 ^ (unsigned)(key >> 32)) * 0x85EBCA6BU;
+    return (noise ^ noise >> 13) * 0xC2B2AE35U;
 }
 
 #endif

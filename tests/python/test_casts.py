@@ -1,192 +1,186 @@
-"""The casts against ml_dtypes, and against answers that other FP8 libraries have got wrong."""
+"""Whole tensors: blocks, strides, rotations, codes and statistics."""
 
 import math
 import random
 
-import ml_dtypes
-import numpy as np
 import pytest
 import torch
 
 import fp8swap
+import reference
 from fp8swap import _native
-from fp8swap._cast import DTYPES, cast
-from fp8swap._native import Role
+from reference import random_case, random_settings, random_view, same_bits, same_numbers, spell
 
-ORACLES = {
-    "e4m3": ml_dtypes.float8_e4m3fn,
-    "e5m2": ml_dtypes.float8_e5m2,
-    "e4m3fnuz": ml_dtypes.float8_e4m3fnuz,
-    "e5m2fnuz": ml_dtypes.float8_e5m2fnuz,
-    "e4m3ieee": ml_dtypes.float8_e4m3,
-    "e3m2": ml_dtypes.float6_e3m2fn,
-    "e2m3": ml_dtypes.float6_e2m3fn,
-    "e2m1": ml_dtypes.float4_e2m1fn,
-}
-
-
-def bits(x):
-    return x.cpu().contiguous().view(torch.int32 if x.dtype == torch.float32 else torch.int16)
-
-
-def every_value(dtype):
-    return torch.arange(-32768, 32768, dtype=torch.int32).to(torch.int16).view(dtype)
-
-
-def oracle_round(values, name, saturate=True):
-    top = float(ml_dtypes.finfo(ORACLES[name]).max)
-    with np.errstate(all="ignore"):
-        clipped = np.clip(values, -top, top) if saturate else values
-        return clipped.astype(ORACLES[name]).astype(np.float32)
-
-
-def oracle_scaled(x, name, axis):
-    """The definition in docs/recipes.md, in NumPy. An axis of None is one scale for all."""
-    values = x.float().cpu().numpy()
-    amax = np.abs(values).max(axis=axis, keepdims=True)
-    top = np.float32(ml_dtypes.finfo(ORACLES[name]).max)
-    step = np.where(amax == 0, np.float32(1), np.maximum(amax / top, np.float32(2.0**-126)))
-    return torch.from_numpy(oracle_round(values * (np.float32(1) / step), name) * step).to(x.dtype)
-
-
-@pytest.mark.parametrize("overflow", ["saturate", "ieee"])
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-@pytest.mark.parametrize("name", ORACLES)
-def test_every_16_bit_input_equals_ml_dtypes(name, dtype, overflow, device):
-    x = every_value(dtype)
-    finite = x.isfinite()
-    got = fp8swap.quantize(x.to(device), f"{name},block=none,overflow={overflow}").cpu()
-    want = torch.from_numpy(oracle_round(x.float().numpy(), name, overflow == "saturate")).to(dtype)
-
-    assert torch.equal(got[finite].isnan(), want[finite].isnan())
-    numbers = finite & ~want.isnan()
-    assert torch.equal(bits(got[numbers]), bits(want[numbers]))
-    assert torch.equal(bits(got[~finite]), bits(x[~finite]))
-
-
-@pytest.mark.parametrize("name", ORACLES)
-def test_f32_around_every_tie_equals_ml_dtypes(name, device):
-    centres = bits(every_value(torch.bfloat16).float())
-    x = (centres[:, None] + torch.arange(-3, 4, dtype=torch.int32)).flatten().view(torch.float32)
-    x = x[x.isfinite()]
-    got = fp8swap.quantize(x.to(device), f"{name},block=none")
-    assert torch.equal(bits(got), bits(torch.from_numpy(oracle_round(x.numpy(), name))))
-
-
-def random_view(rng, dtype, device):
-    sizes = [1, 2, 3, 8, 16, 40, 64]
-    shape = [rng.choice(sizes) for _ in range(rng.randint(0, 3))]
-    shape.insert(
-        rng.randint(0, len(shape)), rng.choice([5, 32, 130] if shape[1:] else [2056, 9001])
-    )
-    x = (torch.randn(shape) * 10 ** rng.uniform(-4, 3)).to(device, dtype)
-
-    x = x.permute(rng.sample(range(x.dim()), x.dim()))
-    change = rng.choice(["none", "step", "shift", "half", "expand"])
-    if change == "step":
-        return x[..., ::2]
-    if change == "shift" and x.size(-1) > 1:
-        return x[..., 1:]
-    if change == "half":
-        return x.chunk(2, -1)[0]
-    return x.expand(3, *x.shape) if change == "expand" else x
+DTYPES = [torch.float32, torch.bfloat16, torch.float16]
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("block", ["tensor", "row"])
-def test_scaled_casts_of_any_view_follow_the_definition(block, dtype, device):
+def test_random_recipes_on_any_view_follow_the_definition(dtype):
     rng = random.Random(1)
-    for _ in range(120):
-        x, name = random_view(rng, dtype, device), rng.choice(["e4m3", "e5m2"])
+    for _ in range(150):
+        x, settings = random_view(rng, dtype, "cpu"), random_settings(rng)
         axis = rng.randrange(x.dim())
-        got = cast(x, f"{name},block={block}", Role.FACTOR_A, axis)
-        want = oracle_scaled(x, name, axis if block == "row" else None)
-        assert torch.equal(bits(got), bits(want)), (x.shape, x.stride(), axis, name)
+        got = fp8swap.quantize(x, spell(settings), axis=axis)
+        want = reference.quantize(x, axis=axis, **settings)
+        assert same_numbers(got, want), (x.shape, x.stride(), axis, settings)
 
 
-@pytest.mark.parametrize(("block", "axis"), [("tensor", None), ("row", 1), ("row", 0)])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("block", ["tensor", "row", "1x32", "128x128", "256x256"])
 def test_tensors_large_enough_for_threads(block, axis, device):
-    x = torch.randn(1100, 2100, device=device)
-    got = cast(x, f"e4m3,block={block}", Role.FACTOR_A, axis or 0)
-    assert torch.equal(bits(got), bits(oracle_scaled(x, "e4m3", axis)))
+    x = torch.randn(1100, 2104, device=device)
+    got = fp8swap.quantize(x, f"e4m3,block={block}", axis=axis)
+    assert same_bits(got, reference.quantize(x, "e4m3", block, axis))
 
 
-@pytest.mark.parametrize(
-    ("values", "recipe", "want"),
-    [
-        ([0.0, 0.0], "e4m3", [0.0, 0.0]),
-        ([0.0, 0.0], "rowwise", [0.0, 0.0]),
-        ([464.0, 470.0], "e4m3,block=none", [448.0, 448.0]),
-        ([464.0, 470.0], "e4m3,block=none,overflow=ieee", [448.0, math.nan]),
-        ([4.5, 5.5], "e5m2,block=none", [4.0, 6.0]),
-        ([31.0, 2.0**-6, 1.03125], "e3m4,block=none", [30.0, 2.0**-6, 1.0]),
-        ([448.0, math.inf, math.nan, 1.0], "e4m3", [448.0, math.inf, math.nan, 1.0]),
-    ],
-)
-def test_right_answers(values, recipe, want, device):
-    got = fp8swap.quantize(torch.tensor(values, device=device), recipe).cpu()
-    torch.testing.assert_close(got, torch.tensor(want), rtol=0, atol=0, equal_nan=True)
+def everything(x, recipe, axis):
+    """All that can be made of a tensor: what must agree in bits, and sums that need not."""
+    fp8swap.rewind()
+    statistics = fp8swap.Statistics()
+    values = fp8swap.quantize(x, recipe, axis=axis, statistics=statistics)
+    codes, scales = fp8swap.encode(x, recipe, axis=axis)
+    decoded = fp8swap.decode(codes, scales, recipe, axis=axis, dtype=x.dtype)
+    counts = vars(statistics.read())
+    sums = [counts.pop("squared_values"), counts.pop("squared_error")]
+    return (
+        [values, codes, scales, decoded, fp8swap.add(x, torch.zeros_like(x), recipe).nan_to_num()],
+        counts,
+        sums,
+    )
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("name", [*ORACLES, "e3m4"])
-def test_the_ends_of_a_dtype_stay_finite(name, dtype, device):
-    for extreme in (torch.finfo(dtype).max, torch.finfo(dtype).tiny, 1e-37):
-        x = torch.tensor([extreme, 0.0], dtype=dtype, device=device)
-        assert fp8swap.quantize(x, name).isfinite().all()
+def assert_agree(got, want, case):
+    assert [same_bits(*pair) for pair in zip(got[0], want[0], strict=True)] == [True] * 5, case
+    assert got[1] == want[1], case
+    assert got[2] == pytest.approx(want[2], rel=1e-9, nan_ok=True), case
 
 
-@pytest.mark.parametrize("shape", [(), (0,), (3, 0), (0, 3), (1,) * 9 + (4,)])
-@pytest.mark.parametrize("recipe", ["e4m3", "rowwise"])
+@pytest.mark.parametrize("path", ["avx2", "avx512"])
+def test_every_cpu_path_gives_the_same_bits(path, cpu_path):
+    for seed in range(100):
+        x, recipe, axis = random_case(seed)
+        cpu_path("portable")
+        want = everything(x, recipe, axis)
+        cpu_path(path)
+        assert_agree(everything(x, recipe, axis), want, (seed, recipe))
+
+
+@pytest.mark.parametrize("seed", range(48))
+def test_the_gpu_gives_the_cpus_bits(seed, gpu):
+    (x, recipe, axis), on_gpu = random_case(seed), random_case(seed, gpu)[0]
+    assert_agree(everything(on_gpu, recipe, axis), everything(x, recipe, axis), (recipe, x.shape))
+
+
+def test_a_view_is_cast_as_its_contiguous_copy():
+    for seed in range(100, 200):
+        x, recipe, axis = random_case(seed)
+        want = everything(x.contiguous(), recipe, axis)
+        assert_agree(everything(x, recipe, axis), want, (seed, recipe))
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 0), (0, 3), (1,) * 9 + (4,), (2,) * 10])
+@pytest.mark.parametrize("recipe", ["e4m3", "rowwise", "mxfp8", "e4m3,block=4x4"])
 def test_odd_shapes(shape, recipe, device):
     x = torch.full(shape, 448.0, device=device)
     assert torch.equal(fp8swap.quantize(x, recipe), x)
+    assert torch.equal(fp8swap.decode(*fp8swap.encode(x, recipe), recipe), x)
 
 
-def test_a_typo_gets_the_nearest_word():
-    with pytest.raises(ValueError, match="Did you mean 'row'"):
-        fp8swap.quantize(torch.ones(2), "e4m3,block=rwo")
+@pytest.mark.parametrize(
+    ("recipe", "shape"),
+    [("e4m3", ()), ("rowwise", (2, 70, 1)), ("mxfp4", (2, 70, 4)), ("e5m2,block=32x32", (2, 3, 4))],
+)
+def test_decoding_gives_what_quantize_gives(recipe, shape, device):
+    x = torch.randn(2, 70, 100, device=device)
+    codes, scales = fp8swap.encode(x, recipe)
+    assert (codes.dtype, codes.shape, scales.shape) == (torch.uint8, x.shape, shape)
+    assert same_bits(fp8swap.decode(codes, scales, recipe), fp8swap.quantize(x, recipe))
 
 
-@pytest.mark.parametrize("architecture", [75, 90])
-@pytest.mark.parametrize("dtype", DTYPES.values())
-def test_every_kernel_compiles(dtype, architecture):
-    if _native.library().fp8emu_nvrtc_version() < 0:
-        pytest.skip("needs NVRTC, which comes with PyTorch's CUDA wheels")
+@pytest.mark.parametrize("width", [1, 33, 2080])
+def test_fp4_packs_two_codes_into_a_byte(width, device):
+    x = torch.randn(width, 5, device=device).T
+    codes = torch.nn.functional.pad(fp8swap.encode(x, "nvfp4")[0], (0, width % 2))
+    packed, scales = fp8swap.encode(x, "nvfp4", packed=True)
 
-    layout = ((8, 8), (8, 1), (8, 1))
-    for block, axis in [("none", 1), ("tensor", 1), ("row", 1), ("row", 0)]:
-        recipe = _native.Recipe(f"e4m3,block={block}")
-        planned = _native.Cast(recipe, Role.FACTOR_A, dtype, 0, axis, layout)
-        planned.compile(architecture)
-
-    with pytest.raises(RuntimeError, match="could not compile for sm_1"):
-        planned.compile(1)
+    assert torch.equal(packed, codes[:, ::2] | codes[:, 1::2] << 4)
+    decoded = fp8swap.decode(packed, scales, "nvfp4", packed=True, width=width)
+    assert same_bits(decoded, fp8swap.quantize(x, "nvfp4"))
 
 
-def test_a_tensor_filled_on_a_side_stream_is_cast_on_it(gpu):
-    fp8swap.quantize(torch.ones(1 << 20, device=gpu), "e4m3")
-    x = torch.zeros(1 << 20, device=gpu)
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(200_000_000)
-        got = fp8swap.quantize(x.fill_(448.0), "e4m3")
-    torch.cuda.synchronize()
-    assert (got == 448.0).all()
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda x: fp8swap.quantize(x, "e4m3,block=rwo"), "Did you mean 'row'"),
+        (lambda x: fp8swap.quantize(x, axis=2), "no axis 2"),
+        (lambda x: fp8swap.encode(x, "e4m3", packed=True), "4-bit"),
+        (lambda x: fp8swap.encode(x.long()), "not torch.int64"),
+        (lambda x: fp8swap.encode(x, "none"), "Name a format"),
+        (lambda x: fp8swap.decode(*fp8swap.encode(x), "rowwise"), "recipe that encoded"),
+        (lambda x: fp8swap.decode(x, x), "are torch.uint8"),
+        (lambda x: fp8swap.hadamard(x, 16), "divides 8"),
+    ],
+)
+def test_mistakes_are_explained(call, message):
+    with pytest.raises((ValueError, TypeError, IndexError), match=message):
+        call(torch.ones(4, 8))
 
 
-@pytest.mark.parametrize("recipe", ["e4m3", "rowwise"])
-def test_more_than_two_to_the_31_elements(recipe, gpu):
-    x = torch.ones(2**31 + 128, dtype=torch.bfloat16, device=gpu).view(-1, 128)
-    assert (fp8swap.quantize(x, recipe) == 1).all()
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("size", [2, 16, 128, 256])
+def test_the_rotation_is_signs_and_then_sylvesters_matrix(size, axis, device):
+    sylvester = torch.ones(1, 1)
+    while len(sylvester) < size:
+        sylvester = torch.kron(torch.tensor([[1.0, 1], [1, -1]]), sylvester)
+
+    eye = torch.eye(2 * size, device=device)
+    matrix = fp8swap.hadamard(eye, size, axis=axis).cpu().movedim(axis, 1)
+    signs = matrix[:size, :1].sign()
+    torch.testing.assert_close(matrix, torch.block_diag(*[signs * sylvester / math.sqrt(size)] * 2))
+    assert size < 16 or 0.1 < (signs > 0).float().mean() < 0.9
+
+    rotated = fp8swap.hadamard(eye, size, axis=axis)
+    torch.testing.assert_close(fp8swap.hadamard(rotated, size, axis=axis, inverse=True), eye)
 
 
-def test_inside_a_cuda_graph(gpu):
-    x = torch.randn(64, 64, device=gpu)
-    fp8swap.quantize(x, "e4m3")
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        got = fp8swap.quantize(x, "e4m3")
-    x.normal_()
-    graph.replay()
-    assert torch.equal(got.cpu(), oracle_scaled(x, "e4m3", None))
+@pytest.mark.parametrize(
+    ("block", "width", "size"), [("1x32", 96, 32), ("1x32", 40, 8), ("row", 512, 128)]
+)
+def test_incoherence_processing_rotates_rounds_and_rotates_back(block, width, size, device):
+    x = torch.randn(9, width, device=device)
+    rounded = fp8swap.quantize(fp8swap.hadamard(x, size), f"e4m3,block={block}")
+    want = fp8swap.hadamard(rounded, size, inverse=True)
+    assert same_bits(fp8swap.quantize(x, f"e4m3,block={block},icp"), want)
+
+
+def test_statistics_count_what_happened(device):
+    x = torch.tensor([500.0, 1.0, 1e-4, 0.0, math.nan, -math.inf, 460.0], device=device)
+    statistics = fp8swap.Statistics()
+    for _ in range(2):
+        fp8swap.quantize(x, "mxfp8", statistics=statistics)
+
+    got = statistics.read()
+    assert (got.count, got.clipped, got.flushed, got.nonfinite, got.amax) == (14, 2, 2, 4, 500)
+    assert got.exponents == {8: 4, 0: 2, -14: 2}
+    assert got.squared_error == pytest.approx(2 * (52**2 + 12**2))
+    assert got.sqnr == pytest.approx(10 * math.log10((500**2 + 460**2 + 1) / (52**2 + 12**2)))
+
+
+def test_statistics_of_a_large_tensor_leave_its_values_alone(device):
+    x, statistics = torch.randn(1500, 1000, device=device), fp8swap.Statistics()
+    got = fp8swap.quantize(x, "rowwise", statistics=statistics)
+    summary = statistics.read()
+
+    assert same_bits(got, fp8swap.quantize(x, "rowwise"))
+    assert summary.squared_error == pytest.approx((got - x).double().square().sum().item())
+    assert (summary.clipped, summary.amax) == (0, x.abs().max())
+    assert sum(summary.exponents.values()) == x.count_nonzero()
+
+
+def test_masks_are_counted(device):
+    from fp8swap._statistics import Observed
+
+    recipe, mask = Observed("e4m3"), torch.tensor([0.5, -1e9, -math.inf], device=device)
+    fp8swap.add(torch.zeros_like(mask), mask, recipe)
+    got = recipe.statistics[_native.Role.ADDEND_B].read()
+    assert (got.masked, got.nonfinite, got.amax) == (2, 0, 0.5)

@@ -176,30 +176,6 @@ def test_layers_run_on_the_meta_device():
         assert swap(nn.Linear)(4, 3)(torch.ones(2, 4)).shape == (2, 3)
 
 
-def test_attention_follows_its_definition(device):
-    q, k, v = torch.randn(3, 2, 2, 6, 8, device=device)
-    scores = quantize(q) @ quantize(k).mT / math.sqrt(8)
-    p = (scores - scores.amax(-1, keepdim=True)).exp()
-    want = quantize(p) @ quantize(v) / p.sum(-1, keepdim=True)
-    torch.testing.assert_close(swap(F.scaled_dot_product_attention)(q, k, v), want)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"is_causal": True},
-        {"scale": 0.1},
-        {"attn_mask": torch.ones(6, 6, dtype=torch.bool).tril(-1)},
-        {"attn_mask": torch.randn(6, 6)},
-    ],
-)
-def test_attention_takes_pytorchs_options(options):
-    q, (k, v) = torch.randn(2, 4, 6, 8), torch.randn(2, 2, 2, 6, 8)
-    got = swap(F.scaled_dot_product_attention, "q=e4m3")(q, k, v, enable_gqa=True, **options)
-    k, v = k.repeat_interleave(2, 1), v.repeat_interleave(2, 1)
-    close(got, F.scaled_dot_product_attention(quantize(q), k, v, **options).nan_to_num())
-
-
 class Holder:
     def __init__(self, total):
         self.total = total

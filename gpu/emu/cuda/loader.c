@@ -1,7 +1,7 @@
 #include "loader.h"
 
-#include "../error.h"
-#include "../fp8emu.h"
+#include "error.h"
+#include "fp8emu.h"
 
 #include <dlfcn.h>
 #include <glob.h>
@@ -38,6 +38,7 @@ static const struct symbol driver_symbols[] = {
     {"cuModuleLoadData", offsetof(struct driver, module_load)},
     {"cuModuleGetFunction", offsetof(struct driver, module_function)},
     {"cuLaunchKernel", offsetof(struct driver, launch)},
+    {"cuMemsetD32Async", offsetof(struct driver, fill)},
     {0},
 };
 

@@ -30,6 +30,7 @@ struct driver {
     int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                   void *stream, void **arguments, void **extra);
+    int (*fill)(unsigned long long words, unsigned value, size_t count, void *stream);
 };
 
 /* Each gives NULL, with the error set, when the library is not to be found. */

@@ -4,9 +4,33 @@ Importing this package does not import PyTorch, so a patch never changes the ord
 imports. `FP8SWAP=off` in the environment, read once at import, turns all emulation off.
 """
 
+from ._formats import Format, finfo, formats
+from ._locate import include_folder
 from ._neural_coder import enable
-from ._ops import add, iadd, imatmul, matmul, quantize, swap, target
+from ._noise import rewind
+from ._ops import add, iadd, imatmul, matmul, swap, target
+from ._procedures import decode, encode, hadamard, quantize
 from ._progress import progress
+from ._statistics import Statistics
 
-__all__ = ["add", "enable", "iadd", "imatmul", "matmul", "progress", "quantize", "swap", "target"]
+__all__ = [
+    "Format",
+    "Statistics",
+    "add",
+    "decode",
+    "enable",
+    "encode",
+    "finfo",
+    "formats",
+    "hadamard",
+    "iadd",
+    "imatmul",
+    "include_folder",
+    "matmul",
+    "progress",
+    "quantize",
+    "rewind",
+    "swap",
+    "target",
+]
 __version__ = "0.1.0"

@@ -1,16 +1,26 @@
 """Rounds one tensor, in a way that suits autograd, torch.compile and function transforms."""
 
-import functools
 from typing import Any, TypeGuard
 
 import torch
 from torch import Tensor
 
-from . import _native
+from ._launch import DTYPES, Kind, cast_values
+from ._native import Operation
+from ._opaque import is_plain, is_wrapped
+from ._recipe import parse
 
-DTYPES = {torch.float32: 0, torch.bfloat16: 1, torch.float16: 2}
-
-_PLAIN = (Tensor, torch.nn.Parameter)
+# Rounding passes a derivative straight through, so only a rotation left in place acts on it.
+_FORWARD = {
+    Operation.OPERAND: Operation.ROTATE,
+    Operation.ROTATE: Operation.ROTATE,
+    Operation.ROTATE_BACK: Operation.ROTATE_BACK,
+}
+_BACKWARD = {
+    Operation.OPERAND: Operation.ROTATE_BACK,
+    Operation.ROTATE: Operation.ROTATE_BACK,
+    Operation.ROTATE_BACK: Operation.ROTATE,
+}
 
 
 def is_floating(value: Any) -> TypeGuard[Tensor]:
@@ -23,99 +33,85 @@ def is_floating(value: Any) -> TypeGuard[Tensor]:
     )
 
 
-@functools.lru_cache(maxsize=4096)
-def _plan(
-    recipe: str,
-    role: int,
-    dtype: torch.dtype,
-    device: int,
-    axis: int,
-    layout: tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]],
-) -> _native.Cast:
-    return _native.Cast(_native.parse_recipe(recipe), role, DTYPES[dtype], device, axis, layout)
-
-
-def _round(x: Tensor, recipe: str, role: int, axis: int) -> Tensor:
-    if not (x.is_cuda or x.is_cpu) or (x.is_cuda and torch.version.hip):
-        return _round(x.cpu(), recipe, role, axis).to(x.device)
-
-    out = torch.empty_like(x)
-    if x.is_neg() or x.dim() >= _native.MAX_RANK:
-        x = out.copy_(x)
-
-    device = x.get_device()
-    plan = _plan(recipe, role, x.dtype, device, axis, (x.shape, x.stride(), out.stride()))
-    if device == _native.CPU:
-        _native.library().fp8emu_set_threads(torch.get_num_threads())
-        plan.run(x.data_ptr(), out.data_ptr())
-        return out
-
-    # PyTorch's allocator orders reuse by stream, so the scratch may be dropped at once.
-    scratch = x.new_empty(plan.scratch, dtype=torch.uint8) if plan.scratch else out
-    stream = torch._C._cuda_getCurrentRawStream(device)
-    plan.run(x.data_ptr(), out.data_ptr(), scratch.data_ptr(), stream)
-    return out
-
-
-class _StraightThrough(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, recipe: str, role: int, axis: int) -> Tensor:
-        return _round(x, recipe, role, axis)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        return gradient, None, None, None
-
-
-@torch.library.custom_op("fp8swap::cast", mutates_args=())
-def _cast_op(x: Tensor, recipe: str, role: int, axis: int) -> Tensor:
-    """For compilers and tracers, which cannot see through ctypes. It is slower to call."""
-    if not _native.parse_recipe(recipe).casts(role):
-        return x.clone()
-    return _round(x, recipe, role, axis)
-
-
-_cast_op.register_fake(lambda x, recipe, role, axis: torch.empty_like(x))
-_cast_op.register_autograd(_StraightThrough.backward)
-
-
-class _Transformable(_StraightThrough):
-    """The form that vmap and torch.func.grad need. It too is slower to call."""
-
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(x: Tensor, recipe: str, role: int, axis: int) -> Tensor:  # type: ignore[override]
-        return _cast_op(x, recipe, role, axis)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        pass
-
-    @staticmethod
-    def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Tensor:
-        return tangent
+@torch.compiler.assume_constant_result
+def acts(recipe: str, role: int, operation: int = Operation.OPERAND) -> bool:
+    """Whether this operation does anything to a tensor in this role."""
+    parsed = parse(recipe)
+    return (parsed.rotates if operation >= Operation.ROTATE else parsed.casts)[role]
 
 
 @torch.compiler.assume_constant_result
-def casts(recipe: str, role: int) -> bool:
-    """Whether the recipe gives this role a format."""
-    return _native.parse_recipe(recipe).casts(role)
+def setting(recipe: str, name: str, role: int) -> str:
+    return parse(recipe).get(name, role)
 
 
-def cast(x: Tensor, recipe: str, role: int, axis: int) -> Tensor:
-    """Rounds a floating tensor whose rows run along `axis`."""
-    if not casts(recipe, role):
+def _pass_on(x: Tensor, kind: tuple[str, int, int, int], table: dict[int, int]) -> Tensor:
+    recipe, role, operation, axis = kind
+    return cast(x, recipe, role, axis, table[operation]) if operation in table else x
+
+
+def _remember(ctx: Any, inputs: Any, output: Any) -> None:
+    ctx.kind = inputs[1:]
+
+
+def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+    return _pass_on(gradient, ctx.kind, _BACKWARD), None, None, None, None
+
+
+class _StraightThrough(torch.autograd.Function):
+    backward = staticmethod(_backward)
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, *kind: Any) -> Tensor:
+        ctx.kind = kind
+        return cast_values(x, Kind(*kind))
+
+
+@torch.library.custom_op("fp8swap::cast", mutates_args=())
+def _cast_op(x: Tensor, recipe: str, role: int, operation: int, axis: int) -> Tensor:
+    """For compilers and tracers, which cannot see through ctypes. It is slower to call."""
+    return cast_values(x, Kind(recipe, role, operation, axis))
+
+
+_cast_op.register_fake(lambda x, *kind: torch.empty_like(x))
+_cast_op.register_autograd(_backward, setup_context=_remember)
+
+
+class _Transformable(torch.autograd.Function):
+    """The form that vmap and torch.func.grad need. It too is slower to call."""
+
+    generate_vmap_rule = True
+    setup_context = staticmethod(_remember)
+    backward = staticmethod(_backward)
+
+    @staticmethod
+    def forward(x: Tensor, recipe: str, role: int, operation: int, axis: int) -> Tensor:
+        return _cast_op(x, recipe, role, operation, axis)
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Tensor:
+        return _pass_on(tangent, ctx.kind, _FORWARD)
+
+
+def cast(
+    x: Tensor, recipe: str, role: int, axis: int, operation: int = Operation.OPERAND
+) -> Tensor:
+    """Rounds or rotates a floating tensor whose rows run along `axis`."""
+    if not acts(recipe, role, operation):
         return x
-    if torch.compiler.is_compiling():
-        return _cast_op(x, recipe, role, axis)
 
-    if torch._C._functorch.is_functorch_wrapped_tensor(x):
-        return _Transformable.apply(x, recipe, role, axis)
+    if not torch.compiler.is_compiling():
+        if is_plain(x):
+            if x.requires_grad and torch.is_grad_enabled():
+                return _StraightThrough.apply(x, recipe, role, operation, axis)
+            return cast_values(x, Kind(recipe, role, operation, axis))
+        if is_wrapped(x):
+            return _Transformable.apply(x, recipe, role, operation, axis)
+    return _cast_op(x, recipe, role, operation, axis)
 
-    watched = torch._C._len_torch_dispatch_stack() or torch._C._is_tracing()
-    if watched or type(x) not in _PLAIN or x.is_meta:
-        return _cast_op(x, recipe, role, axis)
-    if x.requires_grad and torch.is_grad_enabled():
-        return _StraightThrough.apply(x, recipe, role, axis)
-    return _round(x, recipe, role, axis)
+
+def quantized(x: Tensor, recipe: str, role: int, axis: int) -> Tensor:
+    """The rounded values in their own basis, so that they can meet a factor in any way."""
+    if setting(recipe, "format", role) == "none":
+        return x
+    return cast(x, recipe, role, axis, Operation.QUANTIZE)

@@ -1,7 +1,6 @@
 """The table of operations that can be emulated: which arguments are rounded, and along what."""
 
 import operator
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ._attention import attention
-from ._cast import cast, casts, is_floating
+from . import _einsum, _product
+from ._attention import attention, is_emulated
+from ._cast import acts, cast, is_floating
+from ._convolution import convolve
 from ._native import Role
 
 Arguments = tuple[Any, ...]
@@ -27,12 +28,13 @@ class Form:
         raise NotImplementedError
 
 
+def _argument(args: Arguments, kwargs: Keywords, position: int, name: str) -> Any:
+    return args[position] if position < len(args) else kwargs.get(name)
+
+
 def _pick(args: Arguments, kwargs: Keywords, first: int, names: tuple[str, ...]) -> list[Tensor]:
     """The consecutive parameters `names` from position `first` on, if all are floating."""
-    values = [
-        args[first + i] if first + i < len(args) else kwargs.get(name)
-        for i, name in enumerate(names)
-    ]
+    values = [_argument(args, kwargs, first + i, name) for i, name in enumerate(names)]
     floating = [value for value in values if is_floating(value)]
     return floating if len(floating) == len(values) else []
 
@@ -50,43 +52,68 @@ def _call_with(
     return function(*positional, **keywords)
 
 
-def _matrix_axes(a: Tensor, b: Tensor) -> tuple[int, int]:
-    return -1, -2 if b.dim() > 1 else -1
-
-
-def _linear_axes(a: Tensor, b: Tensor) -> tuple[int, int]:
-    return -1, -1
-
-
 @dataclass(frozen=True)
 class Product(Form):
+    """PyTorch's own function on rounded factors, unless the recipe asks for more than that."""
+
     names: tuple[str, str]
     first: int = 0
-    axes: Callable[[Tensor, Tensor], tuple[int, int]] = _matrix_axes
 
     def operands(self, args: Arguments, kwargs: Keywords) -> list[Tensor]:
         return _pick(args, kwargs, self.first, self.names)
 
-    def round(self, a: Tensor, b: Tensor, recipe: str) -> tuple[Tensor, Tensor]:
-        a_axis, b_axis = self.axes(a, b)
-        return cast(a, recipe, Role.FACTOR_A, a_axis), cast(b, recipe, Role.FACTOR_B, b_axis)
+    def summed_axis(self, b: Tensor) -> int:
+        return -2 if b.dim() > 1 else -1
+
+    def compute(
+        self, a: Tensor, b: Tensor, recipe: str, args: Arguments, kwargs: Keywords
+    ) -> Tensor:
+        """The function's result, from our own product."""
+        return _product.matmul(a, b, recipe)
 
     def run(self, function: Any, recipe: str, args: Arguments, kwargs: Keywords) -> Any:
         a, b = self.operands(args, kwargs)
-        a, b = self.round(a, b, recipe)
+        if _product.is_needed(a, b, recipe):
+            result, out = self.compute(a, b, recipe, args, kwargs), kwargs.get("out")
+            if function in _IN_PLACE:
+                return args[0].copy_(result)
+            return result if out is None else out.resize_(result.shape).copy_(result)
+
+        a, b = (
+            cast(a, recipe, Role.FACTOR_A, -1),
+            cast(b, recipe, Role.FACTOR_B, self.summed_axis(b)),
+        )
         return _call_with(function, args, kwargs, self.first, {self.names[0]: a, self.names[1]: b})
 
 
-class Convolution(Product):
-    """A row is one pixel's channels in the input, and one whole filter in the weight."""
+class AddedProduct(Product):
+    def compute(
+        self, a: Tensor, b: Tensor, recipe: str, args: Arguments, kwargs: Keywords
+    ) -> Tensor:
+        product = _product.matmul(a, b, recipe) * kwargs.get("alpha", 1)
+        if kwargs.get("beta", 1) == 0:  # then even a NaN in the addend is ignored
+            return product
+        addend = _argument(args, kwargs, 0, "input").to(product.dtype)
+        return product.add(addend, alpha=kwargs.get("beta", 1))
 
-    def round(self, a: Tensor, b: Tensor, recipe: str) -> tuple[Tensor, Tensor]:
-        image = cast(a, recipe, Role.FACTOR_A, 1 - b.dim())
-        if not casts(recipe, Role.FACTOR_B):
-            return image, b
 
-        filters = cast(b.flatten(1), recipe, Role.FACTOR_B, -1).view(b.shape)
-        return image, filters if b.is_contiguous() else torch.empty_like(b).copy_(filters)
+class Linear(Product):
+    def summed_axis(self, b: Tensor) -> int:
+        return -1
+
+    def compute(
+        self, a: Tensor, b: Tensor, recipe: str, args: Arguments, kwargs: Keywords
+    ) -> Tensor:
+        product, bias = _product.matmul(a, b.t(), recipe), _argument(args, kwargs, 2, "bias")
+        return product if bias is None else product + bias.to(product.dtype)
+
+
+class Convolution(Form):
+    def operands(self, args: Arguments, kwargs: Keywords) -> list[Tensor]:
+        return _pick(args, kwargs, 0, ("input", "weight"))
+
+    def run(self, function: Any, recipe: str, args: Arguments, kwargs: Keywords) -> Any:
+        return convolve(function, recipe, *args, **kwargs)
 
 
 @dataclass(frozen=True)
@@ -102,29 +129,14 @@ class Sum(Form):
         rounded_a = cast(a, recipe, Role.ADDEND_A, -1)
         rounded_b = cast(b, recipe, Role.ADDEND_B, -1)
 
-        if self.in_place and casts(recipe, Role.ADDEND_A):
+        if self.in_place and acts(recipe, Role.ADDEND_A):
             # `b` may be `a` or a view of it, and must not see the rounding of `a`.
-            rounded_b = rounded_b if casts(recipe, Role.ADDEND_B) else b.clone()
+            rounded_b = rounded_b if acts(recipe, Role.ADDEND_B) else b.clone()
             rounded_a = a.copy_(rounded_a)
         return _call_with(function, args, kwargs, 0, {"input": rounded_a, "other": rounded_b})
 
 
-def _summed_axis(equation: str, position: int) -> int:
-    """The last dimension of an einsum operand whose letter the result lacks."""
-    left, arrow, kept = equation.replace(" ", "").partition("->")
-    if not arrow:
-        kept = "".join([letter for letter in left if left.count(letter) == 1])
-
-    terms = left.split(",")
-    before, _, after = terms[min(position, len(terms) - 1)].rpartition("...")
-    axes = [i for i, letter in enumerate(before) if letter not in kept]
-    axes += [i - len(after) for i, letter in enumerate(after) if letter not in kept]
-    return axes[-1] if axes else -1
-
-
 class Einsum(Form):
-    """The first factor is `a`, and each later one is a `b`."""
-
     def operands(self, args: Arguments, kwargs: Keywords) -> list[Tensor]:
         if args and isinstance(args[0], str):
             listed = len(args) == 2 and isinstance(args[1], (list, tuple))
@@ -134,23 +146,8 @@ class Einsum(Form):
         return factors if len(factors) > 1 and all(is_floating(x) for x in factors) else []
 
     def run(self, function: Any, recipe: str, args: Arguments, kwargs: Keywords) -> Any:
-        equation = args[0] if isinstance(args[0], str) else self._spell(args)
-        factors = [
-            cast(x, recipe, Role.FACTOR_B if i else Role.FACTOR_A, _summed_axis(equation, i))
-            for i, x in enumerate(self.operands(args, kwargs))
-        ]
-        return function(equation, *factors, **kwargs)
-
-    @staticmethod
-    def _spell(args: Arguments) -> str:
-        """The equation for `einsum(a, [0, 1], b, [1, 2], [0, 2])`."""
-        letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
-
-        def term(numbers: Any) -> str:
-            return "".join(["..." if n is Ellipsis else letters[n] for n in numbers])
-
-        left = ",".join([term(numbers) for numbers in args[1::2]])
-        return f"{left}->{term(args[-1])}" if len(args) % 2 else left
+        equation = args[0] if isinstance(args[0], str) else _einsum.spell(args)
+        return _einsum.einsum(function, recipe, equation, self.operands(args, kwargs))
 
 
 class Attention(Form):
@@ -158,20 +155,21 @@ class Attention(Form):
         return _pick(args, kwargs, 0, ("query", "key", "value"))
 
     def run(self, function: Any, recipe: str, args: Arguments, kwargs: Keywords) -> Any:
-        roles = (Role.QUERY, Role.KEY, Role.VALUE, Role.PROBABILITY)
-        if not any(casts(recipe, role) for role in roles):
+        if not is_emulated(recipe):
             return function(*args, **kwargs)
         return attention(recipe, *args, **kwargs)
 
+
+_IN_PLACE = (Tensor.addmm_, Tensor.baddbmm_)
 
 _ROWS: list[tuple[Form, list[Any]]] = [
     (Product(("input", "other")), [torch.matmul, torch.linalg.matmul, Tensor.matmul]),
     (Product(("a", "b")), [operator.matmul, operator.imatmul]),
     (Product(("input", "mat2")), [torch.mm, torch.bmm, Tensor.mm, Tensor.bmm]),
-    (Product(("mat1", "mat2"), first=1), [torch.addmm, Tensor.addmm, Tensor.addmm_]),
-    (Product(("batch1", "batch2"), first=1), [torch.baddbmm, Tensor.baddbmm, Tensor.baddbmm_]),
-    (Product(("input", "weight"), axes=_linear_axes), [functional.linear]),
-    (Convolution(("input", "weight")), [functional.conv1d, functional.conv2d, functional.conv3d]),
+    (AddedProduct(("mat1", "mat2"), first=1), [torch.addmm, Tensor.addmm, Tensor.addmm_]),
+    (AddedProduct(("batch1", "batch2"), first=1), [torch.baddbmm, Tensor.baddbmm, Tensor.baddbmm_]),
+    (Linear(("input", "weight")), [functional.linear]),
+    (Convolution(), [functional.conv1d, functional.conv2d, functional.conv3d]),
     (Einsum(), [torch.einsum]),
     (Sum(), [operator.add, torch.add, Tensor.add]),
     (Sum(in_place=True), [operator.iadd, Tensor.add_]),

@@ -11,10 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ._calls import emulate
-from ._cast import is_floating
-from ._forms import Convolution
 
-_CONVOLUTION = Convolution(("input", "weight"))
+_CONVOLUTIONS = {3: functional.conv1d, 4: functional.conv2d, 5: functional.conv3d}
 
 
 class _Emulating(nn.Module):
@@ -26,9 +24,16 @@ class _Emulating(nn.Module):
 
 class _EmulatingConvolution(_Emulating):
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        if is_floating(input) and is_floating(weight):
-            input, weight = _CONVOLUTION.round(input, weight, self.fp8_recipe)
-        return super()._conv_forward(input, weight, bias)  # type: ignore[misc]
+        layer: Any = self
+        padding = layer.padding
+        if layer.padding_mode != "zeros":
+            input = functional.pad(
+                input, layer._reversed_padding_repeated_twice, layer.padding_mode
+            )
+            padding = 0
+
+        options = layer.stride, padding, layer.dilation, layer.groups
+        return emulate(_CONVOLUTIONS[weight.dim()], self.fp8_recipe, input, weight, bias, *options)
 
 
 class Linear(_Emulating, nn.Linear):

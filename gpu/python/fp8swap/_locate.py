@@ -20,3 +20,8 @@ def built_file(name: str) -> Path:
         f"{name} is not built. Run `./run doctor` in the fp8swap checkout, "
         "or set FP8SWAP_BUILD to the folder that holds it."
     )
+
+
+def include_folder() -> str:
+    """The folder to give a C or CUDA compiler, for `#include <fp8emu/rounding.h>`."""
+    return str(built_file("include/fp8emu/rounding.h").parents[1])

@@ -1,18 +1,13 @@
 """The spellings that patches use. Each falls back on the operation that it replaced."""
 
-from __future__ import annotations
-
 import functools
 import operator
 import os
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ._target import Target
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 DEFAULT_RECIPE = "e4m3"
 ENABLED = os.environ.get("FP8SWAP", "").strip().lower() != "off"
@@ -75,16 +70,3 @@ def target(owner: Any, recipe: str = DEFAULT_RECIPE) -> Any:
     Unlike `swap(x.matmul)`, this is something that torch.compile can trace.
     """
     return owner if _is_idle() else Target(owner, call, recipe)
-
-
-def quantize(x: Tensor, recipe: str = DEFAULT_RECIPE) -> Tensor:
-    """The values of `x` after a trip through the recipe's format, in the dtype of `x`.
-
-    Rows run along the last dimension. Gradients pass straight through.
-    """
-    from ._cast import cast, is_floating
-    from ._native import Role
-
-    if not ENABLED or not is_floating(x):
-        return x
-    return cast(x, recipe, Role.FACTOR_A, -1)

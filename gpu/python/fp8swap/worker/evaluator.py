@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from .._noise import rewind
 from .faults import Refusal
 from .outputs import Outputs, collect
 
@@ -17,6 +18,7 @@ _SEED = 0
 
 
 def _seed() -> None:
+    rewind()
     random.seed(_SEED)
     torch.manual_seed(_SEED)
     if numpy := sys.modules.get("numpy"):

@@ -7,11 +7,12 @@ import hashlib
 import os
 import re
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from pydoc_data.topics import topics
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from ... import progress
@@ -35,20 +36,25 @@ def loss(logits: Tensor, rows: Tensor) -> Tensor:
     return functional.cross_entropy(logits.flatten(0, 1), rows[:, 1:].flatten())
 
 
-def _train(rows: Tensor) -> dict[str, Tensor]:
+def train(build: Callable[[], nn.Module], rows: Tensor, steps: int = STEPS) -> nn.Module:
+    # Work this small only slows down when it is shared among threads.
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
     torch.manual_seed(0)
-    network = model.Model()
+    network = build()
     optimizer = torch.optim.AdamW(network.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 8e-3, total_steps=STEPS)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 8e-3, total_steps=steps)
 
-    for step in range(STEPS):
-        progress(step, STEPS, "Training the demo model (only once)")
+    for step in range(steps):
+        progress(step, steps, "Training the demo model (only once)")
         batch = rows[torch.randint(len(rows), (BATCH,))]
         optimizer.zero_grad()
         loss(network(batch[:, :-1]), batch).backward()
         optimizer.step()
         schedule.step()
-    return network.state_dict()
+
+    torch.set_num_threads(threads)
+    return network
 
 
 def _cache_path(rows: Tensor) -> Path:
@@ -69,12 +75,7 @@ def weights() -> dict[str, Tensor]:
     except Exception:  # missing or damaged: either way, train again
         pass
 
-    # Work this small only slows down when it is shared among threads.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    trained = _train(rows)
-    torch.set_num_threads(threads)
-
+    trained = train(model.Model, rows).state_dict()
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
         torch.save(trained, file)

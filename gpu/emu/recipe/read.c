@@ -1,0 +1,239 @@
+/* The recipe language: a format or a preset, then settings, separated by commas. */
+#include "recipe.h"
+
+#include "error.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    UNSET = -1
+};
+
+struct reader {
+    fp8emu_recipe *recipe;
+    bool has_format;
+};
+
+/* The operands that a part reaches: from `first` up to but not including `end`. */
+struct reach {
+    int first;
+    int end;
+};
+
+static const struct reach every_operand = {0, OPERAND_COUNT};
+
+static int find_word(struct lookup *lookup, const struct word *words)
+{
+    for (int i = 0; words[i].name; i++)
+        if (lookup_offer(lookup, words[i].name))
+            return i;
+    return -1;
+}
+
+static int find_setting(struct lookup *lookup, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (lookup_offer(lookup, settings[i].name))
+            return i;
+    return -1;
+}
+
+static int set_format(struct reader *reader, struct reach reach, struct lookup *lookup)
+{
+    int format = format_look_up(lookup);
+
+    if (format < 0)
+        return lookup_fail(lookup, "format");
+
+    for (int i = reach.first; i < reach.end; i++)
+        reader->recipe->operands[i].format = format;
+    reader->has_format = true;
+    return 0;
+}
+
+static void choose(fp8emu_recipe *recipe, struct reach reach, int setting, int choice)
+{
+    for (int i = reach.first; i < reach.end; i++) {
+        int *chosen = &recipe->operands[i].choices[setting];
+        bool adds = setting == SETTING_ICP && choice && *chosen != UNSET; /* icp=qk,icp=pv */
+
+        *chosen = adds ? *chosen | choice : choice;
+    }
+}
+
+static int set_word(fp8emu_recipe *recipe, struct reach reach, int setting, const char *value)
+{
+    struct lookup lookup = {.word = value};
+    int choice = find_word(&lookup, settings[setting].words);
+
+    if (choice < 0 && setting == SETTING_SCALE && strcmp(value, "e5m3") == 0)
+        return emu_fail("e5m3 scales are not emulated. Use scale=e4m3, e8m0, bf16, f16 or f32.");
+    if (choice < 0 && setting == SETTING_BLOCK && strpbrk(value, "0123456789"))
+        return emu_fail("A block is 1xN or NxN, with N a power of two from 2 to 256, not '%.32s'. "
+                        "Did you mean '%s'?",
+                        value, lookup.nearest);
+    if (choice < 0)
+        return lookup_fail(&lookup, settings[setting].name);
+
+    choose(recipe, reach, setting, choice);
+    return 0;
+}
+
+static int set_seed(fp8emu_recipe *recipe, const char *value)
+{
+    errno = 0;
+    recipe->seed = strtoull(value, NULL, 10);
+    if (!*value || value[strspn(value, "0123456789")] || errno)
+        return emu_fail("seed= takes a whole number from 0 to 2^64 - 1, not '%.32s'.", value);
+    return 0;
+}
+
+static int set_mask(fp8emu_recipe *recipe, const char *value)
+{
+    char *end = NULL;
+
+    if (strcmp(value, "none") == 0) {
+        recipe->mask = -INFINITY;
+        return 0;
+    }
+
+    recipe->mask = strtof(value, &end);
+    if (end == value || *end || !isfinite(recipe->mask))
+        return emu_fail("mask= takes a number such as -1e4, or none, not '%.32s'.", value);
+    return 0;
+}
+
+/* "a.block=row", or with no value, "a.daz". */
+static int read_for_operand(fp8emu_recipe *recipe, const char *name, const char *key,
+                            const char *value)
+{
+    struct lookup operand_lookup = {.word = name};
+    struct lookup key_lookup = {.word = key};
+    int operand = find_word(&operand_lookup, operand_words);
+    int setting = find_setting(&key_lookup, SETTING_COUNT);
+
+    if (operand < 0)
+        return lookup_fail(&operand_lookup, "operand");
+    if (setting < 0)
+        return lookup_fail(&key_lookup, "operand setting");
+    if (setting >= OPERAND_SETTINGS)
+        return emu_fail("%s is for the whole recipe. Leave out '%s.'.", key, name);
+    if (!value && !settings[setting].bare)
+        return emu_fail("%s needs a value, as in %s=%s.", key, key, settings[setting].words->name);
+
+    return set_word(recipe, (struct reach){operand, operand + 1}, setting,
+                    value ? value : settings[setting].words[settings[setting].bare].name);
+}
+
+static int read_setting(struct reader *reader, const char *key, const char *value)
+{
+    struct lookup lookup = {.word = key};
+    int found = find_setting(&lookup, SETTING_COUNT);
+
+    if (found >= 0)
+        return set_word(reader->recipe, every_operand, found, value);
+    if (lookup_offer(&lookup, "seed"))
+        return set_seed(reader->recipe, value);
+    if (lookup_offer(&lookup, "mask"))
+        return set_mask(reader->recipe, value);
+
+    found = find_word(&lookup, operand_words);
+    if (found < 0)
+        return lookup_fail(&lookup, "setting");
+    return set_format(reader, (struct reach){found, found + 1}, &(struct lookup){.word = value});
+}
+
+static int read_parts(struct reader *reader, char *text);
+
+/* A format, a preset, or a setting that needs no value. */
+/* NOLINTNEXTLINE(misc-no-recursion): no preset names another */
+static int read_word(struct reader *reader, const char *word)
+{
+    struct lookup lookup = {.word = word};
+    char copy[128];
+
+    for (const struct preset *preset = presets; preset->name; preset++) {
+        if (lookup_offer(&lookup, preset->name)) {
+            snprintf(copy, sizeof copy, "%s", preset->text);
+            return read_parts(reader, copy);
+        }
+    }
+
+    int found = find_setting(&lookup, SETTING_COUNT);
+    if (found < 0)
+        return set_format(reader, (struct reach){0, FORWARD_OPERANDS}, &lookup);
+    if (!settings[found].bare)
+        return emu_fail("%s needs a value, as in %s=%s.", word, word, settings[found].words->name);
+
+    choose(reader->recipe, every_operand, found, settings[found].bare);
+    return 0;
+}
+
+/* Ends `text` at the first `mark`, and gives what follows it, or NULL. */
+static char *cut(char *text, char mark)
+{
+    char *found = strchr(text, mark);
+
+    if (found)
+        *found++ = '\0';
+    return found;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): see read_word */
+static int read_parts(struct reader *reader, char *text)
+{
+    char *rest = NULL;
+
+    for (char *part = strtok_r(text, ",", &rest); part; part = strtok_r(NULL, ",", &rest)) {
+        if (strncmp(part, "torch.", strlen("torch.")) == 0)
+            part += strlen("torch.");
+
+        const char *value = cut(part, '=');
+        const char *key = cut(part, '.');
+        int status = key     ? read_for_operand(reader->recipe, part, key, value)
+                     : value ? read_setting(reader, part, value)
+                             : read_word(reader, part);
+        if (status < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Gives unset choices their defaults, and likewise those that have no effect. */
+static void settle(struct treatment *treatment)
+{
+    int *choices = treatment->choices;
+
+    for (int i = 0; i < SETTING_COUNT; i++)
+        if (choices[i] == UNSET)
+            choices[i] = default_choice(i, treatment->format);
+
+    if (choices[SETTING_BLOCK] == BLOCK_NONE)
+        choices[SETTING_SCALE] = 0;
+    if (choices[SETTING_SCALE] != FP8EMU_SCALE_E8M0)
+        choices[SETTING_SCALE_MODE] = 0;
+}
+
+int recipe_read(fp8emu_recipe *recipe, char *text)
+{
+    struct reader reader = {recipe, false};
+
+    *recipe = (fp8emu_recipe){.mask = DEFAULT_MASK};
+    for (int i = 0; i < SETTING_COUNT; i++)
+        choose(recipe, every_operand, i, UNSET);
+
+    if (!text[strspn(text, ",")])
+        return emu_fail("The recipe is empty. Name a format, such as e4m3.");
+    if (read_parts(&reader, text) < 0)
+        return -1;
+
+    for (int i = 0; i < OPERAND_COUNT; i++)
+        settle(&recipe->operands[i]);
+    if (!reader.has_format && !recipe->operands->choices[SETTING_ICP])
+        return emu_fail("The recipe names no format. Begin it with one, as in e4m3,block=row.");
+    return 0;
+}

@@ -1,0 +1,149 @@
+/* Makes recipes, and answers questions about them. */
+#include "recipe.h"
+
+#include "arithmetic.h"
+#include "error.h"
+
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Roles that meet in products are of one family, and are rotated together or not at all. */
+enum family {
+    ADDENDS,
+    FACTORS,
+    SCORES,
+    OUTPUTS,
+};
+
+static const struct {
+    enum operand operand;
+    enum family family;
+} roles[] = {
+    [FP8EMU_FACTOR_A] = {OPERAND_A, FACTORS},
+    [FP8EMU_FACTOR_B] = {OPERAND_B, FACTORS},
+    [FP8EMU_ADDEND_A] = {OPERAND_A, ADDENDS},
+    [FP8EMU_ADDEND_B] = {OPERAND_B, ADDENDS},
+    [FP8EMU_QUERY] = {OPERAND_Q, SCORES},
+    [FP8EMU_KEY] = {OPERAND_K, SCORES},
+    [FP8EMU_VALUE] = {OPERAND_V, OUTPUTS},
+    [FP8EMU_PROBABILITY] = {OPERAND_P, OUTPUTS},
+    [FP8EMU_GRADIENT] = {OPERAND_GRAD, FACTORS},
+    [FP8EMU_OUTPUT_GRADIENT] = {OPERAND_DO, OUTPUTS},
+    [FP8EMU_SCORE_GRADIENT] = {OPERAND_DS, SCORES},
+};
+
+/* Drops spaces and folds letter case, in place. */
+static void simplify(char *text)
+{
+    char *kept = text;
+
+    for (; *text; text++)
+        if (!strchr(" \t\r\n", *text))
+            *kept++ = (char)(*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text);
+    *kept = '\0';
+}
+
+int fp8emu_recipe_parse(fp8emu_recipe **out, const char *text)
+{
+    fp8emu_recipe *recipe = malloc(sizeof *recipe);
+    char *copy = strdup(text);
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    int status = -1;
+
+    if (!recipe || !copy || !plain) {
+        emu_set_error("Out of memory.");
+        goto done;
+    }
+
+    /* In a locale with a decimal comma, numbers would be cut in two. */
+    locale_t users = uselocale(plain);
+    simplify(copy);
+    if (recipe_read(recipe, copy) == 0 && recipe_check(recipe) == 0) {
+        recipe_spell(recipe);
+        *out = recipe;
+        recipe = NULL;
+        status = 0;
+    }
+    uselocale(users);
+
+done:
+    if (plain)
+        freelocale(plain);
+    free(copy);
+    free(recipe);
+    return status;
+}
+
+void fp8emu_recipe_free(fp8emu_recipe *recipe)
+{
+    free(recipe);
+}
+
+const char *fp8emu_recipe_text(const fp8emu_recipe *recipe)
+{
+    return recipe->text;
+}
+
+static bool is_role(enum fp8emu_role role)
+{
+    return (unsigned)role < COUNT_OF(roles);
+}
+
+const struct treatment *recipe_treatment(const fp8emu_recipe *recipe, enum fp8emu_role role)
+{
+    static const struct treatment nothing;
+
+    return is_role(role) ? &recipe->operands[roles[role].operand] : &nothing;
+}
+
+bool fp8emu_recipe_rotates(const fp8emu_recipe *recipe, enum fp8emu_role role)
+{
+    int icp = recipe_treatment(recipe, role)->choices[SETTING_ICP];
+
+    return icp && roles[role].family != ADDENDS &&
+           (icp & (roles[role].family == OUTPUTS ? ICP_PV : ICP_QK));
+}
+
+bool fp8emu_recipe_casts(const fp8emu_recipe *recipe, enum fp8emu_role role)
+{
+    return recipe_treatment(recipe, role)->format != FORMAT_NONE ||
+           fp8emu_recipe_rotates(recipe, role);
+}
+
+int recipe_rotation(const fp8emu_recipe *recipe, enum fp8emu_role role, long long size)
+{
+    int order = 0;
+
+    if (!fp8emu_recipe_rotates(recipe, role))
+        return 1;
+
+    for (int i = 0; i < COUNT_OF(roles); i++) {
+        const struct treatment *other = &recipe->operands[roles[i].operand];
+        int block = other->format == FORMAT_NONE ? 0 : block_size(other->choices[SETTING_BLOCK]);
+
+        if (roles[i].family == roles[role].family && block && (!order || block < order))
+            order = block;
+    }
+
+    order = order ? order : 128;
+    while (size % order)
+        order /= 2;
+    return order;
+}
+
+const char *fp8emu_recipe_get(const fp8emu_recipe *recipe, enum fp8emu_role role,
+                              const char *setting)
+{
+    const struct treatment *treatment = recipe_treatment(recipe, role);
+
+    for (int i = 0; i < SETTING_COUNT; i++)
+        if (strcmp(setting, settings[i].name) == 0)
+            return settings[i].words[treatment->choices[i]].name;
+
+    if (strcmp(setting, "format") == 0)
+        return formats[treatment->format].names[0];
+    if (strcmp(setting, "seed") == 0)
+        return recipe->seed_text;
+    return strcmp(setting, "mask") == 0 ? recipe->mask_text : NULL;
+}

@@ -1,0 +1,206 @@
+#include "vocabulary.h"
+
+#include "fp8emu.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const struct word operand_words[] = {
+    {"a", "the format of the first factor or addend, or of a layer's input"},
+    {"b", "the format of the second factor or addend, or of a layer's weight"},
+    {"q", "the format of attention's queries"},
+    {"k", "the format of attention's keys"},
+    {"v", "the format of attention's values"},
+    {"p", "the format of attention's probabilities"},
+    {"grad", "the format of the gradient that reaches a matmul or a layer"},
+    {"do", "the format of the gradient that reaches attention's output"},
+    {"ds", "the format of the gradient of attention's scores"},
+    {0},
+};
+
+const struct word number_settings[] = {
+    {"seed", "a whole number that picks the noise of stochastic rounding and the signs of icp"},
+    {"mask", "an addend at or below this number is a mask, and is not rounded; or none"},
+    {0},
+};
+
+/* clang-format off */
+#define STRIP(n) {"1x" #n, "one scale for every " #n " values along the summed dimension"}
+#define TILE(n) {#n "x" #n, "one scale for each tile of " #n " by " #n " values"}
+/* clang-format on */
+
+static const struct word blocks[] = {
+    {"tensor", "one scale for the whole tensor"},
+    {"none", "no scale: values are rounded as they are"},
+    {"row", "one scale for each row along the summed dimension"},
+    STRIP(2),
+    STRIP(4),
+    STRIP(8),
+    STRIP(16),
+    STRIP(32),
+    STRIP(64),
+    STRIP(128),
+    STRIP(256),
+    TILE(2),
+    TILE(4),
+    TILE(8),
+    TILE(16),
+    TILE(32),
+    TILE(64),
+    TILE(128),
+    TILE(256),
+    {0},
+};
+
+static const struct word scales[] = {
+    {"f32", "scales are f32"},
+    {"f16", "scales are rounded to fp16"},
+    {"bf16", "scales are rounded to bf16"},
+    {"e8m0", "scales are powers of two, as in the MX formats"},
+    {"e4m3", "scales are e4m3, under one f32 scale for the tensor, as in NVFP4"},
+    {"match", "scales have the tensor's own dtype"},
+    {0},
+};
+
+static const struct word scale_modes[] = {
+    {"floor", "the OCP MX rule: the greatest values may be clipped"},
+    {"ceil", "the scale doubles unless amax is a power of two"},
+    {"midmax", "the scale doubles once amax is nearer the next power of two than the max"},
+    {"option3", "the scale doubles when amax itself would round up to a power of two"},
+    {"topbinade", "the least scale that clips nothing"},
+    {0},
+};
+
+static const struct word roundings[] = {
+    {"even", "round to nearest, with ties to the even code"},
+    {"away", "round to nearest, with ties away from zero"},
+    {"zero", "round to nearest, with ties toward zero"},
+    {"up", "round to nearest, with ties toward +infinity"},
+    {"down", "round to nearest, with ties toward -infinity"},
+    {"trunc", "always round toward zero"},
+    {"stochastic", "round up or down at random, so as to be right on average"},
+    {0},
+};
+
+static const struct word overflows[] = {
+    {"saturate", "values beyond the format's max become the max"},
+    {"ieee", "values beyond the max become infinity, or NaN where there is none"},
+    {0},
+};
+
+static const struct word flushes[] = {
+    {"off", "subnormals are kept"},
+    {"on", "subnormals are flushed to zero"},
+    {0},
+};
+
+static const struct word rotations[] = {
+    {"none", "no incoherence processing"},
+    {"qk", "rotate Q, K and dS, and the factors of plain products, to spread outliers"},
+    {"pv", "rotate P, V and dO, to spread outliers"},
+    {"all", "rotate the factors of every product, to spread outliers"},
+    {0},
+};
+
+static const struct word rotation_types[] = {
+    {"f32", "the rotation's matrix is f32"},
+    {"bf16", "the rotation's matrix is rounded to bf16"},
+    {"f16", "the rotation's matrix is rounded to fp16"},
+    {0},
+};
+
+static const struct word rotation_sums[] = {
+    {"f32", "rotated values stay f32 until they are cast"},
+    {"match", "rotated values are first rounded to the tensor's dtype"},
+    {0},
+};
+
+static const struct word accumulators[] = {
+    {"fp32", "PyTorch sums the rounded values as it usually does"},
+    {"hopper", "emulate an H100's 14-bit sums, moved to f32 every 128 products"},
+    {"hopper-fast", "emulate an H100's fast mode: 14-bit sums all the way"},
+    {"native", "run on real FP8 tensor cores"},
+    {"native-fast", "run on real FP8 tensor cores, in their fast mode"},
+    {0},
+};
+
+const struct setting settings[SETTING_COUNT] = {
+    {"block", blocks, "which values share a scale", 0},
+    {"scale", scales, "the type of the scales", 0},
+    {"scalemode", scale_modes, "how an e8m0 scale is chosen", 0},
+    {"round", roundings, "how a value between two codes is rounded", 0},
+    {"overflow", overflows, "what a value beyond the format's max becomes", 0},
+    {"daz", flushes, "flush subnormals to zero", 1},
+    {"icp", rotations, "incoherence processing: rotate factors to spread outliers",
+     ICP_QK | ICP_PV},
+    {"icp_dtype", rotation_types, "the type of the rotation's matrix", 0},
+    {"icp_math", rotation_sums, "the precision of the rotation's result", 0},
+    {"accum", accumulators, "how products are summed", 0},
+};
+
+const struct preset presets[] = {
+    {"rowwise", "e4m3,block=row", "e4m3 with a scale for each row"},
+    {"mxfp8", "e4m3,block=1x32,scale=e8m0", "e4m3 with a power-of-two scale for every 32 values"},
+    {"mxfp6", "e3m2,block=1x32,scale=e8m0", "e3m2 with a power-of-two scale for every 32 values"},
+    {"mxfp4", "e2m1,block=1x32,scale=e8m0", "e2m1 with a power-of-two scale for every 32 values"},
+    {"nvfp4", "e2m1,block=1x16,scale=e4m3", "e2m1 with an e4m3 scale for every 16 values"},
+    {"deepseek", "e4m3,block=1x128,b.block=128x128", "e4m3; inputs by 1x128, weights by 128x128"},
+    {"hybrid",
+     "e4m3,grad=e5m2,do=e5m2,ds=e5m2,grad.round=stochastic,do.round=stochastic,ds.round=stochastic",
+     "for training: e4m3 forward, stochastic e5m2 gradients"},
+    {"fa3", "e4m3,block=128x128,icp=qk", "FlashAttention-3: 128x128 blocks, with Q and K rotated"},
+    {0},
+};
+
+static void visit_key(const char *name, const char *help, fp8emu_visitor *visit, void *context)
+{
+    char key[32];
+
+    snprintf(key, sizeof key, "%s=", name);
+    visit(context, key, help);
+}
+
+static void visit_formats(fp8emu_visitor *visit, void *context)
+{
+    for (const struct format *format = formats + 1; format->names[0]; format++)
+        visit(context, format->names[0], format->help);
+    visit(context, formats[FORMAT_NONE].names[0], formats[FORMAT_NONE].help);
+}
+
+static void visit_openers(fp8emu_visitor *visit, void *context)
+{
+    visit_formats(visit, context);
+    for (const struct preset *preset = presets; preset->name; preset++)
+        visit(context, preset->name, preset->help);
+
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        if (settings[i].bare)
+            visit(context, settings[i].name, settings[i].help);
+        else
+            visit_key(settings[i].name, settings[i].help, visit, context);
+    }
+    for (const struct word *word = number_settings; word->name; word++)
+        visit_key(word->name, word->help, visit, context);
+    for (const struct word *word = operand_words; word->name; word++)
+        visit_key(word->name, word->help, visit, context);
+}
+
+void fp8emu_recipe_words(const char *setting, fp8emu_visitor *visit, void *context)
+{
+    if (!setting) {
+        visit_openers(visit, context);
+        return;
+    }
+
+    const char *dot = strchr(setting, '.');
+    const char *name = dot ? dot + 1 : setting;
+
+    for (const struct word *word = operand_words; word->name; word++)
+        if (strcmp(word->name, name) == 0)
+            visit_formats(visit, context);
+
+    for (int i = 0; i < SETTING_COUNT; i++)
+        if (strcmp(settings[i].name, name) == 0)
+            for (const struct word *word = settings[i].words; word->name; word++)
+                visit(context, word->name, word->help);
+}

@@ -1,0 +1,101 @@
+/* Every word of the recipe language but the formats, each with a line that explains it. */
+#ifndef FP8EMU_VOCABULARY_H
+#define FP8EMU_VOCABULARY_H
+
+#include "format.h"
+#include "scaling.h"
+
+enum operand {
+    OPERAND_A,
+    OPERAND_B,
+    OPERAND_Q,
+    OPERAND_K,
+    OPERAND_V,
+    OPERAND_P,
+    FORWARD_OPERANDS,
+    OPERAND_GRAD = FORWARD_OPERANDS,
+    OPERAND_DO,
+    OPERAND_DS,
+    OPERAND_COUNT,
+};
+
+enum setting_name {
+    SETTING_BLOCK,
+    SETTING_SCALE,
+    SETTING_SCALE_MODE,
+    SETTING_ROUND,
+    SETTING_OVERFLOW,
+    SETTING_DAZ,
+    OPERAND_SETTINGS, /* those above can differ between operands */
+    SETTING_ICP = OPERAND_SETTINGS,
+    SETTING_ICP_DTYPE,
+    SETTING_ICP_MATH,
+    SETTING_ACCUM,
+    SETTING_COUNT,
+};
+
+/* Choices. Those of the other settings follow the enums of the public headers. */
+enum {
+    BLOCK_TENSOR,
+    BLOCK_NONE,
+    BLOCK_ROW,
+    BLOCK_1X2,
+    BLOCK_2X2 = BLOCK_1X2 + 8,
+    BLOCK_1X128 = BLOCK_1X2 + 6,
+    BLOCK_128X128 = BLOCK_2X2 + 6,
+};
+
+enum {
+    SCALE_MATCH = FP8EMU_SCALE_E4M3 + 1
+};
+
+enum {
+    ICP_QK = 1,
+    ICP_PV = 2,
+};
+
+enum {
+    ACCUM_FP32,
+    ACCUM_HOPPER,
+    ACCUM_HOPPER_FAST,
+    ACCUM_NATIVE,
+    ACCUM_NATIVE_FAST,
+};
+
+/* Lists of these end with one that has no name. */
+struct word {
+    const char *name;
+    const char *help;
+};
+
+struct setting {
+    const char *name;
+    const struct word *words; /* the default first */
+    const char *help;
+    int bare; /* the choice that the name alone stands for, or 0 */
+};
+
+struct preset {
+    const char *name;
+    const char *text;
+    const char *help;
+};
+
+extern const struct word operand_words[];
+extern const struct word number_settings[];
+extern const struct setting settings[SETTING_COUNT];
+extern const struct preset presets[];
+
+/* N, for the choices 1xN and NxN; otherwise 0. */
+static inline int block_size(int block)
+{
+    return block < BLOCK_1X2 ? 0 : 2 << (block - (block < BLOCK_2X2 ? BLOCK_1X2 : BLOCK_2X2));
+}
+
+/* Formats wider than a byte have range enough, so they go unscaled. */
+static inline int default_choice(enum setting_name setting, int format)
+{
+    return setting == SETTING_BLOCK && grid_bits(formats[format].grid) > 8 ? BLOCK_NONE : 0;
+}
+
+#endif

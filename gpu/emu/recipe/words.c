@@ -1,0 +1,59 @@
+#include "words.h"
+
+#include "error.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_WORD = 32
+};
+
+static int least(int a, int b)
+{
+    return a < b ? a : b;
+}
+
+/* Levenshtein's distance between the first LONGEST_WORD letters of each. */
+static int edit_distance(const char *a, const char *b)
+{
+    int a_length = (int)strnlen(a, LONGEST_WORD);
+    int b_length = (int)strnlen(b, LONGEST_WORD);
+    int row[LONGEST_WORD + 1] = {0};
+
+    for (int j = 0; j <= b_length; j++)
+        row[j] = j;
+
+    for (int i = 1; i <= a_length; i++) {
+        int diagonal = row[0];
+
+        row[0] = i;
+        for (int j = 1; j <= b_length; j++) {
+            int replaced = diagonal + (a[i - 1] != b[j - 1]);
+
+            diagonal = row[j];
+            row[j] = least(replaced, least(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[b_length];
+}
+
+bool lookup_offer(struct lookup *lookup, const char *candidate)
+{
+    if (!candidate)
+        return false;
+    if (strcmp(lookup->word, candidate) == 0)
+        return true;
+
+    int distance = edit_distance(lookup->word, candidate);
+    if (!lookup->nearest || distance < lookup->distance) {
+        lookup->nearest = candidate;
+        lookup->distance = distance;
+    }
+    return false;
+}
+
+void lookup_report(const struct lookup *lookup, const char *what)
+{
+    emu_set_error("Unknown %s '%.*s'. Did you mean '%s'?", what, LONGEST_WORD, lookup->word,
+                  lookup->nearest);
+}

@@ -1,0 +1,21 @@
+/* Looks a word up among the valid ones, and names the nearest when it is a typo. */
+#ifndef FP8EMU_WORDS_H
+#define FP8EMU_WORDS_H
+
+#include <stdbool.h>
+
+struct lookup {
+    const char *word;
+    const char *nearest;
+    int distance;
+};
+
+/* True if `candidate`, which may be NULL, is the word. Otherwise notes how close it came. */
+bool lookup_offer(struct lookup *lookup, const char *candidate);
+
+/* Sets the error for a word that no candidate matched. `what` is a noun such as "format". */
+void lookup_report(const struct lookup *lookup, const char *what);
+
+#define lookup_fail(lookup, what) (lookup_report(lookup, what), -1)
+
+#endif

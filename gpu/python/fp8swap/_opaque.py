@@ -1,0 +1,50 @@
+"""Shows a function that works on raw memory to PyTorch's compilers and transforms as one op."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+_PLAIN = (Tensor, torch.nn.Parameter)
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def is_wrapped(x: Tensor) -> bool:
+    """Whether vmap or another torch.func transform is at work on it."""
+    return bool(torch._C._functorch.is_functorch_wrapped_tensor(x))
+
+
+def is_plain(x: Tensor) -> bool:
+    """Whether its memory is real, and nothing is tracing what is done to it."""
+    watched = torch._C._len_torch_dispatch_stack() or torch._C._is_tracing()
+    return type(x) in _PLAIN and not (watched or x.is_meta or is_wrapped(x))
+
+
+def opaque(name: str, fake: Callable[..., Any]) -> Callable[[Function], Function]:
+    """`fake` gives empty results of the right shapes. Plain calls skip the op, which is slow."""
+
+    def register(function: Function) -> Any:
+        op = torch.library.custom_op(f"fp8swap::{name}", function, mutates_args=())
+        op.register_fake(fake)
+
+        @functools.wraps(function)
+        def call(*args: Any) -> Any:
+            if torch.compiler.is_compiling():
+                return op(*args)
+            plain = all(is_plain(arg) for arg in args if isinstance(arg, Tensor))
+            return function(*args) if plain else op(*args)
+
+        return call
+
+    return register
+
+
+def autocast_dtype(x: Tensor) -> torch.dtype:
+    """The dtype that PyTorch would give a matrix product of this tensor."""
+    device = x.device.type
+    if device != "meta" and torch.is_autocast_enabled(device):
+        return torch.get_autocast_dtype(device)
+    return x.dtype

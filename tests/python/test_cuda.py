@@ -1,0 +1,114 @@
+"""What only a GPU or its compiler can show."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+import torch
+
+import fp8swap
+import reference
+from fp8swap import _native
+from fp8swap._launch import Kind, Plan
+from fp8swap._native import Operation, Role
+from support import PROGRAM, ROOT
+
+
+@pytest.fixture
+def nvrtc():
+    if _native.library().fp8emu_nvrtc_version() < 0:
+        pytest.skip("needs NVRTC, which comes with PyTorch's CUDA wheels")
+    return _native.library()
+
+
+@pytest.mark.parametrize("architecture", [75, 90])
+def test_every_kind_of_kernel_compiles(architecture, nvrtc):
+    cases = [
+        (Kind("e4m3", Role.FACTOR_A, Operation.OPERAND), torch.bfloat16),
+        (Kind("e5m2,block=row,icp", Role.FACTOR_A, Operation.QUANTIZE, 0), torch.float16),
+        (Kind("fa3,round=stochastic", Role.QUERY, Operation.ENCODE), torch.float32),
+        (Kind("nvfp4", Role.FACTOR_A, Operation.DECODE, packed_width=4096), torch.bfloat16),
+    ]
+    for kind, dtype in cases:
+        plan = Plan(kind, dtype, 0, (4096, 4096), (4096, 1), (4096, 1))
+        _native.check(nvrtc.fp8emu_cast_compile(plan.handle, architecture))
+    _native.check(nvrtc.fp8emu_products_compile(architecture))
+
+    with pytest.raises(RuntimeError, match="could not compile for sm_1"):
+        _native.check(nvrtc.fp8emu_cast_compile(plan.handle, 1))
+
+
+def test_a_c_program_builds_on_the_installed_headers(tmp_path):
+    subprocess.run(["cmake", "--install", PROGRAM.parent, "--prefix", tmp_path], check=True)
+    folder = next(tmp_path.rglob("libfp8emu.so")).parent
+    command = ["cc", "-Wall", "-Wextra", "-Werror", ROOT / "tests/drivers/user.c", "-lfp8emu"]
+    paths = [f"-I{tmp_path}/include", f"-L{folder}", f"-Wl,-rpath,{folder}"]
+    subprocess.run([*command, *paths, "-o", tmp_path / "user"], check=True)
+
+    assert subprocess.check_output([tmp_path / "user"], text=True) == "7e 38 1\n448 1\n1.25\n"
+
+
+def test_a_users_own_kernel_calls_the_rounding_header(tmp_path, gpu):
+    nvcc = shutil.which("nvcc", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
+    if not nvcc:
+        pytest.skip("needs nvcc")
+
+    command = [
+        nvcc,
+        "-arch=native",
+        f"-I{fp8swap.include_folder()}",
+        ROOT / "tests/drivers/user.cu",
+    ]
+    subprocess.run([*command, "-o", tmp_path / "user"], check=True)
+    got = torch.tensor(
+        [float(word) for word in subprocess.check_output([tmp_path / "user"]).split()]
+    )
+    assert torch.equal(got, reference.quantize(torch.arange(1024) * 0.515625, "e4m3", "none"))
+
+
+def test_a_tensor_filled_on_a_side_stream_is_cast_on_it(gpu):
+    fp8swap.quantize(torch.ones(1 << 20, device=gpu), "e4m3")
+    x = torch.zeros(1 << 20, device=gpu)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(200_000_000)
+        got = fp8swap.quantize(x.fill_(448.0), "e4m3")
+    torch.cuda.synchronize()
+    assert (got == 448.0).all()
+
+
+@pytest.mark.parametrize("recipe", ["e4m3", "rowwise", "mxfp8"])
+def test_more_than_two_to_the_31_elements(recipe, gpu):
+    x = torch.ones(2**31 + 128, dtype=torch.bfloat16, device=gpu)
+    assert (fp8swap.quantize(x, recipe) == 1).all()
+    assert (fp8swap.quantize(x.view(-1, 128), recipe) == 1).all()
+
+
+def test_inside_a_cuda_graph(gpu):
+    def work():
+        noisy = fp8swap.quantize(x, "e4m3,round=stochastic")
+        return fp8swap.quantize(x, "e4m3"), fp8swap.quantize(x, "rowwise", axis=0), noisy
+
+    x, graph = torch.randn(4096, 64, device=gpu), torch.cuda.CUDAGraph()
+    work()
+    with torch.cuda.graph(graph):
+        whole, columns, noisy = work()
+
+    x.normal_().mul_(0.01)
+    graph.replay()
+    first = noisy.clone()
+    graph.replay()
+    assert torch.equal(whole.cpu(), reference.quantize(x, "e4m3"))
+    assert torch.equal(columns.cpu(), reference.quantize(x, "e4m3", "row", 0))
+    assert not torch.equal(noisy, first)
+
+
+def test_statistics_do_not_wait_for_the_gpu(gpu):
+    x, statistics = torch.randn(256, 256, device=gpu), fp8swap.Statistics()
+    fp8swap.quantize(x, statistics=statistics)
+    torch.cuda._sleep(500_000_000)
+    fp8swap.quantize(x, statistics=statistics)
+
+    assert not torch.cuda.current_stream().query()
+    assert statistics.read().count == 2 * x.numel()

@@ -1,0 +1,174 @@
+"""docs/recipes.md again in NumPy: slow, plain, and sharing nothing with libfp8emu.
+
+Rounding looks a value up in a list of all that the format can hold.
+"""
+
+import functools
+import math
+import random
+
+import numpy as np
+import torch
+
+F32 = np.float32
+
+# exponent bits, mantissa bits, bias, max, what lies beyond it, whether there is a negative zero
+FORMATS = {
+    "e4m3": (4, 3, 7, 448, math.nan, True),
+    "e5m2": (5, 2, 15, 57344, math.inf, True),
+    "e4m3fnuz": (4, 3, 8, 240, math.nan, False),
+    "e5m2fnuz": (5, 2, 16, 57344, math.nan, False),
+    "e4m3ieee": (4, 3, 7, 240, math.inf, True),
+    "e3m4": (3, 4, 3, 30, math.nan, True),
+    "e3m2": (3, 2, 3, 28, 28, True),
+    "e2m3": (2, 3, 1, 7.5, 7.5, True),
+    "e2m1": (2, 1, 1, 6, 6, True),
+    "fp16": (5, 10, 15, 65504, math.inf, True),
+    "bf16": (8, 7, 127, 255 * 2.0**120, math.inf, True),
+    "tf32": (8, 10, 127, 2047 * 2.0**117, math.inf, True),
+}
+ROUNDINGS = ["even", "away", "zero", "up", "down", "trunc"]
+SCALE_MODES = ["floor", "ceil", "midmax", "option3", "topbinade"]
+
+
+def bits(x):
+    return x.cpu().contiguous().view({4: torch.int32, 2: torch.int16, 1: torch.uint8}[x.itemsize])
+
+
+def same_bits(got, want):
+    return got.shape == want.shape and torch.equal(bits(got), bits(want))
+
+
+def same_numbers(got, want):
+    """Bit for bit, but any NaN is as good as another."""
+    got, nans = got.cpu(), want.isnan()
+    return torch.equal(got.isnan(), nans) and same_bits(got[~nans], want[~nans])
+
+
+def every_value(dtype):
+    return torch.arange(-32768, 32768, dtype=torch.int32).to(torch.int16).view(dtype)
+
+
+@functools.cache
+def magnitudes(name):
+    """In the order of their codes, and carried on for a few binades past the max."""
+    exponent_bits, mantissa_bits, bias = FORMATS[name][:3]
+    exponent, mantissa = np.divmod(
+        np.arange(2**exponent_bits + 2 << mantissa_bits), 2**mantissa_bits
+    )
+    return (mantissa / 2**mantissa_bits + (exponent > 0)) * 2.0 ** (np.maximum(exponent, 1) - bias)
+
+
+def round_to(values, name, rounding="even", overflow="saturate", daz=False):
+    _, _, bias, top, beyond, has_negative_zero = FORMATS[name]
+    table, negative = magnitudes(name), np.signbit(values)
+    size = np.minimum(np.abs(values.astype(np.float64)), table[-2])
+    code = np.searchsorted(table, size, side="right") - 1
+    middle = (table[code] + table[code + 1]) / 2
+
+    ties = {"even": code % 2 == 1, "away": True, "up": ~negative, "down": negative}
+    grows = (size > middle) | ((size == middle) & ties.get(rounding, False))
+    result = table[code + (grows & (rounding != "trunc"))]
+    result = np.where(result > top, top if overflow == "saturate" else beyond, result)
+    result = np.where(daz & (result < 2.0 ** (1 - bias)), 0, result)
+    return np.where(negative & ((result != 0) | has_negative_zero), -result, result).astype(F32)
+
+
+def block_amax(values, block, axis):
+    """For each value, the greatest magnitude in its block."""
+    size = np.abs(values)
+    if block in ("tensor", "row"):
+        whole = size.max(axis if block == "row" else None, keepdims=True)
+        return np.broadcast_to(whole, size.shape)
+
+    rows, columns = map(int, block.split("x"))
+    others = [i for i in range(size.ndim) if i != axis % size.ndim]
+    for along, side in [(axis, columns), *[(other, rows) for other in others[-1:]]]:
+        peaks = np.maximum.reduceat(size, np.arange(0, size.shape[along], side), along)
+        size = peaks.take(np.arange(size.shape[along]) // side, along)
+    return size
+
+
+def steps_for(amax, name, scale, mode):
+    mantissa_bits, top, least = FORMATS[name][1], F32(FORMATS[name][3]), F32(2.0**-126)
+    if scale == "e8m0":
+        (m, e), (top_m, top_e) = np.frexp(amax.astype(np.float64)), np.frexp(float(top))
+        bump = {
+            "floor": False,
+            "ceil": m > 0.5,
+            "topbinade": m > top_m,
+            "midmax": m >= (top_m + 1) / 2,
+            "option3": np.round(m * 2 ** (mantissa_bits + 1)) == 2 ** (mantissa_bits + 1),
+        }[mode]
+        return np.where(amax == 0, 1, 2.0 ** np.clip(e + bump - top_e, -127, 127)).astype(F32)
+
+    step, outer = amax / top, np.maximum(amax.max() / top / F32(448), least)
+    if scale == "e4m3":
+        step = np.maximum(round_to(step / outer, "e4m3"), F32(2.0**-9)) * outer
+    elif scale != "f32":
+        own = {"f16": "fp16", "bf16": "bf16"}[scale]
+        step = np.maximum(round_to(step, own), F32(magnitudes(own)[1]))
+    return np.where(amax == 0, F32(1), np.maximum(step, least))
+
+
+def quantize(x, name, block="tensor", axis=-1, scale="f32", scalemode="floor", **rule):
+    """For finite values."""
+    values, step = x.float().cpu().numpy(), F32(1)
+    if scale == "match":
+        scale = {torch.float32: "f32", torch.bfloat16: "bf16", torch.float16: "f16"}[x.dtype]
+
+    with np.errstate(all="ignore"):
+        if block != "none":
+            step = steps_for(block_amax(values, block, axis), name, scale, scalemode)
+        result = torch.from_numpy(round_to(values * (F32(1) / step), name, **rule) * step)
+    limit = torch.finfo(x.dtype).max if rule.get("overflow") != "ieee" else math.inf
+    return result.clamp(-limit, limit).to(x.dtype)
+
+
+def random_view(rng, dtype, device):
+    sizes = [1, 2, 3, 8, 16, 40, 64, 256]
+    shape = [rng.choice(sizes if i == 0 else sizes[:5]) for i in range(rng.randint(0, 3))]
+    length = rng.choice([5, 32, 130, 384, 512] if shape else [2056, 9001, 40960])
+    shape.insert(rng.randint(0, len(shape)), length)
+    x = torch.randn(shape) * torch.rand(shape).pow(4) * 10 ** rng.uniform(-4, 3)
+
+    x = x.to(device, dtype).permute(rng.sample(range(x.dim()), x.dim()))
+    change = rng.choice(["none", "none", "step", "shift", "half", "expand"])
+    if change == "step":
+        return x[..., ::2]
+    if change == "shift" and x.size(-1) > 1:
+        return x[..., 1:]
+    if change == "half":
+        return x.chunk(2, -1)[0]
+    return x.expand(3, *x.shape) if change == "expand" else x
+
+
+def random_settings(rng):
+    side = 2 ** rng.randint(1, 8)
+    return {
+        "name": rng.choice([*FORMATS, "e4m3", "e4m3", "e5m2"]),
+        "block": rng.choice(["tensor", "none", "row", f"1x{side}", f"{side}x{side}"]),
+        "scale": rng.choice(["f32", "f32", "f16", "bf16", "match", "e8m0", "e8m0", "e4m3"]),
+        "scalemode": rng.choice(SCALE_MODES),
+        "rounding": rng.choice([*ROUNDINGS, "even", "even", "even"]),
+        "overflow": rng.choice(["saturate", "saturate", "ieee"]),
+        "daz": rng.random() < 0.15,
+    }
+
+
+def spell(settings):
+    text = "{name},block={block},scale={scale},scalemode={scalemode},round={rounding}"
+    return (text + ",overflow={overflow}" + ",daz" * settings["daz"]).format(**settings)
+
+
+def random_case(seed, device="cpu"):
+    """Any tensor, recipe and axis, with noise, rotations and values that are not finite."""
+    rng = random.Random(seed)
+    torch.manual_seed(seed)
+    x = random_view(rng, rng.choice([torch.float32, torch.bfloat16, torch.float16]), device)
+    for special in rng.sample([math.nan, math.inf, -math.inf, -6e4, 6.5e4], rng.choice([0, 0, 3])):
+        x[tuple(rng.randrange(size) for size in x.shape)] = special
+
+    extras = ["round=stochastic", "icp", "icp", "icp_math=match", "icp_dtype=bf16", "seed=7"]
+    recipe = ",".join([spell(random_settings(rng)), *rng.sample(extras, rng.randint(0, 3))])
+    return x, recipe, rng.randrange(x.dim())
