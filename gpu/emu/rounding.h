@@ -149,54 +149,83 @@ FP8EMU_INLINE float fp8emu_max(struct fp8emu_grid grid)
     return fp8emu_float((unsigned)((127 + exponent) << 23 | mantissa << (23 - grid.mantissa_bits)));
 }
 
-/* A magnitude goes to the next step when it is more than this share of the way there. */
-FP8EMU_INLINE float fp8emu_threshold(int rounding, bool negative, unsigned noise)
-{
-    bool ties_grow = (rounding == FP8EMU_ROUND_AWAY) | ((rounding == FP8EMU_ROUND_UP) & !negative) |
-                     ((rounding == FP8EMU_ROUND_DOWN) & negative);
-    float nearest = ties_grow ? fp8emu_float(fp8emu_bits(0.5F) - 1) : 0.5F;
-    float uniform = fp8emu_float(fp8emu_bits(1.0F) | noise >> 9) - 1.0F;
+/* A rule, worked out into the numbers that rounding needs. */
+struct fp8emu_rounder {
+    int rounding;
+    float limit; /* magnitudes are cut to it first */
+    float least_normal;
+    float half_steps; /* in a binade */
+    float step;       /* as a share of its binade */
 
-    if (rounding == FP8EMU_ROUND_STOCHASTIC)
-        return uniform;
-    return rounding == FP8EMU_ROUND_TRUNC ? 1.0F : nearest;
+    /* A magnitude grows when it is more than this share of the way to the next step. */
+    float positive_threshold;
+    float negative_threshold;
+
+    /* As bits: results above `top` become `beyond`, and those below `bottom` become zero. */
+    unsigned top;
+    unsigned beyond;
+    unsigned bottom;
+    unsigned zero_sign;
+};
+
+FP8EMU_INLINE struct fp8emu_rounder fp8emu_rounder_for(struct fp8emu_rule rule)
+{
+    struct fp8emu_grid grid = rule.grid;
+    bool overflows = rule.overflows && grid.specials != FP8EMU_ALL_FINITE;
+    bool is_away = rule.rounding == FP8EMU_ROUND_AWAY;
+    float usual = rule.rounding == FP8EMU_ROUND_TRUNC ? 1.0F : 0.5F;
+    float ties_grow = fp8emu_float(fp8emu_bits(0.5F) - 1);
+    struct fp8emu_rounder rounder;
+
+    rounder.rounding = rule.rounding;
+    rounder.limit = overflows ? fp8emu_float(FP8EMU_F32_MAX) : fp8emu_max(grid);
+    rounder.least_normal = fp8emu_least_normal(grid);
+    rounder.half_steps = fp8emu_power(grid.mantissa_bits - 1);
+    rounder.step = fp8emu_power(-grid.mantissa_bits);
+
+    rounder.positive_threshold = is_away || rule.rounding == FP8EMU_ROUND_UP ? ties_grow : usual;
+    rounder.negative_threshold = is_away || rule.rounding == FP8EMU_ROUND_DOWN ? ties_grow : usual;
+
+    rounder.top = overflows ? fp8emu_bits(fp8emu_max(grid)) : ~0U;
+    rounder.beyond = grid.specials == FP8EMU_IEEE ? FP8EMU_INFINITY : FP8EMU_NAN;
+    rounder.bottom = rule.flushes ? fp8emu_bits(rounder.least_normal) : 0;
+    rounder.zero_sign = grid.specials == FP8EMU_FNUZ ? 0 : FP8EMU_SIGN;
+    return rounder;
 }
 
 /* From 2^23 on an f32 has no fraction, so adding it rounds to a whole number, with ties to even. */
-FP8EMU_INLINE float fp8emu_whole(float steps, int rounding, bool negative, unsigned noise)
+FP8EMU_INLINE float fp8emu_whole(float steps, int rounding, float threshold)
 {
     float even = (steps + 8388608.0F) - 8388608.0F;
     float below = even > steps ? even - 1.0F : even;
-    bool grows = steps - below > fp8emu_threshold(rounding, negative, noise);
 
     if (rounding == FP8EMU_ROUND_EVEN)
         return even;
-    return grows ? below + 1.0F : below;
+    return steps - below > threshold ? below + 1.0F : below;
+}
+
+FP8EMU_INLINE float fp8emu_round_by(float value, struct fp8emu_rounder rounder, unsigned noise)
+{
+    float threshold = value < 0.0F ? rounder.negative_threshold : rounder.positive_threshold;
+    if (rounder.rounding == FP8EMU_ROUND_STOCHASTIC)
+        threshold = fp8emu_float(fp8emu_bits(1.0F) | noise >> 9) - 1.0F;
+
+    float magnitude = fp8emu_least(fp8emu_magnitude(value), rounder.limit);
+    float binade = fp8emu_greatest(fp8emu_binade(magnitude), rounder.least_normal);
+    float two_over_binade = fp8emu_float(FP8EMU_INFINITY - fp8emu_bits(binade));
+    float steps = magnitude * two_over_binade * rounder.half_steps;
+    float rounded = fp8emu_whole(steps, rounder.rounding, threshold) * rounder.step * binade;
+
+    unsigned bits = fp8emu_bits(rounded);
+    bits = bits > rounder.top ? rounder.beyond : bits;
+    bits = bits < rounder.bottom ? 0 : bits;
+    return fp8emu_float(bits | (fp8emu_bits(value) & (bits ? FP8EMU_SIGN : rounder.zero_sign)));
 }
 
 /* Rounds anything but a NaN. `noise` is 32 random bits, read by stochastic rounding alone. */
 FP8EMU_INLINE float fp8emu_round(float value, struct fp8emu_rule rule, unsigned noise)
 {
-    struct fp8emu_grid grid = rule.grid;
-    bool overflows = (rule.overflows != 0) & (grid.specials != FP8EMU_ALL_FINITE);
-    unsigned sign = fp8emu_bits(value) & FP8EMU_SIGN;
-
-    float limit = overflows ? fp8emu_float(FP8EMU_F32_MAX) : fp8emu_max(grid);
-    float magnitude = fp8emu_least(fp8emu_magnitude(value), limit);
-    float binade = fp8emu_greatest(fp8emu_binade(magnitude), fp8emu_least_normal(grid));
-    float two_over_binade = fp8emu_float(FP8EMU_INFINITY - fp8emu_bits(binade));
-
-    float steps = magnitude * two_over_binade * fp8emu_power(grid.mantissa_bits - 1);
-    float whole = fp8emu_whole(steps, rule.rounding, sign != 0, noise);
-    float rounded = whole * fp8emu_power(-grid.mantissa_bits) * binade;
-
-    unsigned beyond = grid.specials == FP8EMU_IEEE ? FP8EMU_INFINITY : FP8EMU_NAN;
-    unsigned bits = fp8emu_bits(rounded);
-
-    bits = (overflows & (rounded > fp8emu_max(grid))) ? beyond : bits;
-    bits = ((rule.flushes != 0) & (rounded < fp8emu_least_normal(grid))) ? 0 : bits;
-    sign = ((grid.specials == FP8EMU_FNUZ) & (bits == 0)) ? 0 : sign;
-    return fp8emu_float(bits | sign);
+    return fp8emu_round_by(value, fp8emu_rounder_for(rule), noise);
 }
 
 /* Names one stream of noise. Different seeds or draws give unrelated streams. */

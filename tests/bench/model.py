@@ -57,7 +57,7 @@ def main():
         for selection in ("none", "kind:linear path:models/llama/*"):
             took, memory, share = in_worker(selection, Path(folder, "times"))
             print(
-                f"{selection}: {took / plain:.2f} times, {share:.0%} of FLOPs, {memory / 1e9:.2f} GB held"
+                f"{selection}: {took / plain:.2f} times, {share:.0%} of FLOPs, {memory >> 20} MiB"
             )
 
     torch.nn.Linear.forward = lambda self, x: eager_cast(x) @ eager_cast(self.weight).T

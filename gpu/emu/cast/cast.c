@@ -103,7 +103,8 @@ static void plan_mending(fp8emu_cast *cast, float mask)
     shape->alarm = fminf(storage_max(spec->output) / (4.0F * (float)spec->rotation), -shape->floor);
 
     /* Here a result can go wrong though its own input is small. */
-    if (decodes || spec->rule.overflows || (rotates && spec->output == STORAGE_F16))
+    if (decodes || spec->rule.overflows || (rotates && spec->output == STORAGE_F16) ||
+        shape->alarm < 0.0F)
         shape->alarm = 0.0F;
 }
 

@@ -123,18 +123,19 @@ FP8EMU_INLINE bool is_mask(float value, float mask)
     return (value <= mask) & (mask > -fp8emu_float(FP8EMU_INFINITY));
 }
 
-/*
- * What is stored for an ordinary value. Rounding up can carry it past the top of its dtype, and
- * processors disagree on the bits of a NaN that they make.
+/* Rounding up can carry a value past the top of its dtype. Unless it may overflow, it stays there.
  */
-FP8EMU_INLINE float mend_ordinary(float result, const struct cast_spec *spec)
+FP8EMU_INLINE float result_limit(const struct cast_spec *spec)
 {
-    float limit = storage_max(spec->output);
+    return spec->rule.overflows ? fp8emu_float(FP8EMU_INFINITY) : storage_max(spec->output);
+}
+
+/* What is stored for an ordinary value. Processors disagree on the bits of a NaN that they make. */
+FP8EMU_INLINE float mend_ordinary(float result, float limit)
+{
     float held = fp8emu_greatest(fp8emu_least(result, limit), -limit);
 
-    if (fp8emu_is_nan(result))
-        return fp8emu_float(FP8EMU_NAN);
-    return spec->rule.overflows ? result : held;
+    return fp8emu_is_nan(result) ? fp8emu_float(FP8EMU_NAN) : held;
 }
 
 /* What is stored for any other, where its own bits cannot be. */

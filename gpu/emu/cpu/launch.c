@@ -20,6 +20,7 @@ static struct cast_job plan_job(const fp8emu_cast *cast, const struct cast_call 
     return (struct cast_job){
         .cast = cast,
         .call = *call,
+        .rounder = fp8emu_rounder_for(spec->rule),
         .noise_key = cast_noise_key(&cast->shape, call),
         .band_rows = band_rows,
         .run_width = run_width,
@@ -40,7 +41,7 @@ void cpu_cast(const fp8emu_cast *cast, const struct cast_call *call, const float
     if (amax)
         job.tensor_amax = *amax;
     else if (cast->spec.needs_tensor_amax)
-        parallel_run(cpu_path()->measure, &job, regions, count / 2);
+        parallel_run(cpu_path()->measure, &job, regions, count);
 
     parallel_run(cpu_path()->cast, &job, regions, count);
     if (call->statistics)

@@ -10,7 +10,7 @@
 
 enum {
     MOST_THREADS = 64,
-    WORK_PER_THREAD = 1 << 19, /* well above the cost of starting one */
+    WORK_PER_THREAD = 1 << 18, /* well above the cost of starting one */
     SHARES_PER_THREAD = 8,     /* so that one which starts late holds up nobody */
 };
 

@@ -21,6 +21,7 @@ enum {
 struct cast_job {
     const fp8emu_cast *cast;
     struct cast_call call;
+    struct fp8emu_rounder rounder;
     unsigned long long noise_key;
     int band_rows;
     int run_width;

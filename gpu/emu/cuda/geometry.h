@@ -16,6 +16,8 @@ enum {
     WARP = 32,
     HELD = 32,
     PACKET_BYTES = 16,
+    RESIDENT_THREADS = 1024, /* on a multiprocessor, which leaves 64 registers to each */
+    MOST_PARTIALS = 1024,
 
     PRODUCT_TILE = 64, /* the side of the output that a block of threads computes */
     PRODUCT_THREADS = 256,

@@ -11,8 +11,6 @@ enum {
     MOST_STRIP_THREADS = 1024,
     LARGEST_TILE = 512 * HELD,
     LINE_PACKETS = 8, /* 128 bytes: one whole cache line */
-    MOST_PARTIALS = 1024,
-    MEASURING_THREADS_PER_MULTIPROCESSOR = 1024,
 };
 
 enum {
@@ -175,8 +173,7 @@ int cuda_cast(const fp8emu_cast *cast, const struct cast_call *call, const float
 
     long long blocks =
         divide_up(tiling.count, geometry.threads / (geometry.across * geometry.down));
-    long long resident =
-        module->multiprocessors * MEASURING_THREADS_PER_MULTIPROCESSOR / geometry.threads;
+    long long resident = module->multiprocessors * RESIDENT_THREADS / geometry.threads;
 
     if (geometry.spills || (cast->spec.needs_tensor_amax && !amax)) {
         if (!scratch)

@@ -121,7 +121,7 @@ static void round_row(float *results, const struct band *band, int row,
     float codes[WIDEST_RUN];
 
     if (spec->rounds)
-        round_run(codes, values, scales->inverses, band->width, spec->rule, noise);
+        round_run(codes, values, scales->inverses, band->width, &job->rounder, noise);
     else
         memcpy(codes, values, (size_t)band->width * sizeof *codes);
 
@@ -160,7 +160,7 @@ static void cast_band(const struct band *band, const struct column_scales *scale
 
         if (band->needs_mending) {
             load_run(originals, job->call.input, input_run(job, band, row), spec);
-            mend_run(results, originals, band->width, *spec, &job->cast->shape);
+            mend_run(results, originals, band->width, spec, &job->cast->shape);
             if (tally)
                 tally_specials(tally, originals, band->width, job->cast->shape.mask);
         }

@@ -85,44 +85,53 @@ struct noise {
     unsigned stride;
 };
 
-FP8EMU_INLINE void round_with(float *restrict codes, const float *restrict values,
-                              const float *restrict inverses, int count, struct fp8emu_rule rule,
-                              struct noise noise)
+/* `rounding` is a constant at each call, so that each loop holds one kind of rounding alone. */
+FP8EMU_INLINE void round_as(int rounding, float *restrict codes, const float *restrict values,
+                            const float *restrict inverses, int count,
+                            struct fp8emu_rounder rounder, struct noise noise)
 {
+    rounder.rounding = rounding;
     for (int i = 0; i < count; i++)
-        codes[i] = fp8emu_round(values[i] * inverses[i], rule,
-                                fp8emu_noise(noise.key, noise.index + (unsigned)i * noise.stride));
+        codes[i] =
+            fp8emu_round_by(values[i] * inverses[i], rounder,
+                            fp8emu_noise(noise.key, noise.index + (unsigned)i * noise.stride));
 }
 
-/* The common rules are spelled out as constants, so that their loops leave the rest out. */
 static void round_run(float *codes, const float *values, const float *inverses, int count,
-                      struct fp8emu_rule rule, struct noise noise)
+                      const struct fp8emu_rounder *rounder, struct noise noise)
 {
-    bool is_plain = !rule.overflows && !rule.flushes && rule.grid.specials != FP8EMU_FNUZ;
-    struct fp8emu_rule even = {rule.grid, FP8EMU_ROUND_EVEN, 0, 0};
-    struct fp8emu_rule stochastic = {rule.grid, FP8EMU_ROUND_STOCHASTIC, 0, 0};
+    struct fp8emu_rounder plain = *rounder;
 
-    if (is_plain && rule.rounding == FP8EMU_ROUND_EVEN)
-        round_with(codes, values, inverses, count, even, noise);
-    else if (is_plain && rule.rounding == FP8EMU_ROUND_STOCHASTIC)
-        round_with(codes, values, inverses, count, stochastic, noise);
+    plain.top = ~0U;
+    plain.bottom = 0;
+    plain.zero_sign = FP8EMU_SIGN;
+
+    if (rounder->rounding == FP8EMU_ROUND_STOCHASTIC)
+        round_as(FP8EMU_ROUND_STOCHASTIC, codes, values, inverses, count, *rounder, noise);
+    else if (rounder->rounding != FP8EMU_ROUND_EVEN) /* the thresholds tell these apart */
+        round_as(FP8EMU_ROUND_AWAY, codes, values, inverses, count, *rounder, noise);
+    else if (rounder->top != plain.top || rounder->bottom || !rounder->zero_sign)
+        round_as(FP8EMU_ROUND_EVEN, codes, values, inverses, count, *rounder, noise);
     else
-        round_with(codes, values, inverses, count, rule, noise);
+        round_as(FP8EMU_ROUND_EVEN, codes, values, inverses, count, plain, noise);
 }
 
 static void mend_run(float *restrict results, const float *restrict originals, int count,
-                     struct cast_spec spec, const struct cast_shape *shape)
+                     const struct cast_spec *spec, const struct cast_shape *shape)
 {
+    float limit = result_limit(spec);
     float floor = shape->floor;
     float ceiling = shape->ceiling;
 
     for (int i = 0; i < count; i++) {
-        float special =
-            spec.input == spec.output ? originals[i] : mend_special(originals[i], &spec);
+        float mended = mend_ordinary(results[i], limit);
 
-        results[i] =
-            is_ordinary(originals[i], floor, ceiling) ? mend_ordinary(results[i], &spec) : special;
+        results[i] = is_ordinary(originals[i], floor, ceiling) ? mended : originals[i];
     }
+
+    for (int i = 0; spec->input != spec->output && i < count; i++)
+        if (!is_ordinary(originals[i], floor, ceiling))
+            results[i] = mend_special(originals[i], spec);
 }
 
 #endif

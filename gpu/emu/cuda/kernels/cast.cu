@@ -18,7 +18,7 @@ FP8EMU_INLINE bool prepare(float (&values)[HELD], const cast_shape &shape, const
                            const part &part)
 {
     packet<spec.input> packets[PACKETS];
-    float bound = 0.0F; /* unlike a max, a sum keeps NaNs */
+    float squares = 0.0F; /* a bound on each value that, unlike a max, keeps NaNs */
 
 #pragma unroll
     for (int i = 0; i < PACKETS; i++)
@@ -26,10 +26,10 @@ FP8EMU_INLINE bool prepare(float (&values)[HELD], const cast_shape &shape, const
 #pragma unroll
     for (int i = 0; i < HELD; i++) {
         values[i] = widen<spec.input>(packets[i / LANES].get(i % LANES));
-        bound += fabsf(values[i]);
+        squares = fmaf(values[i], values[i], squares);
     }
 
-    bool needs_mending = !(bound < shape.alarm);
+    bool needs_mending = !(squares < shape.alarm * shape.alarm);
     if (needs_mending) {
 #pragma unroll
         for (int i = 0; i < HELD; i++)
@@ -65,7 +65,7 @@ FP8EMU_INLINE bool speaks_for_block(const part &part, int leader)
 
 #if HAS_FIRST_PASS
 /* The first pass, where a scale depends on more than a tile. */
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_THREADS / THREADS)
     measure(const cast_shape shape, const cast_call call, const tiling tiling)
 {
     float amax = 0.0F;
@@ -97,8 +97,10 @@ FP8EMU_INLINE float gather_tensor_amax(const tiling &tiling)
 {
     float amax = 0.0F;
 
-    for (unsigned i = threadIdx.x; i < tiling.partial_count; i += THREADS)
-        amax = fmaxf(amax, tiling.partials[i]);
+#pragma unroll
+    for (unsigned first = 0; first < MOST_PARTIALS; first += THREADS)
+        if (first + threadIdx.x < tiling.partial_count)
+            amax = fmaxf(amax, tiling.partials[first + threadIdx.x]);
     return greatest_across<THREADS, THREADS - 1>(amax);
 }
 
@@ -195,7 +197,7 @@ FP8EMU_INLINE packet<spec.output> mend(float *results, const packet<spec.input> 
         is_special[lane] = !is_ordinary(original, shape.floor, shape.ceiling);
         results[lane] = spec.input != spec.output && is_special[lane]
                             ? mend_special(original, &spec)
-                            : mend_ordinary(results[lane], &spec);
+                            : mend_ordinary(results[lane], result_limit(&spec));
         if constexpr (shaping.counts)
             tally_special(tally, original, shape.mask);
     }
@@ -208,7 +210,8 @@ FP8EMU_INLINE packet<spec.output> mend(float *results, const packet<spec.input> 
     return out;
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, shaping.counts ? 1 : 1024 / THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS,
+                                             shaping.counts ? 1 : RESIDENT_THREADS / THREADS)
     cast(const cast_shape shape, const cast_call call, const tiling tiling)
 {
     /* A second pass runs backward, to begin with what the first has left in the cache. */
@@ -235,10 +238,15 @@ extern "C" __global__ void __launch_bounds__(THREADS, shaping.counts ? 1 : 1024 
     }
 
     if (needs_mending) {
+        /* One packet's code, with the values shifted past it, is far quicker to compile. */
+#pragma unroll 1
+        for (int first = 0; first < HELD; first += LANES) {
+            store(call.output, shape.layout, part, first,
+                  mend(values, load(call.input, shape.layout, part, first), tally, shape));
 #pragma unroll
-        for (int i = 0; i < HELD; i += LANES)
-            store(call.output, shape.layout, part, i,
-                  mend(values + i, load(call.input, shape.layout, part, i), tally, shape));
+            for (int i = LANES; i < HELD; i++)
+                values[i - LANES] = values[i];
+        }
     } else {
 #pragma unroll
         for (int i = 0; i < HELD; i += LANES)
