@@ -82,6 +82,9 @@ FP8EMU_API bool fp8emu_recipe_casts(const fp8emu_recipe *recipe, enum fp8emu_rol
 /* Whether the tensor is multiplied by the orthogonal matrix of incoherence processing. */
 FP8EMU_API bool fp8emu_recipe_rotates(const fp8emu_recipe *recipe, enum fp8emu_role role);
 
+/* Whether `skip=` and `only=` leave the recipe in force in the module with this dotted path. */
+FP8EMU_API bool fp8emu_recipe_applies(const fp8emu_recipe *recipe, const char *path);
+
 /*
  * The value of "format", or of a setting such as "block" or "seed", as a recipe would spell it.
  * It is owned by the recipe, and NULL for an unknown name.

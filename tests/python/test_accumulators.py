@@ -86,7 +86,7 @@ CALLS = [
     (F.conv2d, [(2, 4, 9, 8), (6, 4, 3, 2)], {"stride": (2, 1), "padding": (1, 2)}),
     (F.conv3d, [(2, 4, 5, 5, 5), (4, 1, 2, 2, 2), (4,)], {"groups": 4}),
     (torch.einsum, ["b...hd,bkhd->bhk...", (2, 3, 4, 8), (2, 5, 4, 8)], {}),
-    (torch.einsum, ["ij,jk", (3, 8), (8, 5)], {}),
+    (torch.einsum, ["ij,jk", (3, 80), (80, 5)], {}),
     (F.scaled_dot_product_attention, [(2, 9, 8)] * 3, {"is_causal": True}),
 ]
 
@@ -123,12 +123,14 @@ def test_what_cannot_work_is_refused_with_the_reason(recipe, reason):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("mode", ["", "-fast"])
-@pytest.mark.parametrize("recipe", ["e4m3", "rowwise", "e4m3,a=e5m2"])
+@pytest.mark.parametrize(
+    "recipe", ["e4m3", "rowwise", "e4m3,a=e5m2", "e4m3,a.block=row", "deepseek"]
+)
 def test_the_emulation_equals_the_card(recipe, mode, dtype, gpu):
     if torch.cuda.get_device_capability()[0] != 9:
         pytest.skip("needs a Hopper GPU")
 
-    rng = random.Random()
+    mode, rng = "" if recipe == "deepseek" else mode, random.Random()
     for _ in range(6):
         rows, columns, depth = rng.randint(100, 900), rng.randint(100, 900), rng.randint(1, 1024)
         a, b = (torch.randn(n, depth, device=gpu, dtype=dtype) for n in (rows, columns))

@@ -173,14 +173,14 @@ int cuda_cast(const fp8emu_cast *cast, const struct cast_call *call, const float
 
     long long blocks =
         divide_up(tiling.count, geometry.threads / (geometry.across * geometry.down));
-    long long resident = module->multiprocessors * RESIDENT_THREADS / geometry.threads;
+    tiling.resident = module->multiprocessors * RESIDENT_THREADS / geometry.threads;
 
     if (geometry.spills || (cast->spec.needs_tensor_amax && !amax)) {
         if (!scratch)
             return emu_fail("This cast needs scratch memory. See fp8emu_cast_scratch().");
 
         tiling.peaks = (unsigned *)scratch + MOST_PARTIALS;
-        tiling.partial_count = (unsigned)smaller(smaller(blocks, resident), MOST_PARTIALS);
+        tiling.partial_count = (unsigned)smaller(smaller(blocks, tiling.resident), MOST_PARTIALS);
         if ((geometry.spills &&
              module_clear(module, tiling.peaks, count_peaks(cast), stream) < 0) ||
             module_launch(module, KERNEL_MEASURE, tiling.partial_count, geometry.threads, arguments,

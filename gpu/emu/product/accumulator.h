@@ -118,9 +118,13 @@ FP8EMU_INLINE float promote_block(float total, float sum, float a_scale, float b
     return fmaf(sum, a_scale * b_scale, total);
 }
 
-FP8EMU_INLINE float apply_scales(float total, float a_scale, float b_scale)
+/* The order of the multiplications is cuBLAS's, which differs between the two cases. */
+FP8EMU_INLINE float apply_scales(const struct product_plan *plan, float total, float a_scale,
+                                 float b_scale)
 {
-    return total * (a_scale * b_scale);
+    bool by_line = plan->a.scale_line_stride || plan->b.scale_line_stride;
+
+    return by_line ? total * b_scale * a_scale : total * (a_scale * b_scale);
 }
 
 #endif

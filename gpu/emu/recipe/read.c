@@ -107,6 +107,23 @@ static int set_mask(fp8emu_recipe *recipe, const char *value)
     return 0;
 }
 
+/* These are written into Python source, so they hold nothing that could end a string. */
+static int add_globs(char globs[GLOBS_SIZE], const char *key, const char *value)
+{
+    size_t used = strcmp(value, "none") == 0 ? 0 : strlen(globs);
+
+    if (!*value || value[strspn(value, "abcdefghijklmnopqrstuvwxyz0123456789_.-*?[]!|")])
+        return emu_fail("%s= takes a module path such as model.layers.0, in which * ? and [] are "
+                        "wildcards; not '%.32s'.",
+                        key, value);
+    if (used + strlen(value) + 2 > GLOBS_SIZE)
+        return emu_fail("%s= has too many paths. Join some with wildcards.", key);
+
+    snprintf(globs + used, GLOBS_SIZE - used, "%s%s", used ? "|" : "",
+             strcmp(value, "none") == 0 ? "" : value);
+    return 0;
+}
+
 /* "a.block=row", or with no value, "a.daz". */
 static int read_for_operand(fp8emu_recipe *recipe, const char *name, const char *key,
                             const char *value)
@@ -140,6 +157,10 @@ static int read_setting(struct reader *reader, const char *key, const char *valu
         return set_seed(reader->recipe, value);
     if (lookup_offer(&lookup, "mask"))
         return set_mask(reader->recipe, value);
+    if (lookup_offer(&lookup, "skip"))
+        return add_globs(reader->recipe->skip, key, value);
+    if (lookup_offer(&lookup, "only"))
+        return add_globs(reader->recipe->only, key, value);
 
     found = find_word(&lookup, operand_words);
     if (found < 0)
@@ -216,6 +237,8 @@ static void settle(struct treatment *treatment)
         choices[SETTING_SCALE] = 0;
     if (choices[SETTING_SCALE] != FP8EMU_SCALE_E8M0)
         choices[SETTING_SCALE_MODE] = 0;
+    if (!choices[SETTING_ICP])
+        choices[SETTING_ICP_DTYPE] = choices[SETTING_ICP_MATH] = 0;
 }
 
 int recipe_read(fp8emu_recipe *recipe, char *text)

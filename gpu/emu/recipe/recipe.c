@@ -4,7 +4,9 @@
 #include "arithmetic.h"
 #include "error.h"
 
+#include <fnmatch.h>
 #include <locale.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -145,5 +147,33 @@ const char *fp8emu_recipe_get(const fp8emu_recipe *recipe, enum fp8emu_role role
         return formats[treatment->format].names[0];
     if (strcmp(setting, "seed") == 0)
         return recipe->seed_text;
+    if (strcmp(setting, "skip") == 0)
+        return recipe->skip;
+    if (strcmp(setting, "only") == 0)
+        return recipe->only;
     return strcmp(setting, "mask") == 0 ? recipe->mask_text : NULL;
+}
+
+/* A glob that fits a module takes in the modules inside it. */
+static bool any_glob_fits(const char *globs, const char *path)
+{
+    char pattern[GLOBS_SIZE + 2];
+
+    while (*globs) {
+        int length = (int)strcspn(globs, "|");
+
+        for (int inside = 0; inside < 2; inside++) {
+            snprintf(pattern, sizeof pattern, "%.*s%s", length, globs, inside ? ".*" : "");
+            if (fnmatch(pattern, path, FNM_CASEFOLD) == 0)
+                return true;
+        }
+        globs += length + (globs[length] == '|');
+    }
+    return false;
+}
+
+bool fp8emu_recipe_applies(const fp8emu_recipe *recipe, const char *path)
+{
+    return (!*recipe->only || any_glob_fits(recipe->only, path)) &&
+           !any_glob_fits(recipe->skip, path);
 }

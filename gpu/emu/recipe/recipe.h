@@ -8,6 +8,10 @@
 /* -1e4 in bf16, the mildest mask that models use. */
 #define DEFAULT_MASK (-9984.0F)
 
+enum {
+    GLOBS_SIZE = 2048
+};
+
 struct treatment {
     int format; /* a row of `formats` */
     int choices[SETTING_COUNT];
@@ -19,7 +23,9 @@ struct fp8emu_recipe {
     float mask; /* minus infinity for none */
     char seed_text[24];
     char mask_text[24];
-    char text[1536];
+    char skip[GLOBS_SIZE]; /* module paths, as globs with | between them */
+    char only[GLOBS_SIZE];
+    char text[1536 + 2 * GLOBS_SIZE];
 };
 
 /* Reads text that has no spaces or capitals, and cuts it up in doing so. */

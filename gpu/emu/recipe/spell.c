@@ -108,4 +108,9 @@ void recipe_spell(fp8emu_recipe *recipe)
     for (const struct preset *preset = presets; preset->name; preset++)
         if (strcmp(recipe->text, preset->text) == 0)
             snprintf(recipe->text, sizeof recipe->text, "%s", preset->name);
+
+    if (*recipe->only)
+        add_part(recipe, NULL, "only", recipe->only);
+    if (*recipe->skip)
+        add_part(recipe, NULL, "skip", recipe->skip);
 }

@@ -18,9 +18,11 @@ const struct word operand_words[] = {
     {0},
 };
 
-const struct word number_settings[] = {
+const struct word open_settings[] = {
     {"seed", "a whole number that picks the noise of stochastic rounding and the signs of icp"},
     {"mask", "an addend at or below this number is a mask, and is not rounded; or none"},
+    {"skip", "a glob of module paths in which nothing is emulated; needs fp8swap.bind(model)"},
+    {"only", "a glob of module paths outside which nothing is emulated"},
     {0},
 };
 
@@ -179,7 +181,7 @@ static void visit_openers(fp8emu_visitor *visit, void *context)
         else
             visit_key(settings[i].name, settings[i].help, visit, context);
     }
-    for (const struct word *word = number_settings; word->name; word++)
+    for (const struct word *word = open_settings; word->name; word++)
         visit_key(word->name, word->help, visit, context);
     for (const struct word *word = operand_words; word->name; word++)
         visit_key(word->name, word->help, visit, context);

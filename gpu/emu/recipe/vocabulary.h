@@ -82,7 +82,7 @@ struct preset {
 };
 
 extern const struct word operand_words[];
-extern const struct word number_settings[];
+extern const struct word open_settings[]; /* whose values are not words */
 extern const struct setting settings[SETTING_COUNT];
 extern const struct preset presets[];
 

@@ -17,6 +17,7 @@ from ._statistics import Observed
 
 DTYPES = {torch.float32: 0, torch.bfloat16: 1, torch.float16: 2}
 
+_IS_NVIDIA = not torch.version.hip
 _CODE_DTYPES = {8: torch.uint8, 16: torch.int16, 32: torch.int32}
 
 
@@ -69,7 +70,11 @@ class Plan:
         is_noisy = rounds and recipe.get("round", kind.role) == "stochastic"
         has_blocks = recipe.get("block", kind.role) not in ("tensor", "none")
         self.seed = recipe.seed if is_noisy else None
-        self.scratch: int = library().fp8emu_cast_scratch(handle)
+        self.device, self.run = device, library().fp8emu_cast_run
+
+        # In elements of the output, as which it is quickest to allocate.
+        size = 1 if kind.operation == Operation.ENCODE else (kind.dtype or dtype).itemsize
+        self.scratch: int = library().fp8emu_cast_scratch(handle) // size
         self.scales = [library().fp8emu_cast_scales(handle, i) for i in range(rank * has_blocks)]
 
 
@@ -78,13 +83,13 @@ plan_for = functools.lru_cache(maxsize=4096)(Plan)
 
 def is_reachable(x: Tensor) -> bool:
     """Whether libfp8emu can work on this tensor's memory. Any other goes through the CPU."""
-    return x.is_cpu or (x.is_cuda and not torch.version.hip)
+    return (x.is_cuda and _IS_NVIDIA) or x.is_cpu
 
 
 def prepare_device(device: int) -> int:
     """Gives the stream to queue work on."""
     if device != _native.CPU:
-        return int(torch._C._cuda_getCurrentRawStream(device))
+        return torch._C._cuda_getCurrentRawStream(device)
     library().fp8emu_set_threads(torch.get_num_threads())
     return 0
 
@@ -124,10 +129,10 @@ def _run(
         extras = byref(_native.Extras(*map(_address, held), draw, first_index))
 
     # PyTorch's allocator orders reuse by stream, so the scratch may be dropped at once.
-    scratch = x.new_empty(plan.scratch, dtype=torch.uint8) if plan.scratch else out
-    stream = prepare_device(x.get_device())
-    addresses = x.data_ptr(), out.data_ptr(), scratch.data_ptr()
-    check(library().fp8emu_cast_run(plan.handle, *addresses, stream, extras))
+    scratch = out.new_empty(plan.scratch) if plan.scratch else out
+    stream = prepare_device(plan.device)
+    if plan.run(plan.handle, x.data_ptr(), out.data_ptr(), scratch.data_ptr(), stream, extras):
+        check(-1)
 
 
 def _readable(x: Tensor) -> Tensor:

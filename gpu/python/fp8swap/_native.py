@@ -101,6 +101,7 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "recipe_free": (None, [c_void_p]),
     "recipe_casts": (c_bool, [c_void_p, c_int]),
     "recipe_rotates": (c_bool, [c_void_p, c_int]),
+    "recipe_applies": (c_bool, [c_void_p, c_char_p]),
     "recipe_get": (c_char_p, [c_void_p, c_int, c_char_p]),
     "cast_new": (c_int, [POINTER(c_void_p), c_void_p, c_int, c_int, POINTER(TensorLayout)]),
     "cast_free": (None, [c_void_p]),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 from . import _ops
@@ -11,6 +12,12 @@ from ._statistics import Observed, Statistics
 if TYPE_CHECKING:
     import torch
     from torch import Tensor
+
+
+def _import_cast() -> Any:
+    from . import _cast
+
+    return _cast
 
 
 def _observe(recipe: str, statistics: Statistics | None) -> str:
@@ -36,8 +43,7 @@ def quantize(
 
     Gradients pass straight through.
     """
-    from . import _cast
-
+    _cast = sys.modules.get("fp8swap._cast") or _import_cast()  # an import statement is slow
     if not _ops.ENABLED or not _cast.is_floating(x):
         return x
     return _cast.cast(x, _observe(recipe, statistics), Role.FACTOR_A, axis, Operation.QUANTIZE)

@@ -135,7 +135,7 @@ static void write_panel(const struct panel *panel, const struct product_plan *pl
             float total = panel->totals[i][j];
             bool is_spoilt = panel->spoilt_rows[i] || panel->spoilt_columns[j];
 
-            total = needs_scales ? apply_scales(total, a_scale, b_scales[j]) : total;
+            total = needs_scales ? apply_scales(plan, total, a_scale, b_scales[j]) : total;
             out[j] = is_spoilt || fp8emu_is_nan(total) ? fp8emu_float(FP8EMU_NAN) : total;
         }
     }

@@ -224,6 +224,12 @@ extern "C" __global__ void __launch_bounds__(THREADS,
         tally_start();
 
     bool needs_mending = prepare(values, shape, call, part);
+
+    /* Few large blocks fit at once, too few to keep memory busy while they compute. */
+    if constexpr (THREADS > 256 && spec.input != STORAGE_F32 && shaping.is_aligned && !MEASURES)
+        prefetch(call.input, shape.layout,
+                 find_part(shape.layout, tiling, blockIdx.x + tiling.resident));
+
     float tensor_amax = spec.needs_tensor_amax ? gather_tensor_amax(tiling) : 0.0F;
 
 #pragma unroll

@@ -11,16 +11,36 @@ constexpr int EACH = 4;
 constexpr int GROUP = summing.group;
 constexpr int SIDE = PRODUCT_TILE / EACH;
 
+/* A code, as a slab holds it. */
+struct alignas(8) entry {
+    float value;  /* NaN if it spoils the sum */
+    int exponent; /* as the bits of a power of two, so that a sum of two is a product */
+};
+
 /* One group of terms for each of the tile's lines in a factor. */
 struct slab {
+    entry table[256];
     alignas(16) float values[GROUP][PRODUCT_TILE];
-    alignas(16) float units[GROUP][PRODUCT_TILE];
+    alignas(16) int exponents[GROUP][PRODUCT_TILE];
     bool spoilt[PRODUCT_TILE];
 };
 
-struct alignas(16) quad {
-    float of[EACH];
+template <typename Value> struct alignas(16) quad_of {
+    Value of[EACH];
 };
+
+using quad = quad_of<float>;
+
+FP8EMU_INLINE void start_slab(slab &slab, fp8emu_grid grid, int bias)
+{
+    term term = term_for(threadIdx.x, grid);
+
+    static_assert(PRODUCT_THREADS == 256, "each thread decodes one code");
+    slab.table[threadIdx.x] = {term.spoils ? fp8emu_float(FP8EMU_NAN) : term.value,
+                               (int)fp8emu_bits(term.unit) - bias};
+    if (threadIdx.x < PRODUCT_TILE)
+        slab.spoilt[threadIdx.x] = false;
+}
 
 FP8EMU_INLINE void read_slab(slab &slab, const factor_plan &factor, long long depth,
                              long long batch, long long first_line, long long position)
@@ -28,57 +48,90 @@ FP8EMU_INLINE void read_slab(slab &slab, const factor_plan &factor, long long de
     constexpr int share = GROUP * PRODUCT_TILE / PRODUCT_THREADS;
     int line = threadIdx.x % PRODUCT_TILE;
     int first = threadIdx.x / PRODUCT_TILE * share;
+    int count = smaller(depth - position - first, share);
     const unsigned char *codes = factor.codes + batch * factor.batch_stride +
-                                 smaller(first_line + line, factor.lines - 1) * depth + position;
+                                 smaller(first_line + line, factor.lines - 1) * depth + position +
+                                 first;
+    unsigned long long packed = 0;
+    bool spoils = false;
+
+    static_assert(share == sizeof packed, "a thread's codes are one load");
+    if (count == share && (unsigned long long)codes % share == 0)
+        packed = *(const unsigned long long *)codes;
+    else
+        for (int k = 0; k < count; k++)
+            packed |= (unsigned long long)codes[k] << 8 * k;
 
 #pragma unroll
-    for (int k = first; k < first + share; k++) {
-        term term = term_for(position + k < depth ? codes[k] : 0, factor.grid);
+    for (int k = 0; k < share; k++) {
+        entry entry = slab.table[packed >> 8 * k & 255];
 
-        slab.values[k][line] = term.value;
-        slab.units[k][line] = term.unit;
-        if (term.spoils)
-            slab.spoilt[line] = true;
+        slab.values[first + k][line] = entry.value;
+        slab.exponents[first + k][line] = entry.exponent;
+        spoils |= fp8emu_is_nan(entry.value);
     }
+    if (spoils)
+        slab.spoilt[line] = true;
 }
 
 #define FOR_EACH_OUTPUT                                                                            \
     _Pragma("unroll") for (int i = 0; i < EACH; i++)                                               \
         _Pragma("unroll") for (int j = 0; j < EACH; j++)
 
+FP8EMU_INLINE void find_tops(int (&tops)[EACH][EACH], const slab &a, const slab &b, int row,
+                             int column)
+{
+#pragma unroll 8
+    for (int k = 0; k < GROUP; k++) {
+        quad_of<int> left = *(const quad_of<int> *)&a.exponents[k][row];
+        quad_of<int> right = *(const quad_of<int> *)&b.exponents[k][column];
+
+        FOR_EACH_OUTPUT
+            tops[i][j] = max(tops[i][j], left.of[i] + right.of[j]);
+    }
+}
+
+/*
+ * Converting each product to an integer would be slow. Instead it is added, rounding toward zero,
+ * to an f32 so large that its last bit is the least kept one: that cuts a positive product off just
+ * as the accumulator does. Twice the positive products, less all magnitudes, is the signed sum.
+ */
 FP8EMU_INLINE void add_group(float (&sums)[EACH][EACH], const slab &a, const slab &b, int row,
                              int column)
 {
-    float tops[EACH][EACH];
-    float alignments[EACH][EACH];
-    int counts[EACH][EACH];
+    constexpr int lift = (23 - summing.kept_bits) << 23;
+    int tops[EACH][EACH];
+    float positives[EACH][EACH];
+    float magnitudes[EACH][EACH];
 
     FOR_EACH_OUTPUT
-        tops[i][j] = group_start(sums[i][j]);
-#pragma unroll 4
-    for (int k = 0; k < GROUP; k++) {
-        quad left = *(const quad *)&a.units[k][row];
-        quad right = *(const quad *)&b.units[k][column];
+        tops[i][j] = fp8emu_bits(group_start(sums[i][j]));
+    find_tops(tops, a, b, row, column);
+    FOR_EACH_OUTPUT
+        positives[i][j] = magnitudes[i][j] = fp8emu_float(tops[i][j] + lift);
 
-        FOR_EACH_OUTPUT
-            tops[i][j] = fmaxf(tops[i][j], left.of[i] * right.of[j]);
-    }
-
-    FOR_EACH_OUTPUT {
-        alignments[i][j] = group_alignment(tops[i][j], summing.kept_bits);
-        counts[i][j] = (int)(sums[i][j] * alignments[i][j]);
-    }
 #pragma unroll 4
     for (int k = 0; k < GROUP; k++) {
         quad left = *(const quad *)&a.values[k][row];
         quad right = *(const quad *)&b.values[k][column];
 
-        FOR_EACH_OUTPUT
-            counts[i][j] += (int)(left.of[i] * right.of[j] * alignments[i][j]);
+        FOR_EACH_OUTPUT {
+            float x = left.of[i];
+            float y = right.of[j];
+
+            positives[i][j] = __fmaf_rz(fmaxf(x, 0.0F), fmaxf(y, 0.0F), positives[i][j]);
+            positives[i][j] = __fmaf_rz(fminf(x, 0.0F), fminf(y, 0.0F), positives[i][j]);
+            magnitudes[i][j] = __fmaf_rz(fabsf(x), fabsf(y), magnitudes[i][j]);
+        }
     }
 
-    FOR_EACH_OUTPUT
-        sums[i][j] = group_sum(counts[i][j], alignments[i][j], summing.kept_bits);
+    FOR_EACH_OUTPUT {
+        float alignment = group_alignment(fp8emu_float(tops[i][j]), summing.kept_bits);
+        int count =
+            2 * fp8emu_bits(positives[i][j]) - fp8emu_bits(magnitudes[i][j]) - (tops[i][j] + lift);
+
+        sums[i][j] = group_sum(count + (int)(sums[i][j] * alignment), alignment, summing.kept_bits);
+    }
 }
 
 FP8EMU_INLINE quad read_scales(const factor_plan &factor, long long batch, long long line,
@@ -126,8 +179,8 @@ extern "C" __global__ void __launch_bounds__(PRODUCT_THREADS, 2) multiply(const 
     float sums[EACH][EACH] = {};
     float totals[EACH][EACH] = {};
 
-    if (threadIdx.x < PRODUCT_TILE)
-        a.spoilt[threadIdx.x] = b.spoilt[threadIdx.x] = false;
+    start_slab(a, plan.a.grid, fp8emu_bits(1.0F));
+    start_slab(b, plan.b.grid, 0);
     __syncthreads();
 
     for (long long start = 0; start < plan.depth; start += SCALE_DEPTH) {
@@ -147,7 +200,7 @@ extern "C" __global__ void __launch_bounds__(PRODUCT_THREADS, 2) multiply(const 
         quad b_scales = read_scales(plan.b, batch, left + column, 0);
 
         FOR_EACH_OUTPUT
-            totals[i][j] = apply_scales(totals[i][j], a_scales.of[i], b_scales.of[j]);
+            totals[i][j] = apply_scales(&plan, totals[i][j], a_scales.of[i], b_scales.of[j]);
     }
 
     float *out = plan.output + (batch * plan.a.lines + top + row) * plan.b.lines + left + column;
