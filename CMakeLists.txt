@@ -49,8 +49,8 @@ target_link_libraries(rewrite PRIVATE grammar ${TREE_SITTER} PkgConfig::libgit2 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
 add_library(core STATIC ${core_sources})
 target_link_libraries(core
-    PUBLIC rewrite PkgConfig::jansson
-    PRIVATE fp8emu_static PkgConfig::libgit2 PkgConfig::libcurl PkgConfig::libarchive)
+    PUBLIC rewrite fp8emu_static PkgConfig::jansson
+    PRIVATE PkgConfig::libgit2 PkgConfig::libcurl PkgConfig::libarchive)
 
 # The themes are built in, as a table of names and texts.
 file(GLOB theme_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/themes themes/*.ini)

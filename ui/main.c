@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "flags.h"
 #include "workbench/workbench.h"
 
 #include <locale.h>
@@ -13,7 +14,9 @@ enum {
 static enum exit_code (*const commands[COMMAND_COUNT])(const struct options *) = {
     [COMMAND_WORKBENCH] = workbench_main, [COMMAND_SCAN] = scan_command,
     [COMMAND_PATCH] = patch_command,      [COMMAND_RUN] = run_command,
-    [COMMAND_DOCTOR] = doctor_command,
+    [COMMAND_RANK] = rank_command,        [COMMAND_TUNE] = tune_command,
+    [COMMAND_RUNS] = runs_command,        [COMMAND_RECIPE] = recipe_command,
+    [COMMAND_LAB] = lab_command,          [COMMAND_DOCTOR] = doctor_command,
 };
 
 int main(int count, char **arguments)
@@ -41,7 +44,7 @@ int main(int count, char **arguments)
     } else if (options.version) {
         print("fp8swap %s\n", VERSION);
     } else {
-        code = commands[options.command](&options);
+        code = options_locate(&options) < 0 ? failure() : commands[options.command](&options);
     }
 
     options_free(&options);

@@ -1,164 +1,76 @@
-/* Options are never abbreviated: a later one could make an abbreviation ambiguous. */
-#include "options.h"
+/* Checks the options as a whole, and works out what follows from them. */
+#include "flags.h"
 
-#include "cli/console.h"
 #include "core/fetch/address.h"
 #include "core/plan/filter.h"
+#include "core/plan/tensorcast/config.h"
+#include "core/run/budget.h"
 #include "core/run/python.h"
+#include "core/system/files.h"
 #include "core/system/paths.h"
+#include "export.h"
 
-static const char *const command_names[COMMAND_COUNT] = {NULL, "scan", "patch", "run", "doctor"};
+#define EVALUATORS "--eval FILE.py, --hf MODEL, --demo, or -- COMMAND"
 
-enum {
-    WORKBENCH = 1 << COMMAND_WORKBENCH,
-    SCAN = 1 << COMMAND_SCAN,
-    PATCH = 1 << COMMAND_PATCH,
-    RUN = 1 << COMMAND_RUN,
-    OPENING = WORKBENCH | SCAN | PATCH | RUN,
-    ALL = (1 << COMMAND_COUNT) - 1,
-};
-
-#define AT(member) offsetof(struct options, member)
-
-static const struct flag {
-    const char *name;
-    const char *value; /* NULL for a switch */
-    size_t member;
-    unsigned commands;
-    const char *help;
-} flags[] = {
-    {"--eval", "FILE.py", AT(evaluator), OPENING,
-     "the evaluator: loads a model, defines evaluate()"},
-    {"--demo", NULL, AT(demo), OPENING, "a small transformer of our own, with its evaluator"},
-    {"--select", "FILTER", AT(selects), OPENING, "the sites to switch on; may be repeated"},
-    {"--plan", "FILE", AT(plan), OPENING, "start from an exported plan"},
-    {"--save-plan", "FILE", AT(save_plan), PATCH | RUN, "export the selection as a plan"},
-    {"--recipe", "RECIPE", AT(recipe), ALL, "such as e4m3 (the default), e5m2 or rowwise"},
-    {"--style", "STYLE", AT(style), OPENING, "fp8swap (the default) or mpemu"},
-    {"--ref", "NAME", AT(ref), OPENING, "the branch, tag or commit to clone; or add #NAME"},
-    {"--update", NULL, AT(request.update), OPENING, "update an earlier clone or download"},
-    {"--follow-imports", NULL, AT(request.follow_imports), OPENING,
-     "add your own files that the targets import"},
-    {"--python", "PATH", AT(run.python), ALL, "the Python that has your PyTorch"},
-    {"--device", "DEVICE", AT(run.device), ALL, "auto (the default), cpu, cuda or cuda:N"},
-    {"--timeout", "SECONDS", AT(timeout), OPENING,
-     "give up on a step of the evaluator after this long"},
-    {"--log", "FILE", AT(run.log_path), OPENING, "append all that the evaluator prints"},
-    {"--json", NULL, AT(json), ALL & ~WORKBENCH, "print JSON"},
-    {"--verify", NULL, AT(verify), RUN, "run: repeat from the patch, in a fresh process"},
-    {"-o", "FILE", AT(output), PATCH, "patch: save it"},
-    {"--write", NULL, AT(write), PATCH, "patch: change the files themselves"},
-    {"--branch", "NAME", AT(branch), PATCH, "patch: commit it to a new branch"},
-    {"--revert", NULL, AT(revert), PATCH, "patch: take swaps out of the files again"},
-    {"--yes", NULL, AT(yes), PATCH, "patch: write into an installed package unasked"},
-    {"--theme", "NAME", AT(theme), WORKBENCH, "the workbench's colours"},
-    {"--no-mouse", NULL, AT(no_mouse), WORKBENCH, "leave the mouse to the terminal"},
-    {"--version", NULL, AT(version), ALL, "print the version"},
-    {"--help", NULL, AT(help), ALL, "print this"},
-    {"-h", NULL, AT(help), ALL, NULL},
-};
-
-void print_usage(void)
+static int read_count(int *out, const char *flag, const char *text, long most)
 {
-    print("fp8swap finds which operations of a PyTorch model can go to FP8, and at what cost.\n\n"
-          "  fp8swap [TARGET] [--eval FILE.py]     the workbench; try: fp8swap --demo\n"
-          "  fp8swap scan TARGET                   list the sites\n"
-          "  fp8swap patch TARGET                  print the patch, or keep it\n"
-          "  fp8swap run [TARGET] --eval FILE.py   measure the accuracy delta\n"
-          "  fp8swap doctor                        check Python, PyTorch, the GPU and the "
-          "terminal\n\n"
-          "TARGET is a folder, a .py file, a git URL, or the URL or path of an archive or wheel.\n"
-          "FILTER is words that must all hold, such as 'kind:matmul,add -path:tests Attention',\n"
-          "or all, or none. Without one, patch and run take kind:linear,matmul,attention.\n\n");
+    char *end = NULL;
+    long count = text ? strtol(text, &end, 10) : 0;
 
-    for (size_t i = 0; i < COUNT(flags); i++)
-        if (flags[i].help)
-            print("  %s %-*s %s\n", flags[i].name, 18 - (int)strlen(flags[i].name),
-                  flags[i].value ? flags[i].value : "", flags[i].help);
-    print("\nThe exit status is 0 when done, 1 after a failure, and 2 for wrong usage.\n");
-}
-
-static const struct flag *find_flag(const char *argument)
-{
-    size_t length = strcspn(argument, "=");
-
-    for (size_t i = 0; i < COUNT(flags); i++)
-        if (strlen(flags[i].name) == length && starts_with(argument, flags[i].name))
-            return &flags[i];
-
-    set_error("There is no option %.*s.", (int)length, argument);
-    return NULL;
-}
-
-/* Returns how many arguments it took. */
-static int read_flag(struct options *options, unsigned *allowed, char **arguments)
-{
-    const struct flag *flag = find_flag(arguments[0]);
-    const char *equals = strchr(arguments[0], '=');
-    const char *value = equals ? equals + 1 : arguments[1];
-
-    if (!flag)
-        return -1;
-    if (flag->value && !value)
-        return fail("%s needs a value: %s %s", flag->name, flag->name, flag->value);
-    if (!flag->value && equals)
-        return fail("%s takes no value.", flag->name);
-
-    void *member = (char *)options + flag->member;
-    if (member == &options->selects)
-        list_push(&options->selects, copy_text(value));
-    else if (flag->value)
-        *(const char **)member = value;
-    else
-        *(bool *)member = true;
-
-    allowed[flag - flags] = flag->commands;
-    return flag->value && !equals ? 2 : 1;
-}
-
-static int read_arguments(struct options *options, int count, char **arguments)
-{
-    unsigned allowed[COUNT(flags)] = {0};
-
-    for (int i = 1, taken = 0; i < count; i += taken) {
-        bool is_first_word =
-            options->command == COMMAND_WORKBENCH && !options->request.targets.count;
-        int command = is_first_word ? find_name(arguments[i], command_names, COMMAND_COUNT) : -1;
-
-        taken = arguments[i][0] == '-' ? read_flag(options, allowed, arguments + i) : 1;
-        if (taken < 0)
-            return -1;
-
-        if (command >= 0)
-            options->command = (enum command_name)command;
-        else if (arguments[i][0] != '-')
-            list_push(&options->request.targets, copy_text(arguments[i]));
-    }
-
-    for (size_t i = 0; i < COUNT(flags); i++)
-        if (allowed[i] && !(allowed[i] & 1U << options->command))
-            return fail("%s does not go with %s.", flags[i].name,
-                        options->command ? command_names[options->command] : "the workbench");
+    if (text && (*end || count < 1 || count > most))
+        return fail("%s takes a whole number from 1 to %ld, not '%s'.", flag, most, text);
+    *out = (int)count;
     return 0;
 }
 
-static int check_values(struct options *options)
+static int settle_recipe(struct options *options)
 {
-    char *recipe = NULL;
-    char *end = NULL;
+    struct tensorcast config;
 
-    if (options->run.device && check_device(options->run.device) < 0)
+    if (options->command == COMMAND_RECIPE)
+        each_item (argument, &options->request.targets)
+            list_push(&options->recipes, copy_text(*argument));
+
+    if (options->tensorcast && options->recipes.count)
+        return fail(
+            "Give a recipe or TensorCast's flags, not both. Settings may follow a code or a "
+            "shortcut, as in --recipe 0x0db6d94c,round=stochastic.");
+    if (options->tensorcast && tensorcast_from_keys(&config, options->tensorcast) < 0)
         return -1;
-    if (options->recipe && canonical_recipe(&recipe, options->recipe) < 0)
-        return -1;
-    free(recipe);
+    if (options->tensorcast)
+        list_push(&options->recipes, tensorcast_to_recipe(&config));
 
-    if (options->style && find_name(options->style, style_names, COUNT(style_names)) < 0)
-        return fail("The style is fp8swap or mpemu, not '%s'.", options->style);
+    each_item (text, &options->recipes) {
+        char *canonical = NULL;
 
-    options->run.timeout = options->timeout ? strtod(options->timeout, &end) : 0;
-    if (options->timeout && (*end || !(options->run.timeout > 0)))
-        return fail("--timeout takes a number of seconds, not '%s'.", options->timeout);
+        if (canonical_recipe(&canonical, *text) < 0)
+            return -1;
+        replace_text(&options->recipe, copy_text(canonical));
+        replace_text(text, canonical);
+    }
+    return 0;
+}
+
+/* Whether `prefix` and then `text` make a recipe. */
+static int check_recipe(const char *prefix, const char *text)
+{
+    char *whole = format_text("%s%s", prefix, text);
+    char *canonical = NULL;
+    int status = canonical_recipe(&canonical, whole);
+
+    free(canonical);
+    free(whole);
+    return status;
+}
+
+static int check_lists(const struct options *options)
+{
+    each_item (glob, &options->skips)
+        if (check_recipe("none,skip=", *glob) < 0)
+            return -1;
+    each_item (budget, &options->budgets)
+        if (check_budget(*budget) < 0)
+            return -1;
 
     each_item (text, &options->selects) {
         struct filter *filter = NULL;
@@ -170,34 +82,99 @@ static int check_values(struct options *options)
     return 0;
 }
 
+static int check_values(struct options *options)
+{
+    char *end = NULL;
+
+    if ((options->run.device && check_device(options->run.device) < 0) ||
+        (options->safer && check_recipe("", options->safer) < 0) ||
+        (options->report && check_report_path(options->report) < 0) ||
+        read_count(&options->run.workers, "--workers", options->workers, 256) < 0)
+        return -1;
+
+    if (options->style && find_name(options->style, style_names, COUNT(style_names)) < 0)
+        return fail("The style is fp8swap or mpemu, not '%s'.", options->style);
+
+    options->run.timeout = options->timeout ? strtod(options->timeout, &end) : 0;
+    if (options->timeout && (*end || !(options->run.timeout > 0)))
+        return fail("--timeout takes a number of seconds, not '%s'.", options->timeout);
+    return check_lists(options);
+}
+
+static int settle_harness(struct options *options)
+{
+    static const char *const dtypes[] = {"float32",  "fp32",    "f32",  "bfloat16", "bf16",
+                                         "bfloat16", "float16", "fp16", "f16"};
+    struct harness *harness = &options->harness;
+    int dtype = harness->dtype ? find_name(harness->dtype, dtypes, COUNT(dtypes)) : 0;
+
+    if (!harness->model && (options->data || harness->dtype || options->batch || options->samples ||
+                            harness->trusts_code))
+        return fail(
+            "--data, --dtype, --batch, --samples and --trust-remote-code go with --hf MODEL.");
+    if (harness->metrics.count && !harness->command.count)
+        return fail(
+            "--metric goes with a command, as in: --metric 'loss (\\S+)' -- python test.py");
+    if (dtype < 0)
+        return fail("--dtype is float32, bfloat16 or float16, not '%s'.", harness->dtype);
+    if (read_count(&harness->batch, "--batch", options->batch, 1 << 20) < 0 ||
+        read_count(&harness->samples, "--samples", options->samples, 1 << 30) < 0)
+        return -1;
+
+    harness->dtype = dtypes[dtype - dtype % 3];
+    harness->data = options->data_path = options->data ? path_absolute(options->data) : NULL;
+    options->request.harness = harness->model || harness->command.count ? harness : NULL;
+    return 0;
+}
+
+static int check_evaluators(const struct options *options)
+{
+    enum command_name command = options->command;
+    int count = !!options->evaluator + options->demo + !!options->harness.model +
+                !!options->harness.command.count;
+
+    if (count > 1)
+        return fail("Choose one of " EVALUATORS ".");
+    if (!count && (command == COMMAND_RUN || command == COMMAND_RANK || command == COMMAND_TUNE))
+        return fail("%s needs an evaluator: " EVALUATORS ".", command_names[command]);
+    if (options_need_trace(options) && !count)
+        return fail("That filter asks what ran, so it needs an evaluator: " EVALUATORS ".");
+    if (options_need_trace(options) && command == COMMAND_WORKBENCH)
+        return fail("In the workbench, run first, and then type ran:yes after /.");
+    if ((command == COMMAND_SCAN || command == COMMAND_PATCH) && !options->request.targets.count &&
+        !count)
+        return fail("%s needs a TARGET: a folder, a .py file or a URL.", command_names[command]);
+    return 0;
+}
+
 static int check_combination(const struct options *options)
 {
-    bool has_evaluator = options->evaluator || options->demo;
+    enum command_name command = options->command;
     size_t targets = options->request.targets.count;
 
     if (!!options->output + options->write + !!options->branch + options->revert > 1)
         return fail("Choose one of -o, --write, --branch and --revert.");
-    if (options->demo && options->evaluator)
-        return fail("Choose one of --demo and --eval.");
-    if (options->command == COMMAND_RUN && !has_evaluator)
-        return fail("run needs an evaluator: --eval FILE.py, or --demo.");
-    if (options_need_trace(options) && !has_evaluator)
-        return fail("The filter ran: needs an evaluator: --eval FILE.py, or --demo.");
-    if (options_need_trace(options) && options->command == COMMAND_WORKBENCH)
-        return fail("In the workbench, run first, and then type ran:yes after /.");
-    if ((options->command == COMMAND_SCAN || options->command == COMMAND_PATCH) && !targets &&
-        !has_evaluator)
-        return fail("%s needs a TARGET: a folder, a .py file or a URL.",
-                    command_names[options->command]);
-    if (options->command == COMMAND_DOCTOR && targets)
+    if (command == COMMAND_DOCTOR && targets)
         return fail("doctor takes no TARGET.");
+    if (command == COMMAND_TUNE && !options->budgets.count)
+        return fail("tune needs a budget, such as --budget perplexity=1%%.");
+    if (command == COMMAND_RECIPE && options->recipes.count != 1)
+        return fail(
+            "recipe takes one RECIPE, such as e4m3,block=row. Put it in quotes if it has spaces.");
+    if (command == COMMAND_RUNS &&
+        (targets > 2 || ((options->report || options->save_plan) && targets != 1)))
+        return fail("runs takes two numbers to compare, or one to show, --report or --save-plan.");
+    if (options->split && options->recipes.count > 1)
+        return fail("Choose one of --split and several recipes.");
+    if (options->tour && (targets || options->plan || options->selects.count))
+        return fail("The tour runs on the demo alone. Leave out the rest.");
     if (options->ref && targets != 1)
         return fail("--ref needs one TARGET to clone.");
     if (same_text(options->style, "mpemu") && (options->verify || options->revert))
         return fail("The mpemu style has no %s",
                     options->verify ? "--verify: its patch emulates nothing by itself."
                                     : "--revert. Use git to take it out.");
-    return 0;
+    return check_evaluators(options);
 }
 
 static void settle_request(struct options *options)
@@ -208,6 +185,8 @@ static void settle_request(struct options *options)
         request->evaluator = options->demo ? demo_evaluator() : path_absolute(options->evaluator);
     if (options->evaluator && !request->targets.count)
         list_push(&request->targets, path_parent(request->evaluator));
+    if (options->harness.command.count && !request->targets.count)
+        list_push(&request->targets, path_absolute("."));
 
     if (options->ref) {
         char **target = &request->targets.items[0];
@@ -229,17 +208,46 @@ int options_parse(struct options *out, int count, char **arguments)
         return -1;
     if (out->help || out->version)
         return 0;
-    if (check_values(out) < 0 || check_combination(out) < 0)
+
+    out->demo |= out->tour;
+    if (settle_recipe(out) < 0 || check_values(out) < 0 || settle_harness(out) < 0 ||
+        check_combination(out) < 0)
         return -1;
 
     settle_request(out);
     return 0;
 }
 
+int options_locate(struct options *options)
+{
+    const struct harness *harness = &options->harness;
+
+    if (harness->data && !is_file(harness->data) && !is_folder(harness->data))
+        return fail("There is no file or folder %s for --data.", options->data);
+    if (!harness->model || options->request.targets.count)
+        return 0;
+
+    char *python = python_choose(options->run.python, NULL);
+    char *folder = python_find_package(python, "transformers");
+
+    if (folder)
+        list_push(&options->request.targets, folder);
+    free(python);
+    return folder ? 0 : -1;
+}
+
 void options_free(struct options *options)
 {
+    text_list *lists[] = {&options->recipes, &options->selects,         &options->skips,
+                          &options->budgets, &options->harness.command, &options->harness.metrics};
+
+    for (size_t i = 0; i < COUNT(lists); i++)
+        text_list_free(lists[i]);
     open_request_free(&options->request);
-    text_list_free(&options->selects);
+    json_decref(options->tensorcast);
+    json_decref(options->parameters);
+    free(options->recipe);
+    free(options->data_path);
 }
 
 bool options_need_trace(const struct options *options)

@@ -8,6 +8,7 @@ enum exit_code {
     EXIT_DONE,
     EXIT_FAILED,
     EXIT_USAGE,
+    EXIT_OVER_BUDGET,
 };
 
 enum command_name {
@@ -15,6 +16,11 @@ enum command_name {
     COMMAND_SCAN,
     COMMAND_PATCH,
     COMMAND_RUN,
+    COMMAND_RANK,
+    COMMAND_TUNE,
+    COMMAND_RUNS,
+    COMMAND_RECIPE,
+    COMMAND_LAB,
     COMMAND_DOCTOR,
     COMMAND_COUNT,
 };
@@ -22,20 +28,36 @@ enum command_name {
 /* Texts are NULL where the option was not given. */
 struct options {
     enum command_name command;
-    struct open_request request;
+    struct open_request request; /* its targets are any command's plain arguments */
+    struct harness harness;
     struct run_options run;
+    char *recipe; /* canonical: the last of `recipes`, or TensorCast's flags */
+    char *data_path;
+    text_list recipes;
     text_list selects;
+    text_list skips;
+    text_list budgets;
+    json_t *tensorcast;
+    json_t *parameters; /* of the Lab */
+    const char *data;
+    const char *batch;
+    const char *samples;
+    const char *workers;
+    const char *report;
+    const char *by;
+    const char *safer;
     const char *evaluator;
     const char *ref;
     const char *plan;
     const char *save_plan;
-    const char *recipe;
     const char *style;
     const char *output;
     const char *branch;
     const char *timeout;
     const char *theme;
     bool demo;
+    bool tour;
+    bool split;
     bool json;
     bool write;
     bool revert;
@@ -50,9 +72,10 @@ struct options {
 int options_parse(struct options *out, int count, char **arguments);
 void options_free(struct options *options);
 
-void print_usage(void);
+/* Finds what takes a moment to find: for --hf with no TARGET, the installed transformers. */
+int options_locate(struct options *options);
 
-/* Whether a --select asks which sites ran. */
+/* Whether a --select asks what sites did in the baseline run. */
 bool options_need_trace(const struct options *options);
 
 #endif

@@ -2,8 +2,12 @@
 
 #include "core/system/paths.h"
 
-#include <ctype.h>
 #include <math.h>
+
+enum {
+    MOST_LISTED = 200,
+    MOST_UNREACHED = 4,
+};
 
 static const char *const standing_texts[] = {
     [STANDING_WARM] = "Warm: measured in the loaded model, and not yet repeated from the patch.",
@@ -43,8 +47,35 @@ static void add_table(struct buffer *out, const metric_list *metrics)
         buffer_format(out, "%-*s %12.6g %12.6g   ", width, metric->name, metric->baseline,
                       metric->patched);
         describe_delta(out, metric);
+        if (metric->high > metric->low)
+            buffer_format(out, ", 95%% in [%+.2g, %+.2g]", metric->low, metric->high);
+        if (metric->noise != 0)
+            buffer_format(out, ", noise %.2g", metric->noise);
         buffer_add_byte(out, '\n');
     }
+}
+
+static void add_findings(struct buffer *out, const struct result *result)
+{
+    for (size_t i = 0; i < MIN(result->unreached.count, MOST_UNREACHED); i++) {
+        buffer_format(out, "%s%s (", i ? ", " : "No site reaches the FLOPs of ",
+                      result->unreached.items[i].place);
+        describe_share(out, 0, result->unreached.items[i].share);
+        buffer_add_byte(out, ')');
+    }
+    if (result->unreached.count)
+        buffer_add_text(out, result->unreached.count > MOST_UNREACHED ? ", and more.\n" : ".\n");
+
+    if (*result->first_nan)
+        buffer_format(out, "The first NaN or overflow came from %s%s%s.\n", result->first_nan,
+                      *result->first_nan_path ? ", in " : "", result->first_nan_path);
+    if (result->patched_seconds > 0)
+        buffer_format(out,
+                      "On tensor cores it took %.3g ms with its casts, and the baseline %.3g ms.\n",
+                      1e3 * result->patched_seconds, 1e3 * result->baseline_seconds);
+    if (result->evaluations)
+        buffer_format(out, "Tuning took %d evaluation%s.\n", result->evaluations,
+                      plural((size_t)result->evaluations));
 }
 
 void describe_result(struct buffer *out, const struct result *result)
@@ -52,41 +83,150 @@ void describe_result(struct buffer *out, const struct result *result)
     size_t ran = 0;
 
     each_item (site, &result->sites)
-        ran += site->calls > 0;
+        ran += site->activity.calls > 0;
 
     add_table(out, &result->metrics);
     buffer_add_byte(out, '\n');
     describe_conditions(out, result);
-    buffer_format(out, ".\n%zu of %zu selected site%s ran, in %.2f s.\n%s\n", ran,
+    buffer_format(out, ".\n%zu of %zu selected site%s ran, in %.2f s%s%s.\n", ran,
                   result->sites.count, plural(result->sites.count), result->seconds,
-                  standing_texts[result->standing]);
+                  *result->data ? ", on " : "", result->data);
+    add_findings(out, result);
 
+    buffer_format(out, "%s\n", standing_texts[result->standing]);
     if (result->standing == STANDING_DIFFERS)
         add_table(out, &result->fresh_metrics);
+    if (result->held_out_metrics.count) {
+        buffer_add_text(out, "\nOn samples that the search did not use:\n");
+        add_table(out, &result->held_out_metrics);
+    }
     each_item (note, &result->notes)
         buffer_format(out, "%s\n", *note);
+}
+
+void describe_sqnr(struct buffer *out, int width, double decibels)
+{
+    if (isfinite(decibels))
+        buffer_format(out, "%*.1f", width, fmax(decibels, -99));
+    else
+        buffer_format(out, "%*s", width, decibels > 0 ? "exact" : "-");
+}
+
+void describe_share(struct buffer *out, int width, double share)
+{
+    if (share > 0 && share < 1e-4)
+        buffer_format(out, "%*s", width, "<0.01%");
+    else
+        buffer_format(out, "%*.*f%%", MAX(0, width - 1),
+                      share == 0 || share >= 0.1 ? 0
+                      : share < 0.01             ? 2
+                                                 : 1,
+                      100 * share);
+}
+
+void describe_sites(struct buffer *out, const struct result *result)
+{
+    size_t listed = 0;
+
+    each_item (site, &result->sites) {
+        const statistics_list *statistics = &site->activity.statistics;
+
+        if (!site->activity.calls || listed++ >= MOST_LISTED)
+            continue;
+        if (listed == 1)
+            buffer_add_text(out, "\n  calls  FLOPs  SQNR dB  clipped  flushed  site\n");
+
+        buffer_format(out, "%7llu", (unsigned long long)site->activity.calls);
+        describe_share(out, 7, site->share);
+        describe_sqnr(out, 9, statistics_worst_sqnr(statistics));
+        describe_share(out, 9, statistics_clipped(statistics));
+        describe_share(out, 9, statistics_flushed(statistics));
+        buffer_format(out, "  %s", site->id);
+        buffer_format(out, same_text(site->recipe, result->recipe) ? "\n" : "  (%s)\n",
+                      site->recipe);
+    }
+    if (listed > MOST_LISTED)
+        buffer_format(out, "and %zu more\n", listed - MOST_LISTED);
+}
+
+void describe_briefly(struct buffer *out, const struct kept_run *run)
+{
+    const struct result *result = run->result;
+
+    buffer_format(out, "%3ld  %5zu  %4.0f%%  %-9s %-14s ", run->number, result->sites.count,
+                  100 * result->flops_emulated, standing_names[result->standing], result->recipe);
+    if (result->metrics.count) {
+        buffer_format(out, "%s ", result->metrics.items->name);
+        describe_delta(out, result->metrics.items);
+    }
+}
+
+static void add_changed_sites(struct buffer *out, const struct result *first,
+                              const struct result *second)
+{
+    size_t length = out->length;
+
+    each_item (site, &first->sites)
+        if (!result_find(second, site->id))
+            buffer_format(out, "- %s  (%s)\n", site->id, site->recipe);
+
+    each_item (site, &second->sites) {
+        const struct result_site *before = result_find(first, site->id);
+
+        if (!before)
+            buffer_format(out, "+ %s  (%s)\n", site->id, site->recipe);
+        else if (!same_text(before->recipe, site->recipe))
+            buffer_format(out, "~ %s  (%s to %s)\n", site->id, before->recipe, site->recipe);
+    }
+    if (out->length == length)
+        buffer_add_text(out, "They have the same sites and recipes.\n");
+}
+
+void describe_difference(struct buffer *out, const struct kept_run *first,
+                         const struct kept_run *second)
+{
+    bool have_one_baseline = true;
+
+    buffer_format(out, "%-24s delta in run %-4ld delta in run %-4ld difference\n", "metric",
+                  first->number, second->number);
+    each_item (metric, &first->result->metrics) {
+        const struct metric *other = metrics_find(&second->result->metrics, metric->name);
+
+        if (other)
+            buffer_format(out, "%-24s %-+17.4g %-+17.4g %+.4g\n", metric->name,
+                          metric_delta(metric), metric_delta(other),
+                          metric_delta(other) - metric_delta(metric));
+        have_one_baseline &= other && other->baseline == metric->baseline;
+    }
+
+    for (int i = 0; i < 2; i++) {
+        buffer_format(out, "\nRun %ld: ", (i ? second : first)->number);
+        describe_conditions(out, (i ? second : first)->result);
+    }
+    buffer_add_text(out, have_one_baseline
+                             ? "\n\n"
+                             : "\nTheir baselines differ: so did the model, data or device.\n\n");
+    add_changed_sites(out, first->result, second->result);
+}
+
+void describe_ranked(struct buffer *out, const struct ranked *entry,
+                     const struct workspace *workspace, bool with_folders)
+{
+    if (entry->site == ALL_SITES) {
+        buffer_add_text(out, entry->recipe);
+        return;
+    }
+
+    struct site_ref ref = workspace_site(workspace, entry->site);
+    buffer_format(out, "%s:%u  ", with_folders ? ref.file->path : path_name(ref.file->path),
+                  ref.site->line);
+    add_on_one_line(out, entry->path ? entry->path : site_text(ref));
 }
 
 void describe_patch(struct buffer *out, const struct patch *patch)
 {
     buffer_format(out, "%zu site%s in %zu file%s", patch->site_count, plural(patch->site_count),
                   patch->changes.count, plural(patch->changes.count));
-}
-
-static void add_quoted(struct buffer *out, const char *word)
-{
-    bool is_plain = true;
-
-    for (const char *at = word; *at; at++)
-        is_plain &= isalnum((unsigned char)*at) || strchr("/._-+", *at);
-
-    buffer_add_text(out, is_plain ? "" : "'");
-    for (; *word; word++) {
-        if (*word == '\'')
-            buffer_add_text(out, "'\\'");
-        buffer_add_byte(out, *word);
-    }
-    buffer_add_text(out, is_plain ? "" : "'");
 }
 
 void describe_next_steps(struct buffer *out, const struct workspace *workspace, const char *saved,
@@ -99,15 +239,15 @@ void describe_next_steps(struct buffer *out, const struct workspace *workspace, 
         char *path = path_absolute(saved);
 
         buffer_add_text(out, "\nApply it with: git -C ");
-        add_quoted(out, folder);
+        add_shell_word(out, folder);
         buffer_add_text(out, " apply ");
-        add_quoted(out, path);
+        add_shell_word(out, path);
         free(path);
     }
 
     if (style == STYLE_FP8SWAP) {
         buffer_add_text(out, "\nPatched code imports fp8swap: export PYTHONPATH=");
-        add_quoted(out, package);
+        add_shell_word(out, package);
     }
     free(package);
     free(folder);

@@ -3,7 +3,8 @@
 #define UI_REPORT_H
 
 #include "core/patch/patch.h"
-#include "core/run/result.h"
+#include "core/run/history.h"
+#include "core/run/rank.h"
 
 /* "+0.0271 (+0.56%)" */
 void describe_delta(struct buffer *out, const struct metric *metric);
@@ -13,6 +14,25 @@ void describe_conditions(struct buffer *out, const struct result *result);
 
 /* The whole result, as lines of text. */
 void describe_result(struct buffer *out, const struct result *result);
+
+/* A table of its sites, with what their casts counted. */
+void describe_sites(struct buffer *out, const struct result *result);
+
+/* Their metrics side by side, and the sites in which they differ. */
+void describe_difference(struct buffer *out, const struct kept_run *first,
+                         const struct kept_run *second);
+
+/* One line under RUN_HEADING. */
+#define RUN_HEADING "run  sites  FLOPs  standing  recipe         delta"
+void describe_briefly(struct buffer *out, const struct kept_run *run);
+
+/* The place and text of a ranked site, or the recipe that was ranked. */
+void describe_ranked(struct buffer *out, const struct ranked *entry,
+                     const struct workspace *workspace, bool with_folders);
+
+/* "31.2", "exact" or "-"; and "0.12%", which is "0%" only for nothing at all. */
+void describe_sqnr(struct buffer *out, int width, double decibels);
+void describe_share(struct buffer *out, int width, double share);
 
 /* "3 sites in 1 file" */
 void describe_patch(struct buffer *out, const struct patch *patch);

@@ -1,6 +1,7 @@
 #include "selecting.h"
 
 #include "core/plan/store.h"
+#include "core/run/history.h"
 #include "rewrite/base/text.h"
 
 static void mark_matches(bool *is_selected, const char *text, const struct plan *plan,
@@ -34,13 +35,27 @@ void find_selected(site_list *out, const struct options *options, const char *fa
     free(is_selected);
 }
 
+static int start_from_plan(text_list *notices, struct plan *plan, const char *name)
+{
+    struct kept_run run;
+
+    if (!starts_with(name, "run:"))
+        return plan_import(notices, plan, name);
+    if (history_find(&run, name + strlen("run:")) < 0)
+        return -1;
+
+    int status = plan_apply(notices, plan, run.plan);
+    kept_run_free(&run);
+    return status;
+}
+
 int apply_options(text_list *notices, struct plan *plan, const struct options *options,
                   const char *fallback, const struct trace *trace)
 {
     const char *recipe = plan->recipe;
     site_list selected = {0};
 
-    if (options->plan && plan_import(notices, plan, options->plan) < 0)
+    if (options->plan && start_from_plan(notices, plan, options->plan) < 0)
         return -1;
     if (options->recipe && plan_intern(&recipe, plan, options->recipe) < 0)
         return -1;
@@ -61,5 +76,9 @@ int apply_options(text_list *notices, struct plan *plan, const struct options *o
     }
 
     free(selected.items);
+
+    each_item (glob, &options->skips)
+        if (plan_skip(plan, *glob) < 0)
+            return -1;
     return 0;
 }

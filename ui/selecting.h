@@ -1,4 +1,4 @@
-/* What --plan, --recipe, --style and --select do to a plan. */
+/* What --plan, --recipe, --style, --select and --skip do to a plan. */
 #ifndef UI_SELECTING_H
 #define UI_SELECTING_H
 

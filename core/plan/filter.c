@@ -3,6 +3,7 @@
 #include "core/system/paths.h"
 #include "rewrite/base/table.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <strings.h>
 
@@ -22,6 +23,8 @@ struct key {
     bool (*file_holds)(const struct term *term, const struct source_file *file);
     bool (*site_holds)(const struct term *term, const struct candidate *candidate);
     bool reveals; /* sites that are not likely may match */
+    bool needs_trace;
+    bool takes_bounds;
 };
 
 struct term {
@@ -110,18 +113,23 @@ static bool status_holds(const struct term *term, const struct candidate *candid
     return is_chosen(term, site_status(candidate->ref));
 }
 
-static bool scope_holds(const struct term *term, const struct candidate *candidate)
+/* Whether a value fits the dotted name, or any part of it that ends before a dot. */
+static bool any_prefix_fits(const struct term *term, const char *name)
 {
-    char *scope = copy_text(site_scope(candidate->ref));
+    char *scope = copy_text(name);
     bool fits = any_value_fits(term, scope, 0);
 
-    /* A class takes in its methods. */
     for (char *dot; !fits && (dot = strrchr(scope, '.'));) {
         *dot = '\0';
         fits = any_value_fits(term, scope, 0);
     }
     free(scope);
     return fits;
+}
+
+static bool scope_holds(const struct term *term, const struct candidate *candidate)
+{
+    return any_prefix_fits(term, site_scope(candidate->ref));
 }
 
 static bool id_holds(const struct term *term, const struct candidate *candidate)
@@ -143,23 +151,83 @@ static bool ran_holds(const struct term *term, const struct candidate *candidate
     return is_chosen(term, trace_calls(candidate->trace, candidate->number) > 0);
 }
 
+/* A glob that fits a module takes in the modules inside it, as in a recipe's skip=. */
+static bool module_holds(const struct term *term, const struct candidate *candidate)
+{
+    if (!candidate->trace)
+        return false;
+
+    each_item (layer, &candidate->trace->sites[candidate->number].layers)
+        if (any_prefix_fits(term, layer->path))
+            return true;
+    return false;
+}
+
+static bool operands_hold(const struct term *term, const struct candidate *candidate)
+{
+    const char *operands =
+        candidate->trace ? candidate->trace->sites[candidate->number].operands : NULL;
+
+    for (uint32_t i = 0; operands && i < term->values.keys.count; i++) {
+        const char *word = table_key(&term->values, i);
+
+        for (const char *at = operands; (at = strstr(at, word)); at++)
+            if ((at == operands || !isalnum(at[-1])) && !isalnum(at[strlen(word)]))
+                return true;
+    }
+    return false;
+}
+
+/* Values such as >5 or <0.5%. One with no sign is a least amount. */
+static bool any_bound_holds(const struct term *term, double amount)
+{
+    for (uint32_t i = 0; i < term->values.keys.count; i++) {
+        const char *text = table_key(&term->values, i);
+        double bound = strtod(text + strspn(text, "<>="), NULL);
+        bool allows_equal = !strchr("<>", *text) || text[1] == '=';
+
+        if ((allows_equal && amount == bound) || (*text == '<' ? amount < bound : amount > bound))
+            return true;
+    }
+    return false;
+}
+
+static bool flops_hold(const struct term *term, const struct candidate *candidate)
+{
+    return any_bound_holds(term, 100 * trace_share(candidate->trace, candidate->number));
+}
+
+static bool calls_hold(const struct term *term, const struct candidate *candidate)
+{
+    return any_bound_holds(term, (double)trace_calls(candidate->trace, candidate->number));
+}
+
 static const struct key keys[] = {
-    {"kind", kind_names, KIND_COUNT, NULL, kind_holds, false},
-    {"status", status_names, STATUS_COUNT, NULL, status_holds, true},
-    {"path", NULL, 0, path_holds, NULL, false},
-    {"scope", NULL, 0, NULL, scope_holds, false},
-    {"id", NULL, 0, NULL, id_holds, true},
-    {"on", answers, 2, NULL, on_holds, false},
-    {"ran", answers, 2, NULL, ran_holds, false},
-    {"generated", answers, 2, generated_holds, NULL, false},
+    {"kind", kind_names, KIND_COUNT, .site_holds = kind_holds},
+    {"status", status_names, STATUS_COUNT, .site_holds = status_holds, .reveals = true},
+    {"path", .file_holds = path_holds},
+    {"scope", .site_holds = scope_holds},
+    {"id", .site_holds = id_holds, .reveals = true},
+    {"on", answers, 2, .site_holds = on_holds},
+    {"generated", answers, 2, .file_holds = generated_holds},
+    {"ran", answers, 2, .site_holds = ran_holds, .needs_trace = true},
+    {"module", .site_holds = module_holds, .needs_trace = true},
+    {"dtype", .site_holds = operands_hold, .needs_trace = true},
+    {"shape", .site_holds = operands_hold, .needs_trace = true},
+    {"flops", .site_holds = flops_hold, .needs_trace = true, .takes_bounds = true},
+    {"calls", .site_holds = calls_hold, .needs_trace = true, .takes_bounds = true},
 };
 
-static const struct key word_key = {"", NULL, 0, word_is_in_path, word_is_in_site, false};
-static const struct key all_key = {"all", NULL, 0, always_holds, NULL, false};
+static const struct key word_key = {"", .file_holds = word_is_in_path,
+                                    .site_holds = word_is_in_site};
+static const struct key all_key = {"all", .file_holds = always_holds};
 
 static int add_value(struct term *term, const char *value)
 {
     const struct key *key = term->key;
+
+    if (key->takes_bounds && !isdigit(value[strspn(value, "<>=.")]))
+        return fail("%s: takes a bound, as in %s:>5; not '%s'.", key->name, key->name, value);
 
     if (!key->choices) {
         size_t skipped = starts_with(value, "./") ? 2 : 0;
@@ -228,9 +296,10 @@ static int read_term(struct term *term, const char **text)
             if (strlen(keys[i].name) == length && starts_with(*text, keys[i].name))
                 term->key = &keys[i];
         if (!term->key)
-            return fail("There is no filter '%.*s:'. Use kind, status, path, scope, id, on, ran or "
-                        "generated; or put the word in quotes.",
-                        (int)length, *text);
+            return fail(
+                "There is no filter '%.*s:'. Use kind, status, path, scope, id, on, generated, "
+                "ran, module, dtype, shape, flops or calls; or put the word in quotes.",
+                (int)length, *text);
 
         *text += length;
         return read_values(term, text);
@@ -276,7 +345,7 @@ void filter_free(struct filter *filter)
 bool filter_needs_trace(const struct filter *filter)
 {
     each_item (term, &filter->terms)
-        if (term->key->site_holds == ran_holds)
+        if (term->key->needs_trace)
             return true;
     return false;
 }

@@ -10,7 +10,7 @@ struct filter;
 int filter_parse(struct filter **out, const char *text);
 void filter_free(struct filter *filter);
 
-/* Whether it asks which sites ran. */
+/* Whether it asks what sites did in the baseline run. */
 bool filter_needs_trace(const struct filter *filter);
 
 typedef LIST(uint32_t) site_list;

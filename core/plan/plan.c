@@ -1,6 +1,5 @@
 #include "plan.h"
 
-#include "gpu/emu/fp8emu.h"
 #include "rewrite/base/text.h"
 
 #include <jansson.h>
@@ -69,18 +68,6 @@ void plan_catch_up(struct plan *plan)
     }
 }
 
-int canonical_recipe(char **out, const char *recipe)
-{
-    fp8emu_recipe *parsed = NULL;
-
-    if (fp8emu_recipe_parse(&parsed, recipe) < 0)
-        return fail("%s", fp8emu_error());
-
-    *out = copy_text(fp8emu_recipe_text(parsed));
-    fp8emu_recipe_free(parsed);
-    return 0;
-}
-
 int plan_intern(const char **out, struct plan *plan, const char *recipe)
 {
     char *canonical = NULL;
@@ -110,6 +97,18 @@ void plan_switch(struct plan *plan, size_t site, bool on)
 
     if (on != plan_is_on(plan, site))
         plan_set(plan, site, !on ? SITE_OFF : written ? intern(plan, written) : SITE_ON);
+}
+
+int plan_amend(struct plan *plan, size_t site, const char *settings)
+{
+    const char *recipe = plan_recipe_of(plan, site);
+    char *text = format_text("%s,%s", recipe ? recipe : plan->recipe, settings);
+    int status = plan_intern(&recipe, plan, text);
+
+    if (status == 0)
+        plan_set(plan, site, recipe == plan->recipe ? SITE_ON : recipe);
+    free(text);
+    return status;
 }
 
 void plan_set_recipe(struct plan *plan, const char *interned)
@@ -222,7 +221,8 @@ size_t plan_count(const struct plan *plan)
 
 void plan_select(struct selection *out, const struct plan *plan)
 {
-    *out = (struct selection){.workspace = plan->workspace, .style = plan->style};
+    *out = (struct selection){
+        .workspace = plan->workspace, .recipe = plan->recipe, .style = plan->style};
     out->recipes = allocate(plan->choices.count, sizeof *out->recipes);
 
     for (size_t site = 0; site < plan->choices.count; site++) {
@@ -235,6 +235,18 @@ void selection_free(struct selection *selection)
 {
     free(selection->recipes);
     *selection = (struct selection){0};
+}
+
+void plan_adopt(struct plan *plan, const struct selection *selection)
+{
+    for (size_t site = 0; site < plan->choices.count; site++) {
+        const char *recipe = selection->recipes[site];
+
+        plan_set(plan, site,
+                 !recipe                           ? SITE_OFF
+                 : same_text(recipe, plan->recipe) ? SITE_ON
+                                                   : intern(plan, recipe));
+    }
 }
 
 void plan_list_unwritable(text_list *out, const struct plan *plan)

@@ -3,8 +3,7 @@
 #define CORE_PLAN_H
 
 #include "core/workspace/workspace.h"
-
-#define DEFAULT_RECIPE "e4m3"
+#include "recipe.h"
 
 /*
  * A decision for one site. Besides these two, it can be a recipe of the site's own: a string from
@@ -44,6 +43,7 @@ struct selection {
     const struct workspace *workspace;
     const char **recipes; /* one for each site; NULL where it is off or cannot be swapped */
     size_t count;         /* of those that are on */
+    const char *recipe;   /* the plan's own */
     enum style style;
 };
 
@@ -56,14 +56,21 @@ void plan_catch_up(struct plan *plan);
 /* Checks a recipe, and gives its canonical text, which lives as long as the plan. */
 int plan_intern(const char **out, struct plan *plan, const char *recipe);
 
-/* Checks a recipe without a plan. The caller frees the canonical text. */
-int canonical_recipe(char **out, const char *recipe);
-
 /* Changes gather until plan_commit, and are then undone together. A blocked site stays as it is. */
 void plan_set(struct plan *plan, size_t site, const char *choice);
 void plan_switch(struct plan *plan, size_t site, bool on);
 void plan_set_recipe(struct plan *plan, const char *interned);
 void plan_set_style(struct plan *plan, enum style style);
+
+/* Switches a site on with its recipe, or the plan's, followed by more settings such as "q=none". */
+int plan_amend(struct plan *plan, size_t site, const char *settings);
+
+/* Adds a glob of module paths to what the plan's recipe, and each site's own, skips. */
+int plan_skip(struct plan *plan, const char *glob);
+
+/* Switches a site on or off under one module path, and leaves its other paths as they are. */
+int plan_switch_path(struct plan *plan, size_t site, const char *path, bool on);
+bool plan_path_is_on(const struct plan *plan, size_t site, const char *path);
 
 /* Puts every site as its file has it, and forgets the lost ones. */
 void plan_reset(struct plan *plan);
@@ -90,6 +97,9 @@ size_t plan_count(const struct plan *plan);
 /* The selection borrows the plan's recipes, so the plan must outlive it. */
 void plan_select(struct selection *out, const struct plan *plan);
 void selection_free(struct selection *selection);
+
+/* Makes the plan that selection, without committing. */
+void plan_adopt(struct plan *plan, const struct selection *selection);
 
 /* One message for each site that is on, but that the plan's style cannot write. */
 void plan_list_unwritable(text_list *out, const struct plan *plan);

@@ -75,17 +75,32 @@ void plan_serialise(struct buffer *out, const struct plan_copy *copy)
     buffer_add_text(out, "\n  ]\n}\n");
 }
 
-int plan_export(const struct plan *plan, const char *path)
+static void serialise_for_export(struct buffer *out, const struct plan *plan)
 {
     struct plan_copy copy;
-    struct buffer text = {0};
 
     plan_copy(&copy, plan, false);
     json_array_clear(copy.lost);
-    plan_serialise(&text, &copy);
-
-    int status = write_file(path, &text);
+    plan_serialise(out, &copy);
     plan_copy_free(&copy);
+}
+
+json_t *plan_to_json(const struct plan *plan)
+{
+    struct buffer text = {0};
+
+    serialise_for_export(&text, plan);
+    json_t *root = json_loadb(text.data, text.length, 0, NULL);
+    buffer_free(&text);
+    return root;
+}
+
+int plan_export(const struct plan *plan, const char *path)
+{
+    struct buffer text = {0};
+
+    serialise_for_export(&text, plan);
+    int status = write_file(path, &text);
     buffer_free(&text);
     return status;
 }
@@ -128,7 +143,7 @@ static void apply_entries(text_list *lost, struct plan *plan, const json_t *entr
     free(sought);
 }
 
-static int apply(text_list *lost, struct plan *plan, const json_t *root)
+int plan_apply(text_list *lost, struct plan *plan, const json_t *root)
 {
     const json_t *entries = json_object_get(root, "sites");
     const char **choices = allocate(json_array_size(entries), sizeof *choices);
@@ -157,7 +172,7 @@ int plan_import(text_list *lost, struct plan *plan, const char *path)
     if (json_load_stored(&root, path, FORMAT, FORMAT_VERSION) < 0)
         return -1;
 
-    int status = apply(lost, plan, root);
+    int status = plan_apply(lost, plan, root);
     json_decref(root);
     return status < 0 ? fail("%s is damaged. %s", path, last_error()) : 0;
 }
@@ -171,7 +186,7 @@ void plan_carry_over(text_list *lost, struct plan *plan, const struct plan *earl
     plan_serialise(&text, &copy);
 
     json_t *root = json_loadb(text.data, text.length, 0, NULL);
-    if (apply(lost, plan, root) < 0)
+    if (plan_apply(lost, plan, root) < 0)
         list_push(lost, format_text("The selection could not be kept. %s", last_error()));
 
     json_decref(root);

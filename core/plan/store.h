@@ -20,6 +20,8 @@ void plan_copy_free(struct plan_copy *copy);
 /* Appends the JSON text, with one site a line so that it reads well in a diff. */
 void plan_serialise(struct buffer *out, const struct plan_copy *copy);
 
+/* What an exported file holds. */
+struct json_t *plan_to_json(const struct plan *plan);
 int plan_export(const struct plan *plan, const char *path);
 
 /*
@@ -27,6 +29,9 @@ int plan_export(const struct plan *plan, const char *path);
  * is lost, a message is appended to `lost`. A file that cannot be read changes nothing.
  */
 int plan_import(text_list *lost, struct plan *plan, const char *path);
+
+/* The same, from what plan_to_json gave. */
+int plan_apply(text_list *lost, struct plan *plan, const struct json_t *root);
 
 /* The same, from the plan of an earlier scan of the same code. */
 void plan_carry_over(text_list *lost, struct plan *plan, const struct plan *earlier);

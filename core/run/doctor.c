@@ -19,7 +19,7 @@ int examine_system(json_t *findings, const char *python, struct job *job)
     json_t *reply = NULL;
 
     job_progress(job, PROGRESS_UNKNOWN, "Looking at Python and PyTorch");
-    if (worker_start(&worker, &(struct worker_setup){.python = chosen}) < 0 ||
+    if (worker_start(&worker, &(struct worker_setup){.python = chosen}, job) < 0 ||
         worker_call(&reply, worker, json_pack("{s:s}", "op", "doctor"), job) < 0)
         add_finding(findings, "Python", "fail", last_error());
     else

@@ -4,17 +4,39 @@
 #include "core/system/paths.h"
 #include "core/system/process.h"
 
-static bool has_torch(const char *python, struct job *job)
+/* The current folder is left off the path, as it is in the worker. */
+static const char finder[] =
+    "import sys; sys.path = [p for p in sys.path if p]\n"
+    "import importlib.util as u\n"
+    "print('\\n' + u.find_spec(sys.argv[1]).submodule_search_locations[0], end='')";
+
+static char *find_package(const char *python, const char *name, struct job *job)
 {
-    const char *arguments[] = {python, "-c",
-                               "import sys; sys.path = [p for p in sys.path if p]; "
-                               "import importlib.util as u; sys.exit(not u.find_spec('torch'))",
-                               NULL};
+    const char *arguments[] = {python, "-c", finder, name, NULL};
     struct buffer log = {0};
     int code = process_run(&log, (struct command){.arguments = arguments}, NULL, job);
+    const char *line = code == 0 ? strrchr(buffer_text(&log), '\n') : NULL;
+    char *folder = line ? copy_text(line + 1) : NULL;
 
+    if (!folder && code >= 0)
+        set_error("%s has no %s. Pass --python, or run: %s -m pip install %s", python, name, python,
+                  name);
     buffer_free(&log);
-    return code == 0;
+    return folder;
+}
+
+char *python_find_package(const char *python, const char *name)
+{
+    return find_package(python, name, NULL);
+}
+
+static bool has_torch(const char *python, struct job *job)
+{
+    char *folder = find_package(python, "torch", job);
+    bool is_found = folder != NULL;
+
+    free(folder);
+    return is_found;
 }
 
 char *python_choose(const char *wanted, struct job *job)

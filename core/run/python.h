@@ -10,6 +10,9 @@
  */
 NEVER_NULL char *python_choose(const char *wanted, struct job *job);
 
+/* The folder of a package that this Python has, or NULL with the error set. */
+char *python_find_package(const char *python, const char *name);
+
 /* The demo's --eval file. */
 NEVER_NULL char *demo_evaluator(void);
 

@@ -42,23 +42,56 @@ static json_t *import_roots(const char *root)
     return roots;
 }
 
-json_t *load_request(const struct workspace *workspace, const char *device, const char *scratch,
-                     const char *const *recipes)
+static json_t *harness_options(const struct harness *harness)
 {
-    return json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "op", "load", "device", device, "root",
-                     json_path(workspace->root), "import_roots", import_roots(workspace->root),
-                     "evaluator", json_path(workspace->request.evaluator), "scratch",
-                     json_path(scratch), "switches", switches(recipes, workspace->site_count));
+    if (!harness)
+        return json_null();
+    if (harness->model)
+        return json_pack("{s:o, s:o, s:s, s:i, s:i, s:b}", "model", json_text(harness->model),
+                         "data", json_text(harness->data), "dtype", harness->dtype, "batch",
+                         harness->batch, "samples", harness->samples, "trust",
+                         harness->trusts_code);
+
+    json_t *words = json_array();
+    each_item (word, &harness->command)
+        json_array_append_new(words, json_path(*word));
+    return json_pack("{s:o, s:o}", "command", words, "metrics", json_texts(&harness->metrics));
+}
+
+json_t *load_request(const struct workspace *workspace, const char *device, int lane,
+                     const char *scratch, const char *const *recipes)
+{
+    const struct open_request *request = &workspace->request;
+
+    return json_pack("{s:s, s:s, s:i, s:o, s:o, s:o, s:o, s:o, s:o}", "op", "load", "device",
+                     device, "lane", lane, "root", json_path(workspace->root), "import_roots",
+                     import_roots(workspace->root), "evaluator",
+                     json_path(request->evaluator ? request->evaluator : ""), "options",
+                     harness_options(request->harness), "scratch", json_path(scratch), "switches",
+                     switches(recipes, workspace->site_count));
 }
 
 static json_t *evaluation(const char *label, json_t *recipes, json_t *paths,
-                          uint64_t expected_calls)
+                          uint64_t expected_calls, unsigned extras, bool is_timed)
 {
-    return json_pack("{s:s, s:s, s:o, s:o, s:I}", "op", "evaluate", "label", label, "switches",
-                     recipes, "paths", paths, "expected_calls", (json_int_t)expected_calls);
+    return json_pack("{s:s, s:s, s:o, s:o, s:I, s:b, s:b, s:b, s:b}", "op", "evaluate", "label",
+                     label, "switches", recipes, "paths", paths, "expected_calls",
+                     (json_int_t)expected_calls, "observe", extras & RUN_STATISTICS, "digest",
+                     extras & RUN_DIGEST, "holdout", extras & RUN_HOLDOUT, "time", is_timed);
 }
 
-json_t *evaluate_request(const struct selection *selection, const struct trace *baseline)
+/* Emulation is never quicker than the model, so its time is of interest only on real tensor cores.
+ */
+static bool is_worth_timing(const struct selection *selection)
+{
+    for (size_t site = 0; site < selection->workspace->site_count; site++)
+        if (selection->recipes[site] && strstr(selection->recipes[site], "accum=native"))
+            return true;
+    return false;
+}
+
+json_t *evaluate_request(const struct selection *selection, const struct trace *baseline,
+                         unsigned extras)
 {
     json_t *paths = json_array();
     uint64_t calls = 0;
@@ -76,10 +109,11 @@ json_t *evaluate_request(const struct selection *selection, const struct trace *
     }
 
     return evaluation("Running with FP8",
-                      switches(selection->recipes, selection->workspace->site_count), paths, calls);
+                      switches(selection->recipes, selection->workspace->site_count), paths, calls,
+                      extras, extras & RUN_STATISTICS && is_worth_timing(selection));
 }
 
-json_t *verify_request(void)
+json_t *plain_request(const char *label)
 {
-    return evaluation("Verifying the exported patch", json_object(), json_array(), 0);
+    return evaluation(label, json_object(), json_array(), 0, RUN_DIGEST, false);
 }

@@ -6,11 +6,21 @@
 #include "core/system/json.h"
 #include "trace.h"
 
-/* `recipes` has one for each site, or is NULL for none. */
-json_t *load_request(const struct workspace *workspace, const char *device, const char *scratch,
-                     const char *const *recipes);
+/* What an evaluation does besides giving metrics. */
+enum run_extra {
+    RUN_STATISTICS = 1, /* of each cast; and after a NaN, the site that made it */
+    RUN_DIGEST = 2,     /* which verifying needs */
+    RUN_HOLDOUT = 4,    /* on the evaluator's other samples */
+};
 
-json_t *evaluate_request(const struct selection *selection, const struct trace *baseline);
-json_t *verify_request(void);
+/* `recipes` has one for each site, or is NULL for none. */
+json_t *load_request(const struct workspace *workspace, const char *device, int lane,
+                     const char *scratch, const char *const *recipes);
+
+json_t *evaluate_request(const struct selection *selection, const struct trace *baseline,
+                         unsigned extras);
+
+/* With no switch on. */
+json_t *plain_request(const char *label);
 
 #endif

@@ -1,54 +1,39 @@
 #include "result.h"
 
-#include "core/system/json.h"
-#include "gpu/emu/fp8emu.h"
 #include "rewrite/base/text.h"
 
 #include <math.h>
 
-const char *const standing_names[] = {"warm", "cold", "verified", "differs"};
+const char *const standing_names[STANDING_COUNT] = {"warm", "cold", "verified", "differs"};
 
-static void read_metrics(metric_list *out, const json_t *reply)
+struct result *result_new(const json_t *object)
 {
-    const json_t *row = NULL;
-    size_t i = 0;
+    struct result *result = allocate(1, sizeof *result);
+    const json_t *timing = json_object_get(object, "timing");
 
-    json_array_foreach (json_object_get(reply, "metrics"), i, row) {
-        const char *measure = json_member_text(row, "measure");
-
-        list_push(out, (struct metric){format_text("%s%s%s", json_member_text(row, "output"),
-                                                   *measure ? "." : "", measure),
-                                       copy_text(measure),
-                                       strtod(json_member_text(row, "baseline"), NULL),
-                                       strtod(json_member_text(row, "patched"), NULL)});
-    }
+    result->device = copy_text(json_member_text(object, "device"));
+    result->device_name = copy_text(json_member_text(object, "device_name"));
+    result->torch_version = copy_text(json_member_text(object, "torch"));
+    result->data = copy_text(json_member_text(object, "data"));
+    result->digest = copy_text(json_member_text(object, "digest"));
+    result->seconds = json_member_number(object, "seconds");
+    result->baseline_seconds = json_member_number(timing, "baseline");
+    result->patched_seconds = json_member_number(timing, "patched");
+    json_read_texts(&result->notes, json_object_get(object, "notes"));
+    return result;
 }
 
-static void free_metrics(metric_list *metrics)
+/* Only the baseline counts FLOPs, and lists more than one kind of operands. */
+static void take_from_baseline(struct activity *activity, const struct activity *baseline)
 {
-    each_item (metric, metrics) {
-        free(metric->name);
-        free(metric->measure);
-    }
-    free(metrics->items);
-    *metrics = (metric_list){0};
-}
+    activity->flops = baseline->flops;
+    if (baseline->operands)
+        replace_text(&activity->operands, copy_text(baseline->operands));
 
-/* A recipe such as "none" or "q=e4m3" leaves some kinds of site as they are. */
-static bool rounds_anything(const char *text, enum site_kind kind)
-{
-    enum fp8emu_role first = kind == KIND_ATTENTION ? FP8EMU_QUERY : FP8EMU_FACTOR_A;
-    enum fp8emu_role last = kind == KIND_ATTENTION ? FP8EMU_PROBABILITY : FP8EMU_FACTOR_B;
-    fp8emu_recipe *recipe = NULL;
-    bool rounds = false;
-
-    if (fp8emu_recipe_parse(&recipe, text) < 0)
-        return false;
-    for (enum fp8emu_role role = first; role <= last; role++)
-        rounds |= fp8emu_recipe_casts(recipe, role);
-
-    fp8emu_recipe_free(recipe);
-    return rounds;
+    each_item (layer, &activity->layers)
+        each_item (counted, &baseline->layers)
+            if (same_text(layer->path, counted->path))
+                layer->flops = counted->flops;
 }
 
 /* Returns how many of the selected sites ran. */
@@ -64,53 +49,54 @@ static size_t read_sites(struct result *result, const json_t *reply,
             continue;
 
         struct site_ref ref = workspace_site(selection->workspace, site);
-        uint64_t calls = trace_calls(trace, site);
+        struct result_site entry = {site_id(ref), copy_text(recipe), site, 0, trace->sites[site]};
+
+        trace->sites[site] = (struct activity){0};
+        take_from_baseline(&entry.activity, &baseline->sites[site]);
+        if (entry.activity.calls && !json_is_false(json_object_get(reply, "emulation")))
+            entry.share = trace_emulated_share(baseline, site, ref.site->kind, recipe);
 
         if (!result->sites.count || !same_text(recipe, result->recipe))
             replace_text(&result->recipe, copy_text(result->sites.count ? "mixed" : recipe));
-        list_push(&result->sites, (struct result_site){site_id(ref), copy_text(recipe), calls});
-
-        ran += calls > 0;
-        if (calls && rounds_anything(recipe, ref.site->kind))
-            result->flops_emulated += baseline->sites[site].flops;
+        list_push(&result->sites, entry);
+        ran += entry.activity.calls > 0;
+        result->flops_emulated += entry.share;
     }
 
-    result->flops_emulated =
-        baseline->flops > 0 ? fmin(1, result->flops_emulated / baseline->flops) : 0;
+    /* Shares that make up the whole may not sum to exactly that. */
+    result->flops_emulated = result->flops_emulated > 1 - 1e-12 ? 1 : result->flops_emulated;
     trace_free(trace);
     return ran;
 }
 
-static void read_notes(struct result *result, const json_t *reply,
-                       const struct selection *selection)
+static void read_culprit(struct result *result, const json_t *culprit,
+                         const struct workspace *workspace)
 {
-    const json_t *note = NULL;
-    size_t i = 0;
+    size_t site = (size_t)json_integer_value(json_array_get(culprit, 0));
+    const char *path = json_string_value(json_array_get(culprit, 1));
+    bool is_known = path && site < workspace->site_count;
 
-    json_array_foreach (json_object_get(reply, "notes"), i, note)
-        list_push(&result->notes,
-                  json_is_string(note) ? copy_text(json_string_value(note)) : format_text("?"));
-
-    if (selection->style == STYLE_MPEMU)
-        list_push(&result->notes,
-                  format_text("This is fp8swap's emulation on the sites of the mpemu patch. "
-                              "mpemu itself rounds differently."));
+    result->first_nan = is_known ? site_id(workspace_site(workspace, site)) : copy_text("");
+    result->first_nan_path = copy_text(is_known ? path : "");
 }
 
 int result_read(struct result **out, const json_t *reply, const struct selection *selection,
-                const char *default_recipe, const struct trace *baseline)
+                const struct trace *baseline)
 {
-    struct result *result = allocate(1, sizeof *result);
+    struct result *result = result_new(reply);
     const char *other_copy = json_member_text(reply, "other_copy");
     int status = 0;
 
-    result->device = copy_text(json_member_text(reply, "device"));
-    result->device_name = copy_text(json_member_text(reply, "device_name"));
-    result->digest = copy_text(json_member_text(reply, "digest"));
-    result->recipe = copy_text(default_recipe);
-    result->seconds = json_number_value(json_object_get(reply, "seconds"));
-    read_metrics(&result->metrics, reply);
-    read_notes(result, reply, selection);
+    result->recipe = copy_text(selection->recipe);
+    metrics_read(&result->metrics, json_object_get(reply, "metrics"));
+    read_culprit(result, json_object_get(reply, "culprit"), selection->workspace);
+    each_item (unreached, &baseline->unreached)
+        list_push(&result->unreached,
+                  (struct unreached){copy_text(unreached->place), unreached->share});
+    if (selection->style == STYLE_MPEMU)
+        list_push(&result->notes,
+                  format_text("This is fp8swap's emulation on the sites of the mpemu "
+                              "patch. mpemu itself rounds differently."));
 
     size_t ran = read_sites(result, reply, selection, baseline);
     if (*other_copy)
@@ -126,22 +112,45 @@ int result_read(struct result **out, const json_t *reply, const struct selection
                      ? "The filter ran:yes lists the sites that did."
                      : "Nor did any other: check that the evaluator uses the code that is open.");
 
-    if (json_is_false(json_object_get(reply, "emulation")))
-        result->flops_emulated = 0;
     if (status < 0)
         result_free(result);
     *out = status < 0 ? NULL : result;
     return status;
 }
 
+/* A script may print its time, or the like, beside metrics that do repeat. */
+static bool agrees_but_for_noise(const metric_list *metrics, const metric_list *fresh)
+{
+    size_t steady = 0;
+
+    for (size_t i = 0; i < metrics->count && metrics->count == fresh->count; i++) {
+        if (metrics->items[i].noise != 0)
+            continue;
+        if (metrics->items[i].patched != fresh->items[i].patched)
+            return false;
+        steady++;
+    }
+    return steady > 0 && steady < metrics->count;
+}
+
 void result_verify(struct result *result, const json_t *reply)
 {
-    bool agrees = same_text(result->digest, json_member_text(reply, "digest"));
+    metrics_free(&result->fresh_metrics);
+    metrics_read(&result->fresh_metrics, json_object_get(reply, "metrics"));
 
+    bool agrees = same_text(result->digest, json_member_text(reply, "digest")) ||
+                  agrees_but_for_noise(&result->metrics, &result->fresh_metrics);
     result->standing = agrees ? STANDING_VERIFIED : STANDING_DIFFERS;
-    free_metrics(&result->fresh_metrics);
-    if (!agrees)
-        read_metrics(&result->fresh_metrics, reply);
+    if (agrees)
+        metrics_free(&result->fresh_metrics);
+}
+
+const struct result_site *result_find(const struct result *result, const char *id)
+{
+    each_item (site, &result->sites)
+        if (same_text(site->id, id))
+            return site;
+    return NULL;
 }
 
 void result_free(struct result *result)
@@ -152,59 +161,19 @@ void result_free(struct result *result)
     each_item (site, &result->sites) {
         free(site->id);
         free(site->recipe);
+        activity_free(&site->activity);
     }
-    free_metrics(&result->metrics);
-    free_metrics(&result->fresh_metrics);
+    metrics_free(&result->metrics);
+    metrics_free(&result->fresh_metrics);
+    metrics_free(&result->held_out_metrics);
+    unreached_free(&result->unreached);
     text_list_free(&result->notes);
+
+    char *texts[] = {result->device,    result->device_name,   result->torch_version,
+                     result->data,      result->recipe,        result->digest,
+                     result->first_nan, result->first_nan_path};
+    for (size_t i = 0; i < COUNT(texts); i++)
+        free(texts[i]);
     free(result->sites.items);
-    free(result->device);
-    free(result->device_name);
-    free(result->recipe);
-    free(result->digest);
     free(result);
-}
-
-double metric_sqnr(const struct metric *metric)
-{
-    return -20 * log10(metric->patched);
-}
-
-static json_t *metrics_to_json(const metric_list *metrics)
-{
-    json_t *object = json_object();
-
-    each_item (metric, metrics) {
-        json_t *values =
-            json_pack("{s:o, s:o, s:o}", "baseline", json_finite(metric->baseline), "patched",
-                      json_finite(metric->patched), "delta", json_finite(metric_delta(metric)));
-
-        if (same_text(metric->measure, "relative_error"))
-            json_object_set_new(values, "sqnr_db", json_finite(metric_sqnr(metric)));
-        json_object_set_new(object, metric->name, values);
-    }
-    return object;
-}
-
-json_t *result_to_json(const struct result *result)
-{
-    json_t *sites = json_array();
-    json_t *notes = json_array();
-
-    each_item (site, &result->sites)
-        json_array_append_new(sites, json_pack("{s:o, s:I, s:o}", "id", json_text(site->id),
-                                               "calls", (json_int_t)site->calls, "recipe",
-                                               json_text(site->recipe)));
-    each_item (note, &result->notes)
-        json_array_append_new(notes, json_text(*note));
-
-    json_t *object = json_pack(
-        "{s:s, s:s, s:o, s:f, s:o, s:s, s:b, s:f, s:o, s:o}", "device", result->device,
-        "device_name", result->device_name, "recipe", json_text(result->recipe), "flops_emulated",
-        result->flops_emulated, "metrics", metrics_to_json(&result->metrics), "standing",
-        standing_names[result->standing], "verified", result->standing == STANDING_VERIFIED,
-        "seconds", result->seconds, "notes", notes, "sites", sites);
-
-    if (result->standing == STANDING_DIFFERS)
-        json_object_set_new(object, "fresh_metrics", metrics_to_json(&result->fresh_metrics));
-    return object;
 }

@@ -3,65 +3,67 @@
 #define CORE_RESULT_H
 
 #include "core/plan/plan.h"
+#include "metric.h"
 #include "trace.h"
-
-struct metric {
-    char *name;    /* "perplexity", or "logits.kl" */
-    char *measure; /* "" for the evaluator's own number; else how a tensor was compared */
-    double baseline;
-    double patched;
-};
 
 struct result_site {
     char *id;
     char *recipe;
-    uint64_t calls;
+    size_t number;            /* in the workspace that it ran in; not kept */
+    double share;             /* of the model's matrix FLOPs, that it emulated */
+    struct activity activity; /* in this run, with the baseline's FLOPs and operands */
 };
 
 enum standing {
     STANDING_WARM,     /* from a model that was already loaded */
-    STANDING_COLD,     /* from a fresh process, since the baseline does not repeat */
+    STANDING_COLD,     /* from a fresh process */
     STANDING_VERIFIED, /* the exported patch gave the same in a fresh process */
     STANDING_DIFFERS,  /* the exported patch gave something else */
+    STANDING_COUNT,
 };
 
-extern const char *const standing_names[];
-
-typedef LIST(struct metric) metric_list;
+extern const char *const standing_names[STANDING_COUNT];
 
 struct result {
     metric_list metrics;
-    metric_list fresh_metrics; /* what the exported patch gave, where that differs */
+    metric_list fresh_metrics;    /* what the exported patch gave, where that differs */
+    metric_list held_out_metrics; /* on samples that a search did not see */
     LIST(struct result_site) sites;
+    unreached_list unreached;
     text_list notes;
     char *device; /* "cuda:0" */
     char *device_name;
+    char *torch_version;
+    char *data;   /* as the evaluator describes it, or "" */
     char *recipe; /* "mixed" where the sites differ */
     char *digest;
+    char *first_nan;       /* the id of the site that made it, or "" */
+    char *first_nan_path;  /* and its module's path */
     double flops_emulated; /* 0 to 1 */
     double seconds;
+    double baseline_seconds; /* these two are of bare evaluations, and 0 unless they were timed */
+    double patched_seconds;
+    int evaluations; /* of the search that chose the sites, or 0 */
     enum standing standing;
 };
 
-struct json_t;
-
 /* Reads the worker's answer to an evaluation. Fails where a delta would only mislead. */
-int result_read(struct result **out, const struct json_t *reply, const struct selection *selection,
-                const char *default_recipe, const struct trace *baseline);
+int result_read(struct result **out, const json_t *reply, const struct selection *selection,
+                const struct trace *baseline);
 
 /* Compares the answer of a fresh process that ran the exported patch. */
-void result_verify(struct result *result, const struct json_t *reply);
+void result_verify(struct result *result, const json_t *reply);
+
+/* NULL if the site was not on. */
+const struct result_site *result_find(const struct result *result, const char *id);
 
 void result_free(struct result *result);
 
-struct json_t *result_to_json(const struct result *result);
+/* result_json.c. The second reads what the first writes. */
+json_t *result_to_json(const struct result *result);
+NEVER_NULL struct result *result_from_json(const json_t *object);
 
-static inline double metric_delta(const struct metric *metric)
-{
-    return metric->patched == metric->baseline ? 0 : metric->patched - metric->baseline;
-}
-
-/* The signal-to-noise ratio in decibels, for a metric whose measure is "relative_error". */
-double metric_sqnr(const struct metric *metric);
+/* The members that the worker's answer and a stored result have in common. */
+NEVER_NULL struct result *result_new(const json_t *object);
 
 #endif

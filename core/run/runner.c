@@ -1,29 +1,10 @@
-#include "runner.h"
+#include "lanes.h"
 
-#include "core/patch/patch.h"
 #include "core/system/files.h"
-#include "core/system/paths.h"
 #include "python.h"
-#include "requests.h"
-#include "worker.h"
+#include "rewrite/base/text.h"
 
-struct runner {
-    const struct workspace *workspace;
-    const struct run_options *options;
-    char *python;
-    char *scratch;
-    char *device_name;
-    struct stamp evaluator_stamp;
-
-    /* Known from the baseline, and each indexed by site. */
-    struct trace *trace;
-    bool *is_instrumented;
-    bool *is_early; /* it acts while the model loads, so switching it means loading again */
-    bool repeats;
-
-    struct worker *worker;
-    const char **loaded_with; /* the recipes that were on while the worker loaded */
-};
+#include <math.h>
 
 struct runner *runner_new(const struct workspace *workspace, const struct run_options *options)
 {
@@ -34,8 +15,11 @@ struct runner *runner_new(const struct workspace *workspace, const struct run_op
     runner->options = options;
     runner->is_instrumented = allocate(count, sizeof(bool));
     runner->is_early = allocate(count, sizeof(bool));
-    runner->loaded_with = allocate(count, sizeof *runner->loaded_with);
+    runner->lane_count = MAX(1, options->workers);
+    runner->lanes = allocate((size_t)runner->lane_count, sizeof *runner->lanes);
 
+    for (int i = 0; i < runner->lane_count; i++)
+        runner->lanes[i].loaded_with = allocate(count, sizeof(char *));
     for (size_t site = 0; site < count; site++) {
         struct site_ref ref = workspace_site(workspace, site);
         runner->is_instrumented[site] = site_status(ref) == STATUS_LIKELY || ref.site->recipe;
@@ -43,10 +27,17 @@ struct runner *runner_new(const struct workspace *workspace, const struct run_op
     return runner;
 }
 
-static void stop_worker(struct runner *runner)
+static void forget_baseline(struct runner *runner)
 {
-    worker_stop(runner->worker);
-    runner->worker = NULL;
+    for (int i = 0; i < runner->lane_count; i++) {
+        lane_stop(&runner->lanes[i]);
+        for (size_t site = 0; site < runner->workspace->site_count; site++)
+            replace_text(&runner->lanes[i].loaded_with[site], NULL);
+    }
+
+    metrics_free(&runner->metrics);
+    trace_free(runner->trace);
+    runner->trace = NULL;
 }
 
 void runner_free(struct runner *runner)
@@ -54,104 +45,71 @@ void runner_free(struct runner *runner)
     if (!runner)
         return;
 
-    stop_worker(runner);
+    forget_baseline(runner);
     remove_tree(runner->scratch);
-    trace_free(runner->trace);
+    for (int i = 0; i < runner->lane_count; i++)
+        free(runner->lanes[i].loaded_with);
+
+    free(runner->lanes);
     free(runner->is_instrumented);
     free(runner->is_early);
-    free(runner->loaded_with);
     free(runner->device_name);
     free(runner->scratch);
     free(runner->python);
     free(runner);
 }
 
-/* The file with its sites instrumented. They come from the same planner as the patch's edits. */
-static int serve_overlay(struct buffer *out, const char *path, void *context)
+static int start_first_lane(struct runner *runner, struct job *job)
 {
-    const struct runner *runner = context;
-    const struct source_file *file = workspace_find(runner->workspace, path);
+    const char *evaluator = runner->workspace->request.evaluator;
+    json_t *reply = NULL;
 
-    if (!file || !memchr(runner->is_instrumented + file->first_site, true, file->scan.sites.count))
-        return 0;
-
-    text_list numbers = {0};
-    struct buffer source = {0};
-    struct module *module = NULL;
-
-    for (size_t site = file->first_site; site < file->first_site + file->scan.sites.count; site++)
-        list_push(&numbers, runner->is_instrumented[site] ? format_text("%zu", site) : NULL);
-
-    struct choice choice = {STYLE_OVERLAY, (const char *const *)numbers.items, 0};
-    bool is_served = workspace_read(&source, runner->workspace, file) == 0 &&
-                     module_analyse(&module, &source) == 0 &&
-                     module_rewrite(out, module, &choice) == 0;
-
-    module_free(module);
-    buffer_free(&source);
-    text_list_free(&numbers);
-    return is_served ? 1 : -1;
-}
-
-static int serve_patch(struct buffer *out, const char *path, void *context)
-{
-    const struct patch *patch = context;
-
-    each_item (change, &patch->changes) {
-        if (same_text(change->file->path, path)) {
-            buffer_add(out, change->after.data, change->after.length);
-            return 1;
-        }
-    }
-    return 0;
-}
-
-/* Starts a worker, and has it load the model with `recipes` on. */
-static int load(json_t **reply, struct runner *runner, struct worker_setup setup,
-                const char *const *recipes, struct job *job)
-{
-    stop_worker(runner);
-    job_progress(job, PROGRESS_UNKNOWN, "Starting Python");
-
-    if (check_evaluator(runner->workspace->request.evaluator) < 0 ||
+    if ((evaluator && check_evaluator(evaluator) < 0) ||
         (!runner->scratch && make_scratch_folder(&runner->scratch) < 0))
         return -1;
     if (!runner->python)
         runner->python = python_choose(runner->options->python, job);
-
-    setup.python = runner->python;
-    setup.log_path = runner->options->log_path;
-    setup.timeout = runner->options->timeout;
-    if (worker_start(&runner->worker, &setup) < 0)
+    if (lane_load(&reply, runner, runner->lanes, NULL, job) < 0)
         return -1;
 
-    return worker_call(reply, runner->worker,
-                       load_request(runner->workspace,
-                                    runner->options->device ? runner->options->device : "auto",
-                                    runner->scratch, recipes),
-                       job);
+    replace_text(&runner->device_name, copy_text(json_member_text(reply, "device_name")));
+    json_decref(reply);
+    return 0;
 }
 
-static void mark_early(struct runner *runner, const json_t *list)
+static void read_baseline(struct runner *runner, const json_t *reply)
 {
     const json_t *entry = NULL;
     size_t i = 0;
 
-    json_array_foreach (list, i, entry)
+    runner->trace = trace_read(reply, runner->workspace->site_count);
+    runner->repeats = json_is_true(json_object_get(reply, "repeats"));
+    runner->is_cold = json_is_true(json_object_get(reply, "cold"));
+    runner->has_holdout = json_is_true(json_object_get(reply, "holdout"));
+    metrics_read(&runner->metrics, json_object_get(reply, "metrics"));
+
+    json_array_foreach (json_object_get(reply, "early"), i, entry)
         if ((size_t)json_integer_value(entry) < runner->workspace->site_count)
             runner->is_early[json_integer_value(entry)] = true;
 }
 
-static int load_overlay(struct runner *runner, struct job *job)
+/* What still differs in a fresh process is noise, rather than state that an evaluation left. */
+static int measure_noise(struct runner *runner, struct job *job)
 {
     json_t *reply = NULL;
+    metric_list again = {0};
 
-    if (load(&reply, runner, (struct worker_setup){.serve = serve_overlay, .context = runner},
-             runner->loaded_with, job) < 0)
+    if ((!runner->is_cold && start_first_lane(runner, job) < 0) ||
+        lane_call(&reply, runner->lanes, plain_request("Measuring the baseline's noise"), job) < 0)
         return -1;
 
-    mark_early(runner, json_object_get(reply, "early"));
-    replace_text(&runner->device_name, copy_text(json_member_text(reply, "device_name")));
+    metrics_read(&again, json_object_get(reply, "metrics"));
+    for (size_t i = 0; i < MIN(again.count, runner->metrics.count); i++)
+        runner->metrics.items[i].noise = fabs(metric_delta(&again.items[i]));
+
+    if (!runner->is_cold)
+        lane_stop(runner->lanes);
+    metrics_free(&again);
     json_decref(reply);
     return 0;
 }
@@ -160,32 +118,19 @@ static int measure_baseline(struct runner *runner, struct job *job)
 {
     json_t *reply = NULL;
 
-    memset(runner->loaded_with, 0, runner->workspace->site_count * sizeof *runner->loaded_with);
-    if (load_overlay(runner, job) < 0 ||
-        worker_call(&reply, runner->worker, json_pack("{s:s}", "op", "baseline"), job) < 0)
+    if (start_first_lane(runner, job) < 0 ||
+        lane_call(&reply, runner->lanes, json_pack("{s:s}", "op", "baseline"), job) < 0)
         return -1;
 
-    runner->trace = trace_read(reply, runner->workspace->site_count);
-    runner->repeats = json_is_true(json_object_get(reply, "repeats"));
-    mark_early(runner, json_object_get(reply, "early"));
+    read_baseline(runner, reply);
     json_decref(reply);
-
-    if (!runner->repeats)
-        stop_worker(runner);
-    return 0;
-}
-
-/* After a failure, nothing is known of the worker's state. */
-static int settle(struct runner *runner, int status)
-{
-    if (status < 0)
-        stop_worker(runner);
-    return status;
+    return runner->repeats ? 0 : measure_noise(runner, job);
 }
 
 int runner_prepare(struct runner *runner, const struct selection *selection, struct job *job)
 {
-    struct stamp stamp = stamp_of(runner->workspace->request.evaluator);
+    const char *evaluator = runner->workspace->request.evaluator;
+    struct stamp stamp = evaluator ? stamp_of(evaluator) : (struct stamp){0};
     bool is_outdated = memcmp(&stamp, &runner->evaluator_stamp, sizeof stamp) != 0;
 
     for (size_t site = 0; site < runner->workspace->site_count; site++) {
@@ -195,54 +140,21 @@ int runner_prepare(struct runner *runner, const struct selection *selection, str
     if (runner->trace && !is_outdated)
         return 0;
 
-    trace_free(runner->trace);
-    runner->trace = NULL;
+    forget_baseline(runner);
     runner->evaluator_stamp = stamp;
-    return settle(runner, measure_baseline(runner, job));
-}
+    if (measure_baseline(runner, job) == 0)
+        return 0;
 
-/* Loads the model again unless the one that is loaded would be the same. */
-static int ready_worker(struct runner *runner, const struct selection *selection, struct job *job)
-{
-    bool is_ready = worker_is_alive(runner->worker);
-
-    for (size_t site = 0; site < runner->workspace->site_count; site++) {
-        const char *wanted =
-            runner->is_early[site] || !runner->repeats ? selection->recipes[site] : NULL;
-
-        is_ready &= same_text(wanted, runner->loaded_with[site]);
-        runner->loaded_with[site] = wanted;
-    }
-    return is_ready ? 0 : load_overlay(runner, job);
+    forget_baseline(runner);
+    return -1;
 }
 
 int runner_run(struct result **out, struct runner *runner, const struct selection *selection,
-               const char *default_recipe, struct job *job)
+               unsigned extras, struct job *job)
 {
-    json_t *reply = NULL;
-
-    if (runner_prepare(runner, selection, job) < 0 ||
-        settle(runner, ready_worker(runner, selection, job)) < 0)
+    if (runner_prepare(runner, selection, job) < 0)
         return -1;
-
-    json_t *request = evaluate_request(selection, runner->trace);
-    if (settle(runner, worker_call(&reply, runner->worker, request, job)) < 0)
-        return -1;
-
-    int status = result_read(out, reply, selection, default_recipe, runner->trace);
-    json_decref(reply);
-    if (runner->repeats)
-        return status;
-
-    stop_worker(runner);
-    if (status == 0) {
-        (*out)->standing = STANDING_COLD;
-        list_push(
-            &(*out)->notes,
-            format_text("The baseline did not repeat (training, a lazy cache or noise), so "
-                        "each run loads the model anew. If it is noise, it is in the delta too."));
-    }
-    return status;
+    return lane_run(out, runner, runner->lanes, selection, extras, job);
 }
 
 int runner_verify(struct result *result, struct runner *runner, const struct selection *selection,
@@ -259,30 +171,40 @@ int runner_verify(struct result *result, struct runner *runner, const struct sel
     /* The warm worker makes way, as the GPU may not have room for the model twice. */
     int status = patch_build(&patch, selection, NULL, job);
     if (status == 0)
-        status = load(&loaded, runner,
-                      (struct worker_setup){.serve = serve_patch, .context = &patch}, NULL, job);
+        status = lane_load(&loaded, runner, runner->lanes, &patch, job);
     if (status == 0)
-        status = worker_call(&reply, runner->worker, verify_request(), job);
+        status =
+            lane_call(&reply, runner->lanes, plain_request("Verifying the exported patch"), job);
     if (status == 0)
         result_verify(result, reply);
     else if (!job_cancelled(job))
         set_error("The exported patch failed in a fresh process. %s", last_error());
 
-    stop_worker(runner);
+    lane_stop(runner->lanes);
     json_decref(reply);
     json_decref(loaded);
     patch_free(&patch);
     return status;
 }
 
-const struct trace *runner_trace(const struct runner *runner)
+struct trace *runner_trace(const struct runner *runner)
 {
     return runner->trace;
 }
 
+const metric_list *runner_metrics(const struct runner *runner)
+{
+    return &runner->metrics;
+}
+
+bool runner_has_holdout(const struct runner *runner)
+{
+    return runner->has_holdout;
+}
+
 bool runner_is_warm(const struct runner *runner)
 {
-    return runner->trace && worker_is_alive(runner->worker);
+    return runner->trace && !runner->is_cold && worker_is_alive(runner->lanes->worker);
 }
 
 const char *runner_device_name(const struct runner *runner)

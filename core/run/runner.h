@@ -5,12 +5,15 @@
 #ifndef CORE_RUNNER_H
 #define CORE_RUNNER_H
 
+#include "requests.h"
 #include "result.h"
 
 struct run_options {
-    const char *python; /* or NULL to choose one */
-    const char *device; /* cpu, cuda or cuda:N; auto or NULL takes a GPU if there is one */
+    const char *python;   /* or NULL to choose one */
+    const char *device;   /* cpu, cuda or cuda:N; auto or NULL takes a GPU if there is one */
+    const char *launcher; /* such as "srun --gres=gpu:1", or NULL */
     const char *log_path;
+    int workers;    /* for trials; 0 is 1 */
     double timeout; /* seconds for each step, or 0 */
 };
 
@@ -24,15 +27,20 @@ void runner_free(struct runner *runner);
 /* Loads the model and measures the baseline, unless that has been done. */
 int runner_prepare(struct runner *runner, const struct selection *selection, struct job *job);
 
+/* `extras` are of enum run_extra. */
 int runner_run(struct result **out, struct runner *runner, const struct selection *selection,
-               const char *default_recipe, struct job *job);
+               unsigned extras, struct job *job);
 
 /* Runs the exported patch in a fresh process, and updates the result's standing. */
 int runner_verify(struct result *result, struct runner *runner, const struct selection *selection,
                   struct job *job);
 
 /* NULL until there is a baseline. */
-const struct trace *runner_trace(const struct runner *runner);
+struct trace *runner_trace(const struct runner *runner);
+
+/* These two need a baseline. The metrics are the baseline's against itself. */
+const metric_list *runner_metrics(const struct runner *runner);
+bool runner_has_holdout(const struct runner *runner);
 
 bool runner_is_warm(const struct runner *runner);
 

@@ -1,57 +1,123 @@
 #include "trace.h"
 
-#include "core/system/json.h"
+#include "core/plan/recipe.h"
+#include "rewrite/base/text.h"
 
-static struct trace *trace_new(size_t site_count)
+static struct layer *layer_at(struct activity *activity, const char *path)
 {
-    struct trace *trace = allocate(1, sizeof *trace);
+    each_item (layer, &activity->layers)
+        if (same_text(layer->path, path))
+            return layer;
 
-    trace->sites = allocate(site_count, sizeof *trace->sites);
-    trace->site_count = site_count;
-    return trace;
+    list_push(&activity->layers, (struct layer){.path = copy_text(path)});
+    return list_last(&activity->layers);
+}
+
+void activity_add(struct activity *activity, const json_t *entry)
+{
+    const json_t *part = NULL;
+    size_t i = 0;
+
+    if (!activity->operands)
+        activity->operands = copy_text(json_member_text(entry, "operands"));
+
+    json_array_foreach (json_object_get(entry, "layers"), i, part) {
+        struct layer *layer = layer_at(activity, json_member_text(part, "path"));
+
+        layer->calls += json_member_count(part, "calls");
+        layer->flops += json_member_number(part, "flops");
+        statistics_add(&layer->statistics, json_object_get(part, "tensors"));
+
+        activity->calls += json_member_count(part, "calls");
+        activity->flops += json_member_number(part, "flops");
+        statistics_add(&activity->statistics, json_object_get(part, "tensors"));
+    }
+}
+
+void activity_free(struct activity *activity)
+{
+    each_item (layer, &activity->layers) {
+        free(layer->path);
+        free(layer->statistics.items);
+    }
+    free(activity->layers.items);
+    free(activity->statistics.items);
+    free(activity->operands);
+}
+
+static int compare_unreached(const void *left, const void *right)
+{
+    const struct unreached *a = left;
+    const struct unreached *b = right;
+
+    return (a->share < b->share) - (a->share > b->share);
 }
 
 struct trace *trace_read(const json_t *report, size_t site_count)
 {
-    struct trace *trace = trace_new(site_count);
-    const json_t *entry = NULL;
+    struct trace *trace = allocate(1, sizeof *trace);
+    const char *place = NULL;
+    json_t *entry = NULL;
     size_t i = 0;
 
-    trace->flops = json_number_value(json_object_get(report, "flops"));
-    json_array_foreach (json_object_get(report, "sites"), i, entry) {
-        size_t site = (size_t)json_integer_value(json_object_get(entry, "site"));
-        if (site >= site_count)
-            continue;
+    trace->holders = 1;
+    trace->sites = allocate(site_count, sizeof *trace->sites);
+    trace->site_count = site_count;
+    trace->flops = json_member_number(report, "flops");
 
-        struct activity *activity = &trace->sites[site];
-        activity->calls = (uint64_t)json_integer_value(json_object_get(entry, "calls"));
-        activity->flops = json_number_value(json_object_get(entry, "flops"));
-        replace_text(&activity->operands, copy_text(json_member_text(entry, "operands")));
-        trace->calls += activity->calls;
-    }
+    json_array_foreach (json_object_get(report, "sites"), i, entry)
+        if (json_member_count(entry, "site") < site_count)
+            activity_add(&trace->sites[json_member_count(entry, "site")], entry);
+    for (size_t site = 0; site < site_count; site++)
+        trace->calls += trace->sites[site].calls;
+
+    json_object_foreach (json_object_get(report, "unreached"), place, entry)
+        list_push(
+            &trace->unreached,
+            (struct unreached){copy_text(place), json_number_value(entry) / MAX(trace->flops, 1)});
+    list_sort(&trace->unreached, compare_unreached);
     return trace;
 }
 
-struct trace *trace_copy(const struct trace *trace)
+struct trace *trace_hold(struct trace *trace)
 {
-    struct trace *copy = trace_new(trace->site_count);
+    if (trace)
+        trace->holders++;
+    return trace;
+}
 
-    copy->calls = trace->calls;
-    copy->flops = trace->flops;
-    for (size_t site = 0; site < trace->site_count; site++) {
-        copy->sites[site] = trace->sites[site];
-        copy->sites[site].operands = copy_text(trace->sites[site].operands);
-    }
-    return copy;
+void unreached_free(unreached_list *list)
+{
+    each_item (unreached, list)
+        free(unreached->place);
+    free(list->items);
 }
 
 void trace_free(struct trace *trace)
 {
-    if (!trace)
+    if (!trace || --trace->holders > 0)
         return;
 
     for (size_t site = 0; site < trace->site_count; site++)
-        free(trace->sites[site].operands);
+        activity_free(&trace->sites[site]);
+    unreached_free(&trace->unreached);
     free(trace->sites);
     free(trace);
+}
+
+double trace_emulated_share(const struct trace *trace, size_t site, enum site_kind kind,
+                            const char *text)
+{
+    if (trace_share(trace, site) == 0)
+        return 0;
+
+    fp8emu_recipe *recipe = recipe_open(text);
+    double flops = 0;
+
+    each_item (layer, &trace->sites[site].layers)
+        if (recipe_rounds(recipe, kind) && fp8emu_recipe_applies(recipe, layer->path))
+            flops += layer->flops;
+
+    fp8emu_recipe_free(recipe);
+    return flops / trace->flops;
 }

@@ -1,28 +1,58 @@
-/* What the baseline run saw each site do. Only calls with floating tensors count. */
+/* What an evaluation saw each site do. Only calls with floating tensors count. */
 #ifndef CORE_TRACE_H
 #define CORE_TRACE_H
 
-#include "rewrite/base/memory.h"
+#include "rewrite/site.h"
+#include "statistics.h"
+
+#include <stdatomic.h>
+
+/* A site's calls under one module path, which is "" outside modules and in a model never bound. */
+struct layer {
+    char *path;
+    uint64_t calls;
+    double flops;
+    statistics_list statistics;
+};
 
 struct activity {
     uint64_t calls;
     double flops;
-    char *operands; /* "float32 [8,64] [64,64]" at the first call, or NULL */
+    char *operands; /* "float32 [8,64] [64,64]", for the first few kinds of call; or NULL */
+    statistics_list statistics;
+    LIST(struct layer) layers;
 };
 
+/* Matrix FLOPs that were at no site. */
+struct unreached {
+    char *place; /* "nn.MultiheadAttention", or a file and line */
+    double share;
+};
+
+typedef LIST(struct unreached) unreached_list;
+
+/* It never changes once read, so threads may share it. */
 struct trace {
     struct activity *sites; /* one for each site of the workspace */
     size_t site_count;
     uint64_t calls;
-    double flops; /* of all the model's matrix products, at a site or not */
+    double flops;             /* of all the model's matrix products, at a site or not */
+    unreached_list unreached; /* the greatest first */
+    atomic_int holders;
 };
 
-struct json_t;
+/* Adds the "layers" of a site's entry in a report, or in a stored result. */
+void activity_add(struct activity *activity, const json_t *entry);
+void activity_free(struct activity *activity);
 
 /* `report` is the worker's answer to a baseline or an evaluation. */
-NEVER_NULL struct trace *trace_read(const struct json_t *report, size_t site_count);
-NEVER_NULL struct trace *trace_copy(const struct trace *trace);
+NEVER_NULL struct trace *trace_read(const json_t *report, size_t site_count);
+
+/* Each holder frees it. NULL gives NULL. */
+struct trace *trace_hold(struct trace *trace);
 void trace_free(struct trace *trace);
+
+void unreached_free(unreached_list *list);
 
 static inline uint64_t trace_calls(const struct trace *trace, size_t site)
 {
@@ -34,5 +64,9 @@ static inline double trace_share(const struct trace *trace, size_t site)
 {
     return trace && trace->flops > 0 ? trace->sites[site].flops / trace->flops : 0;
 }
+
+/* The same for those of its layers in which a recipe rounds anything. */
+double trace_emulated_share(const struct trace *trace, size_t site, enum site_kind kind,
+                            const char *recipe);
 
 #endif

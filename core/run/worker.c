@@ -37,6 +37,7 @@ struct worker {
     int events;
     int log;
     struct buffer received;
+    bool is_quiet;
 };
 
 static int open_log(const char *path)
@@ -48,7 +49,39 @@ static int open_log(const char *path)
                    : log;
 }
 
-static int spawn(struct worker *worker, int input, int output)
+/*
+ * ssh gives its arguments to a shell and srun does not, so no quoting would suit both. A launcher
+ * is therefore given only `sh`, which then reads the real command from its input.
+ */
+static int spawn_through_launcher(struct worker *worker, struct command command, int requests)
+{
+    char *line = format_text("exec %s sh", worker->setup.launcher);
+    char *folder = path_absolute(".");
+    struct buffer script = {0};
+
+    buffer_add_text(&script, "cd ");
+    add_shell_word(&script, folder);
+    buffer_add_text(&script, "; exec env");
+    for (int part = 0; part < 2; part++) {
+        for (const char *const *word = part ? command.arguments : command.environment; *word;
+             word++) {
+            buffer_add_byte(&script, ' ');
+            add_shell_word(&script, *word);
+        }
+    }
+    buffer_add_byte(&script, '\n');
+
+    command.arguments = (const char *[]){"sh", "-c", line, NULL};
+    write_all(requests, script.data, script.length);
+    int status = process_start(&worker->process, &command);
+
+    buffer_free(&script);
+    free(folder);
+    free(line);
+    return status;
+}
+
+static int spawn(struct worker *worker, const int requests[2], int output)
 {
     char *package = python_package_root();
     char *folder = program_path("");
@@ -56,9 +89,9 @@ static int spawn(struct worker *worker, int input, int output)
     const char *arguments[] = {worker->setup.python, "-u", "-c", bootstrap, package, NULL};
     const char *environment[] = {"PYTHONDONTWRITEBYTECODE=1", build,
                                  getenv("PYTHONHASHSEED") ? NULL : "PYTHONHASHSEED=0", NULL};
-
-    int status = process_start(
-        &worker->process, &(struct command){arguments, environment, input, output, worker->log});
+    struct command command = {arguments, environment, requests[0], output, worker->log};
+    int status = worker->setup.launcher ? spawn_through_launcher(worker, command, requests[1])
+                                        : process_start(&worker->process, &command);
 
     free(build);
     free(folder);
@@ -66,7 +99,9 @@ static int spawn(struct worker *worker, int input, int output)
     return status < 0 ? fail("%s Pass --python with a Python that has PyTorch.", last_error()) : 0;
 }
 
-int worker_start(struct worker **out, const struct worker_setup *setup)
+static int await(json_t **out, struct worker *worker, const char *wanted, struct job *job);
+
+int worker_start(struct worker **out, const struct worker_setup *setup, struct job *job)
 {
     struct worker *worker = allocate(1, sizeof *worker);
     int requests[2] = {-1, -1};
@@ -79,13 +114,19 @@ int worker_start(struct worker **out, const struct worker_setup *setup)
     if (status == 0 && (pipe2(requests, O_CLOEXEC) < 0 || pipe2(events, O_CLOEXEC) < 0))
         status = fail("Cannot make a pipe: %s.", strerror(errno));
     if (status == 0)
-        status = spawn(worker, requests[0], events[1]);
+        status = spawn(worker, requests, events[1]);
 
     close(requests[0]);
     close(events[1]);
     worker->requests = requests[1];
     worker->events = events[0];
     fcntl(worker->requests, F_SETFL, O_NONBLOCK);
+
+    /* Until Python is there, a launcher's shell would take a request for more of its script. */
+    json_t *greeting = NULL;
+    if (status == 0 && setup->launcher)
+        status = await(&greeting, worker, "ready", job);
+    json_decref(greeting);
 
     if (status < 0)
         worker_stop(worker);
@@ -98,13 +139,23 @@ void worker_stop(struct worker *worker)
     if (!worker)
         return;
 
+    /* The end of its input stops a worker that is elsewhere, and the launcher then tidies up. */
+    close(worker->requests);
+    for (double end = now() + LAST_WORDS_SECONDS;
+         worker->setup.launcher && worker_is_alive(worker) && now() < end;)
+        usleep(1000);
+
     if (worker->process)
         process_stop(worker->process);
-    close(worker->requests);
     close(worker->events);
     close(worker->log);
     buffer_free(&worker->received);
     free(worker);
+}
+
+void worker_set_quiet(struct worker *worker, bool is_quiet)
+{
+    worker->is_quiet = is_quiet;
 }
 
 bool worker_is_alive(const struct worker *worker)
@@ -200,7 +251,8 @@ static int report_death(struct worker *worker)
                   WTERMSIG(status),
                   WTERMSIG(status) == SIGKILL ? " It may have run out of memory." : "");
     else
-        set_error("The worker (%s) exited with status %d before it answered.", worker->setup.python,
+        set_error("The worker (%s) exited with status %d before it answered.",
+                  worker->setup.launcher ? worker->setup.launcher : worker->setup.python,
                   WEXITSTATUS(status));
 
     append_log(worker);
@@ -259,18 +311,17 @@ static int handle(struct worker *worker, const json_t *event, struct job *job)
         return serve(worker, event, job);
     if (same_text(name, "error"))
         return fail("%s", json_member_text(event, "message"));
-    if (same_text(name, "progress"))
+    if (same_text(name, "progress") && !worker->is_quiet)
         job_progress(job, json_number_value(json_object_get(event, "share")), "%s",
                      json_member_text(event, "label"));
     return 0;
 }
 
-int worker_call(json_t **reply, struct worker *worker, json_t *request, struct job *job)
+static int await(json_t **out, struct worker *worker, const char *wanted, struct job *job)
 {
     double deadline = now() + worker->setup.timeout;
     int status = 0;
 
-    send_message(worker, request, job);
     while (status == 0) {
         json_t *event = NULL;
 
@@ -279,12 +330,18 @@ int worker_call(json_t **reply, struct worker *worker, json_t *request, struct j
         if (receive(&event, worker) == GONE)
             return report_death(worker);
 
-        if (same_text(json_member_text(event, "event"), "done")) {
-            *reply = event;
+        if (same_text(json_member_text(event, "event"), wanted)) {
+            *out = event;
             return 0;
         }
         status = handle(worker, event, job);
         json_decref(event);
     }
     return status;
+}
+
+int worker_call(json_t **reply, struct worker *worker, json_t *request, struct job *job)
+{
+    send_message(worker, request, job);
+    return await(reply, worker, "done", job);
 }

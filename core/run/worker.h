@@ -9,6 +9,7 @@ struct worker;
 
 struct worker_setup {
     const char *python;
+    const char *launcher; /* a shell command that runs its arguments elsewhere, or NULL */
     const char *log_path; /* for all that the model prints, or NULL to keep it only for errors */
     double timeout;       /* seconds for one request, or 0 */
 
@@ -18,7 +19,7 @@ struct worker_setup {
     void *context;
 };
 
-int worker_start(struct worker **out, const struct worker_setup *setup);
+int worker_start(struct worker **out, const struct worker_setup *setup, struct job *job);
 void worker_stop(struct worker *worker);
 
 /*
@@ -26,6 +27,9 @@ void worker_stop(struct worker *worker);
  * After a failure the worker is in no known state, and must be stopped.
  */
 int worker_call(json_t **reply, struct worker *worker, json_t *request, struct job *job);
+
+/* While it is set, the worker's progress is not passed on to the job. */
+void worker_set_quiet(struct worker *worker, bool is_quiet);
 
 /* False if it has died while idle. */
 bool worker_is_alive(const struct worker *worker);

@@ -56,6 +56,35 @@ const char *json_member_text(const json_t *object, const char *key)
     return text ? text : "";
 }
 
+double json_member_number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+uint64_t json_member_count(const json_t *object, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+json_t *json_texts(const text_list *texts)
+{
+    json_t *array = json_array();
+
+    each_item (text, texts)
+        json_array_append_new(array, json_text(*text));
+    return array;
+}
+
+void json_read_texts(text_list *out, const json_t *array)
+{
+    const json_t *item = NULL;
+    size_t i = 0;
+
+    json_array_foreach (array, i, item)
+        if (json_is_string(item))
+            list_push(out, copy_text(json_string_value(item)));
+}
+
 static int add_chunk(const char *bytes, size_t length, void *out)
 {
     buffer_add(out, bytes, length);
@@ -84,24 +113,33 @@ void json_append_text(struct buffer *out, const char *text)
     buffer_add_byte(out, '"');
 }
 
-int json_load_stored(json_t **out, const char *path, const char *format, int version)
+int json_load_limited(json_t **out, const char *path, size_t limit)
 {
     struct buffer text = {0};
     json_error_t error;
+    int status = read_file(&text, path, limit);
 
-    if (read_file(&text, path, STORED_SIZE_LIMIT) < 0) {
-        buffer_free(&text);
-        return -1;
+    if (status == 0) {
+        size_t mark = starts_with(buffer_text(&text), "\xEF\xBB\xBF") ? 3 : 0;
+
+        *out = json_loadb(buffer_text(&text) + mark, text.length - mark, 0, &error);
+        status = *out ? 0 : fail("%s is damaged at line %d: %s.", path, error.line, error.text);
     }
+    buffer_free(&text);
+    return status;
+}
 
-    size_t mark = starts_with(buffer_text(&text), "\xEF\xBB\xBF") ? 3 : 0;
-    json_t *root = json_loadb(buffer_text(&text) + mark, text.length - mark, 0, &error);
+int json_load_stored(json_t **out, const char *path, const char *format, int version)
+{
+    json_t *root = NULL;
+
+    if (json_load_limited(&root, path, STORED_SIZE_LIMIT) < 0)
+        return -1;
+
     json_int_t found = json_integer_value(json_object_get(root, "version"));
     int status = 0;
 
-    if (!root)
-        status = fail("%s is damaged at line %d: %s.", path, error.line, error.text);
-    else if (!same_text(json_member_text(root, "format"), format) || found < 1)
+    if (!same_text(json_member_text(root, "format"), format) || found < 1)
         status = fail("%s is not an %s file.", path, format);
     else if (found > version)
         status = fail("%s has version %lld, from a newer fp8swap. Update fp8swap to open it.", path,
@@ -110,6 +148,5 @@ int json_load_stored(json_t **out, const char *path, const char *format, int ver
     if (status < 0)
         json_decref(root);
     *out = status < 0 ? NULL : root;
-    buffer_free(&text);
     return status;
 }

@@ -19,11 +19,22 @@ void json_read_bytes(struct buffer *out, const json_t *string);
 /* A member that is a string, or "". */
 NEVER_NULL const char *json_member_text(const json_t *object, const char *key);
 
+/* A member that is a number, or 0. */
+double json_member_number(const json_t *object, const char *key);
+uint64_t json_member_count(const json_t *object, const char *key);
+
+/* Each text, and back. Items that are no strings are passed over. */
+json_t *json_texts(const text_list *texts);
+void json_read_texts(text_list *out, const json_t *array);
+
 /* Appends the value on one line, all in ASCII so that no terminal acts on it, and releases it. */
 void json_append(struct buffer *out, json_t *value);
 
 /* The same for json_text(text), but quickly. */
 void json_append_text(struct buffer *out, const char *text);
+
+/* Reads a file of at most `limit` bytes, which may begin with a byte order mark. */
+int json_load_limited(json_t **out, const char *path, size_t limit);
 
 /*
  * Reads a stored file: an object whose "format" is `format`, and whose "version" is at most

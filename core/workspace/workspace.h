@@ -31,11 +31,25 @@ struct source_file {
     atomic_bool is_scanned;
 };
 
+/* An evaluator that is not a file: a Hugging Face model, or else a command. */
+struct harness {
+    const char *model;
+    const char *data;
+    const char *dtype;
+    int batch; /* 0 for the default, like the next */
+    int samples;
+    bool trusts_code;
+
+    text_list command;
+    text_list metrics; /* regular expressions */
+};
+
 /* What to open. */
 struct open_request {
-    text_list targets; /* several only if all are local; none for the demo */
-    char *evaluator;   /* an absolute path, or NULL */
-    bool update;       /* fetch again what was fetched before */
+    text_list targets;             /* several only if all are local; none for the demo */
+    char *evaluator;               /* an absolute path, or NULL */
+    const struct harness *harness; /* in its place, or NULL; borrowed */
+    bool update;                   /* fetch again what was fetched before */
     bool follow_imports;
 };
 
@@ -65,6 +79,11 @@ struct site_ref {
     const struct source_file *file;
     const struct site *site;
 };
+
+static inline bool has_evaluator(const struct open_request *request)
+{
+    return request->evaluator || request->harness;
+}
 
 void open_request_copy(struct open_request *out, const struct open_request *request);
 void open_request_free(struct open_request *request);

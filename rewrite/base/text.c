@@ -1,5 +1,7 @@
 #include "text.h"
 
+#include <ctype.h>
+
 #include <endian.h>
 
 bool ends_with(const char *text, const char *suffix)
@@ -119,4 +121,20 @@ void add_control_name(struct buffer *out, uint32_t character)
         buffer_format(out, "^%c", (char)(character ^ 0x40));
     else
         buffer_format(out, "<%02X>", character);
+}
+
+void add_shell_word(struct buffer *out, const char *word)
+{
+    bool is_plain = *word;
+
+    for (const char *at = word; *at; at++)
+        is_plain &= isalnum((unsigned char)*at) || strchr("/._-+=,:", *at);
+
+    buffer_add_text(out, is_plain ? "" : "'");
+    for (; *word; word++) {
+        if (*word == '\'')
+            buffer_add_text(out, "'\\'");
+        buffer_add_byte(out, *word);
+    }
+    buffer_add_text(out, is_plain ? "" : "'");
 }

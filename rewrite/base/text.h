@@ -45,4 +45,7 @@ bool is_control(uint32_t character);
 /* Appends a visible stand-in for a control character, such as ^[ or <202E>. */
 void add_control_name(struct buffer *out, uint32_t character);
 
+/* Appends a word so that a POSIX shell reads it as exactly that. */
+void add_shell_word(struct buffer *out, const char *word);
+
 #endif

@@ -80,10 +80,10 @@ def test_training_compiles_and_runs_under_autocast():
 
 def test_the_demo_trains_under_hybrid_nearly_as_well(patched_demo):
     def perplexity(module):
-        rows, held_out = training.passages()
+        rows, held_out, _ = training.passages()
         network = training.train(module.Model, rows, steps=300)
         with torch.no_grad():
-            return training.loss(network(held_out[:, :-1]), held_out).exp()
+            return training.losses(network(held_out[:, :-1]), held_out).mean().exp()
 
     plain, hybrid = perplexity(model), perplexity(patched_demo("hybrid"))
     assert plain != hybrid

@@ -15,6 +15,12 @@ static int measure_baseline(void *argument, struct job *job)
     return status;
 }
 
+/* One model runs a tiny part of transformers, and a patch for all the rest would be of no use. */
+static bool takes_what_ran(const struct options *options)
+{
+    return options->harness.model && !options->selects.count && !options->plan;
+}
+
 int batch_open(struct batch *out, const struct options *options)
 {
     const char *evaluator = options->request.evaluator;
@@ -32,8 +38,10 @@ int batch_open(struct batch *out, const struct options *options)
         remark("There are no Python files in %s.", out->workspace->root);
 
     out->plan = plan_new(out->workspace);
-    out->runner = evaluator ? runner_new(out->workspace, &options->run) : NULL;
-    return options_need_trace(options) ? wait_for(measure_baseline, out) : 0;
+    out->runner =
+        has_evaluator(&options->request) ? runner_new(out->workspace, &options->run) : NULL;
+    return options_need_trace(options) || takes_what_ran(options) ? wait_for(measure_baseline, out)
+                                                                  : 0;
 }
 
 /* Sites that were asked for by name or status, but cannot be swapped at all. */
@@ -55,16 +63,32 @@ int batch_select(struct batch *batch)
 {
     const struct options *options = batch->options;
     text_list notices = {0};
-    int status =
-        apply_options(&notices, batch->plan, options, DEFAULT_SELECTION, batch_trace(batch));
+    const char *fallback =
+        takes_what_ran(options) ? DEFAULT_SELECTION " ran:yes" : DEFAULT_SELECTION;
+    int status = apply_options(&notices, batch->plan, options, fallback, batch_trace(batch));
 
     list_blocked(&notices, batch);
     plan_list_unwritable(&notices, batch->plan);
     remark_all(&notices);
     plan_select(&batch->selection, batch->plan);
 
-    return status == 0 && options->save_plan ? plan_export(batch->plan, options->save_plan)
-                                             : status;
+    return status == 0 && options->save_plan && options->command != COMMAND_TUNE
+               ? plan_export(batch->plan, options->save_plan)
+               : status;
+}
+
+int batch_select_some(struct batch *batch)
+{
+    const struct options *options = batch->options;
+
+    if (batch_select(batch) < 0)
+        return -1;
+
+    /* Only `--select none` asks for a delta of zero. */
+    if (batch->selection.count || text_list_has(&options->selects, "none") || options->plan)
+        return 0;
+    return fail("No site is selected, so there is nothing to measure. `fp8swap scan` lists the "
+                "sites; --select none measures the baseline alone.");
 }
 
 const struct trace *batch_trace(const struct batch *batch)

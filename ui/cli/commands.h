@@ -2,6 +2,7 @@
 #ifndef UI_COMMANDS_H
 #define UI_COMMANDS_H
 
+#include "core/run/history.h"
 #include "ui/options.h"
 
 #define DEFAULT_SELECTION "kind:linear,matmul,attention"
@@ -9,6 +10,11 @@
 enum exit_code scan_command(const struct options *options);
 enum exit_code patch_command(const struct options *options);
 enum exit_code run_command(const struct options *options);
+enum exit_code rank_command(const struct options *options);
+enum exit_code tune_command(const struct options *options);
+enum exit_code runs_command(const struct options *options);
+enum exit_code recipe_command(const struct options *options);
+enum exit_code lab_command(const struct options *options);
 enum exit_code doctor_command(const struct options *options);
 
 struct batch {
@@ -25,9 +31,17 @@ int batch_open(struct batch *out, const struct options *options);
 /* Applies the options to the plan, and fills in the selection. */
 int batch_select(struct batch *batch);
 
+/* The same, but it fails where that leaves nothing to measure. */
+int batch_select_some(struct batch *batch);
+
 const struct trace *batch_trace(const struct batch *batch);
 
 /* Closes the batch, and reports a failure if `status` is one. */
 enum exit_code batch_close(struct batch *batch, int status);
+
+/* run.c: keeps a result, which it takes over, with the batch's plan; prints it; writes its report.
+ */
+int batch_present(struct kept_run *out, struct batch *batch, struct result *result);
+void print_run(const struct kept_run *run, bool as_json);
 
 #endif

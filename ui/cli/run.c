@@ -2,6 +2,9 @@
 #include "commands.h"
 #include "console.h"
 
+#include "core/plan/store.h"
+#include "core/run/budget.h"
+#include "ui/export.h"
 #include "ui/report.h"
 
 struct work {
@@ -13,53 +16,80 @@ static int measure(void *argument, struct job *job)
 {
     struct work *work = argument;
     struct batch *batch = &work->batch;
+    bool verifies = batch->options->verify;
 
-    if (runner_run(&work->result, batch->runner, &batch->selection, batch->plan->recipe, job) < 0)
+    if (runner_run(&work->result, batch->runner, &batch->selection,
+                   RUN_STATISTICS | (verifies ? RUN_DIGEST : 0), job) < 0)
         return -1;
-    return batch->options->verify
-               ? runner_verify(work->result, batch->runner, &batch->selection, job)
-               : 0;
+    return verifies ? runner_verify(work->result, batch->runner, &batch->selection, job) : 0;
 }
 
-static void print_result(const struct result *result, bool as_json)
+void print_run(const struct kept_run *run, bool as_json)
 {
     struct buffer text = {0};
 
     if (as_json) {
-        print_json(result_to_json(result));
-        each_item (note, &result->notes)
+        json_t *object = result_to_json(run->result);
+
+        json_object_set_new(object, "number",
+                            run->number ? json_integer(run->number) : json_null());
+        print_json(object);
+        each_item (note, &run->result->notes)
             remark("%s", *note);
         return;
     }
 
-    describe_result(&text, result);
+    describe_result(&text, run->result);
+    describe_sites(&text, run->result);
+    if (run->number)
+        buffer_format(&text, "\nThis is run %ld; --plan run:%ld selects the same again.\n",
+                      run->number, run->number);
     print("%s", buffer_text(&text));
     buffer_free(&text);
+}
+
+int batch_present(struct kept_run *out, struct batch *batch, struct result *result)
+{
+    const struct options *options = batch->options;
+
+    if (history_keep(out, batch->workspace, result, plan_to_json(batch->plan)) < 0)
+        remark("%s", last_error());
+    print_run(out, options->json);
+
+    if (options->report && write_report(out, options->report) < 0)
+        return -1;
+    if (result->standing == STANDING_DIFFERS)
+        return fail("The exported patch gave another result in a fresh process. The model may "
+                    "be noisy, or depend on the exact class of a swapped layer.");
+    return 0;
 }
 
 enum exit_code run_command(const struct options *options)
 {
     struct work work = {0};
+    struct kept_run run = {0};
+    double load = 0;
     int status = batch_open(&work.batch, options);
 
     if (status == 0)
-        status = batch_select(&work.batch);
-
-    /* Only `--select none` asks for a delta of zero. */
-    if (status == 0 && !work.batch.selection.count && !text_list_has(&options->selects, "none") &&
-        !options->plan)
-        status =
-            fail("No site is selected, so there is nothing to measure. `fp8swap scan` lists the "
-                 "sites; --select none measures the baseline alone.");
+        status = batch_select_some(&work.batch);
     if (status == 0)
         status = wait_for(measure, &work);
 
-    if (work.result)
-        print_result(work.result, options->json);
-    if (status == 0 && work.result && work.result->standing == STANDING_DIFFERS)
-        status = fail("The exported patch gave another result in a fresh process. The model may "
-                      "be noisy, or depend on the exact class of a swapped layer.");
+    /* A result that could not be verified is still worth showing. */
+    if (status < 0 && work.result)
+        remark("%s", last_error());
+    if (work.result && batch_present(&run, &work.batch, work.result) < 0)
+        status = -1;
+    else if (work.result && status < 0)
+        set_error("The result above is not verified.");
 
-    result_free(work.result);
-    return batch_close(&work.batch, status);
+    if (status == 0 && run.result)
+        status = budget_load(&load, &options->budgets, &run.result->metrics);
+    if (status == 0 && load > 1)
+        remark("The delta is over the budget.");
+
+    kept_run_free(&run);
+    enum exit_code code = batch_close(&work.batch, status);
+    return code == EXIT_DONE && load > 1 ? EXIT_OVER_BUDGET : code;
 }

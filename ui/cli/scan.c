@@ -74,8 +74,11 @@ static int list_sites(struct batch *batch)
         return -1;
     remark_all(&lost);
 
-    find_selected(&sites, options, options->json ? "status:any" : "all", batch->plan,
-                  batch_trace(batch));
+    find_selected(&sites, options,
+                  options->harness.model ? "ran:yes"
+                  : options->json        ? "status:any"
+                                         : "all",
+                  batch->plan, batch_trace(batch));
     each_item (site, &sites) {
         buffer_truncate(&line, 0);
         (options->json ? print_as_json : print_as_text)(

@@ -33,6 +33,15 @@ const char *glyph(enum glyph glyph)
     return glyphs[glyph][has_unicode];
 }
 
+const char *glyph_filled(double share)
+{
+    static const char *const levels[][2] = {{" ", " "}, {"_", "▁"}, {".", "▂"},
+                                            {".", "▃"}, {":", "▄"}, {":", "▅"},
+                                            {"=", "▆"}, {"#", "▇"}, {"#", "█"}};
+
+    return levels[share > 0 ? (int)MIN(8, MAX(1, share * 8 + 0.5)) : 0][has_unicode];
+}
+
 /* Colours would break a reversed bar into patches, so they are left off it. */
 static struct look lay_over(struct look below, struct look above)
 {

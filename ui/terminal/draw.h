@@ -48,6 +48,9 @@ void draw_end(const struct pen *cursor);
 
 const char *glyph(enum glyph glyph);
 
+/* A cell that is filled from below by this share of its height. Only 0 leaves it empty. */
+const char *glyph_filled(double share);
+
 /* These cut a piece off `area`, and return it. */
 struct area take_top(struct area *area, int height);
 struct area take_bottom(struct area *area, int height);

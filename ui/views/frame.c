@@ -77,7 +77,7 @@ static void draw_metric(struct pen *pen, const struct metric *metric)
 
 static void draw_result(const struct app *app, struct area area, const struct run_record *run)
 {
-    const struct result *result = run->result;
+    const struct result *result = run->kept.result;
     bool is_current = run->plan == app->session.plan && run->generation == run->plan->generation;
     struct pen pen = pen_at(area, 0);
     struct buffer conditions = {0};
@@ -199,9 +199,9 @@ static const struct run_record *last_result(const struct app *app)
 {
     const struct run_record *run = app->runs.count ? list_last(&app->runs) : NULL;
 
-    if (!run || !run->result || !run->result->metrics.count || !(app->view->context & IN_CODE))
+    if (!run || !run->is_recent || !run->kept.result || !run->kept.result->metrics.count)
         return NULL;
-    return same_text(run->workspace_name, app->session.workspace->name) ? run : NULL;
+    return app->view->context & (IN_CODE | IN_RANK | IN_INSPECT) ? run : NULL;
 }
 
 void draw_frame(struct app *app)
@@ -219,7 +219,9 @@ void draw_frame(struct app *app)
     struct area status = take_bottom(&screen, 1);
     if (last_result(app) && screen.height >= RESULT_HEIGHT)
         draw_result(app, take_bottom(&screen, 2), last_result(app));
+    struct area choices = take_bottom(&screen, prompt_choices_height(&app->prompt, screen));
     app->view->draw(app, screen);
+    prompt_draw_choices(&app->prompt, choices);
 
     if (app->prompt.action) {
         prompt_draw_hints(&app->prompt, bar);

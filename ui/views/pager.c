@@ -21,6 +21,7 @@ static const struct {
     {NULL, "[!]", "Blocked; the reason is under the source"},
     {NULL, "add?", "Unlikely: the source shows numbers, text or lists"},
     {NULL, "12%", "Its share of the model's matrix FLOPs; adds have none"},
+    {NULL, "31dB", "Signal to rounding noise in its worst tensor; 6 dB is one bit"},
     {NULL, "idle", "It did not run on floating tensors"},
     {"Filters: all words must hold, and a - negates one", "word",
      "In the site's text, scope or path"},
@@ -28,6 +29,9 @@ static const struct {
     {NULL, "status:", "likely (the default), unlikely, blocked or any"},
     {NULL, "path: scope:", "A glob, such as path:models/bert or scope:*Attention"},
     {NULL, "on: ran:", "yes or no; so is generated:"},
+    {NULL, "module:", "A glob of module paths, such as module:*.h.0"},
+    {NULL, "dtype: shape:", "What it ran on, such as dtype:bfloat16 or shape:768"},
+    {NULL, "flops: calls:", "A bound, such as flops:>5% or calls:<2"},
 };
 
 /* Draws from row `-scroll` on, and returns the row after the last. */

@@ -9,6 +9,7 @@
 enum {
     GUTTER_WIDTH = 7,
     MOST_WRAPS = 3,
+    LEAST_SOURCE_HEIGHT = 9,
     LONGEST_SWAP = 1 << 14, /* bytes */
 };
 
@@ -226,6 +227,32 @@ static void draw_details(struct area *area, const char *text)
     draw_wrapped(details, ROLE_TEXT, text, 0);
 }
 
+/* Attention has enough tensors to be worth a table before it has run. */
+static void draw_tensors(const struct app *app, struct area *area, size_t site)
+{
+    enum site_kind kind = workspace_site(app->session.workspace, site).site->kind;
+    const struct site_tensor *tensors = tensors_of_kind(kind);
+    int count = 0;
+
+    while (tensors[count].key && (kind == KIND_ATTENTION || !tensors[count].is_gradient))
+        count++;
+    if (!plan_is_on(app->session.plan, site) || area->height < count + LEAST_SOURCE_HEIGHT ||
+        (kind != KIND_ATTENTION && !measured_site(&app->session, site)))
+        return;
+
+    struct area table = take_bottom(area, count + 1);
+    struct pen pen = pen_at(table, 0);
+    char *hint = format_text("%s: edit", key_of(app, ACTION_INSPECT));
+
+    draw_tensor_heading(&pen, hint);
+    for (int i = 0; i < count; i++) {
+        pen = pen_at(table, i + 1);
+        pen_text(&pen, ROLE_TEXT, " ");
+        draw_tensor_row(&pen, app, site, &tensors[i]);
+    }
+    free(hint);
+}
+
 void draw_preview(struct app *app, struct area area, const struct row *row)
 {
     struct site_ref ref = row_site(&app->sites.rows, app->session.workspace, row);
@@ -242,6 +269,8 @@ void draw_preview(struct app *app, struct area area, const struct row *row)
                       row->end - row->first, plural(row->end - row->first),
                       row->is_folded ? "unfolds" : "folds");
 
+    if (row->type == ROW_SITE)
+        draw_tensors(app, &area, app->sites.rows.shown.items[row->first]);
     draw_details(&area, buffer_text(&text));
     draw_source(app, area, ref);
     buffer_free(&text);

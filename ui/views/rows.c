@@ -7,7 +7,8 @@ enum {
     MOST_LEVELS = 64,
 };
 
-const char *const order_names[ORDER_COUNT] = {"place", "FLOPs", "calls", "kind", "text"};
+const char *const order_names[ORDER_COUNT] = {"place", "FLOPs",           "calls", "kind",
+                                              "text",  "dtype and shape", "module"};
 
 struct site_ref row_site(const struct rows *rows, const struct workspace *workspace,
                          const struct row *row)
@@ -154,7 +155,7 @@ static int compare_keys(const void *left, const void *right)
 {
     const struct sort_key *a = left;
     const struct sort_key *b = right;
-    int by_text = a->text ? strcmp(a->text, b->text) : 0;
+    int by_text = a->text ? strverscmp(a->text, b->text) : 0;
 
     if (a->weight != b->weight)
         return a->weight > b->weight ? -1 : 1;
@@ -171,10 +172,12 @@ static void sort_shown(struct rows *rows, const struct workspace *workspace,
         double weights[ORDER_COUNT] = {[ORDER_FLOPS] = trace_share(trace, *site),
                                        [ORDER_CALLS] = (double)trace_calls(trace, *site),
                                        [ORDER_KIND] = -ref.site->kind};
+        const struct activity *seen = trace_calls(trace, *site) ? &trace->sites[*site] : NULL;
+        const char *texts[ORDER_COUNT] = {[ORDER_TEXT] = site_text(ref),
+                                          [ORDER_OPERANDS] = seen ? seen->operands : "~",
+                                          [ORDER_MODULE] = seen ? seen->layers.items->path : "~"};
 
-        list_push(&keys,
-                  (struct sort_key){weights[rows->order],
-                                    rows->order == ORDER_TEXT ? site_text(ref) : NULL, *site});
+        list_push(&keys, (struct sort_key){weights[rows->order], texts[rows->order], *site});
     }
 
     list_sort(&keys, compare_keys);

@@ -28,6 +28,8 @@ enum order {
     ORDER_CALLS,
     ORDER_KIND,
     ORDER_TEXT,
+    ORDER_OPERANDS,
+    ORDER_MODULE,
     ORDER_COUNT,
 };
 

@@ -1,73 +1,70 @@
-/* The Runs view: each run of this sitting, and the details of one. */
-#include "rewrite/base/text.h"
+/* The Runs view: each kept run of this code, and the details of one. */
+#include "core/plan/store.h"
+#include "core/system/files.h"
+#include "core/system/paths.h"
+#include "ui/export.h"
 #include "ui/report.h"
-#include "ui/workbench/app.h"
-
-enum {
-    MOST_LISTED_SITES = 200
-};
+#include "ui/workbench/handlers.h"
 
 static const struct run_record *run_at(const struct app *app, size_t index)
 {
     return &app->runs.items[app->runs.count - 1 - index];
 }
 
+static const struct run_record *marked_run(const struct app *app)
+{
+    return app->runs_view.marked ? &app->runs.items[app->runs_view.marked - 1] : NULL;
+}
+
 static void draw_row(const struct app *app, struct area area, size_t index)
 {
     const struct run_record *run = run_at(app, index);
-    const struct result *result = run->result;
     struct pen pen = pen_at(area, (int)(index - app->runs_view.cursor.top));
     bool is_current = index == app->runs_view.cursor.at;
-    struct buffer delta = {0};
+    struct buffer text = {0};
 
     pen.under = is_current ? ROLE_CURSOR : ROLE_TEXT;
-    pen_format(&pen, ROLE_TEXT, "%c%3zu  ", is_current ? '>' : ' ', app->runs.count - index);
+    pen_format(&pen, ROLE_TEXT, "%c%c", is_current ? '>' : ' ', run == marked_run(app) ? '*' : ' ');
 
-    if (!result) {
-        pen_format(&pen, ROLE_ERROR, "failed: %.*s", (int)strcspn(run->error, "\n"), run->error);
-    } else {
-        pen_format(&pen, ROLE_TEXT, "%5zu  %4.0f%%  %-9s %-14s ", result->sites.count,
-                   100 * result->flops_emulated, standing_names[result->standing], result->recipe);
-        if (result->metrics.count) {
-            describe_delta(&delta, &result->metrics.items[0]);
-            pen_format(&pen, ROLE_TITLE, "%s %s", result->metrics.items[0].name,
-                       buffer_text(&delta));
-        }
-    }
+    if (run->kept.result)
+        describe_briefly(&text, &run->kept);
+    else
+        buffer_format(&text, "     failed: %.*s", (int)strcspn(run->error, "\n"), run->error);
+    pen_text(&pen, run->kept.result ? ROLE_TEXT : ROLE_ERROR, buffer_text(&text));
     pen_finish(&pen);
-    buffer_free(&delta);
+    buffer_free(&text);
 }
 
-static void describe_run(struct buffer *out, const struct run_record *run)
+/* Returns its title. */
+static char *describe_run(struct buffer *out, const struct run_record *run,
+                          const struct run_record *marked)
 {
-    const struct result *result = run->result;
+    const struct kept_run *kept = &run->kept;
+
+    if (marked && marked != run && kept->result) {
+        describe_difference(out, &marked->kept, kept);
+        return format_text("Run %ld against run %ld", kept->number, marked->kept.number);
+    }
 
     if (run->error)
         buffer_format(out, "%s\n\n", run->error);
-    if (!result) {
+    if (!kept->result) {
         buffer_add_text(out, "Your selection is as you left it.");
-        return;
+        return copy_text("A run that failed");
     }
 
-    describe_result(out, result);
-    buffer_add_text(out, result->sites.count ? "\n  calls  site\n" : "");
-    for (size_t i = 0; i < MIN(result->sites.count, MOST_LISTED_SITES); i++)
-        buffer_format(out, "%7llu  %s\n", (unsigned long long)result->sites.items[i].calls,
-                      result->sites.items[i].id);
-    if (result->sites.count > MOST_LISTED_SITES)
-        buffer_format(out, "and %zu more\n", result->sites.count - MOST_LISTED_SITES);
+    describe_result(out, kept->result);
+    describe_sites(out, kept->result);
+    return format_text("Run %ld of %s, %.10s", kept->number, kept->workspace_name, kept->time);
 }
 
 static void draw_details(struct app *app, struct area area)
 {
     struct runs_state *state = &app->runs_view;
-    const struct run_record *run = run_at(app, state->cursor.at);
-    char *title =
-        format_text("Run %zu of %s", app->runs.count - state->cursor.at, run->workspace_name);
     struct area heading = take_top(&area, 1);
     struct buffer text = {0};
+    char *title = describe_run(&text, run_at(app, state->cursor.at), marked_run(app));
 
-    describe_run(&text, run);
     take_left(&area, 1);
 
     int rows = draw_wrapped((struct area){.width = area.width}, ROLE_TEXT, buffer_text(&text), 0);
@@ -99,7 +96,7 @@ static void draw(struct app *app, struct area area)
     }
 
     struct pen pen = pen_at(take_top(&area, 1), 0);
-    pen_text(&pen, ROLE_DIM, " run  sites  FLOPs  standing  recipe         delta");
+    pen_text(&pen, ROLE_DIM, "  " RUN_HEADING);
 
     struct area list = take_top(&area, (int)MIN(count, (size_t)MAX(area.height / 4, 1)));
     cursor_show(cursor, list, count);
@@ -108,11 +105,66 @@ static void draw(struct app *app, struct area area)
     draw_details(app, area);
 }
 
+static void restore(struct app *app, const struct kept_run *run)
+{
+    struct plan *plan = app->session.plan;
+    text_list lost = {0};
+
+    if (must_wait_for_scan(app, ACTION_NONE))
+        return;
+
+    plan_reset(plan);
+    if (plan_apply(&lost, plan, run->plan) < 0) {
+        say_error(app);
+        plan_undo(plan);
+    } else {
+        plan_commit(plan);
+        say(app, ROLE_GOOD, "The plan is that of run %ld again; %s undoes that.", run->number,
+            key_of(app, ACTION_UNDO));
+    }
+    say_all(app, &lost);
+    app->sites.is_outdated = true;
+}
+
+static void report(struct app *app, const struct kept_run *run, const char *typed)
+{
+    char *path = path_absolute(typed);
+
+    if (!is_file(path) || confirmed(app, ACTION_REPORT, typed, "%s exists. Replace it?", typed)) {
+        if (write_report(run, path) < 0)
+            say_error(app);
+        else
+            say(app, ROLE_GOOD, "Wrote run %ld to %s.", run->number, typed);
+    }
+    free(path);
+}
+
+static void act_on_run(struct app *app, enum action action, const char *argument)
+{
+    struct runs_state *state = &app->runs_view;
+    const struct run_record *run = app->runs.count ? run_at(app, state->cursor.at) : NULL;
+
+    if (!run || !run->kept.result) {
+        say(app, ROLE_WARNING, "Move to a finished run first.");
+    } else if (action == ACTION_RESTORE) {
+        restore(app, &run->kept);
+    } else if (action == ACTION_REPORT) {
+        report(app, &run->kept, argument);
+    } else {
+        state->marked = run == marked_run(app) ? 0 : app->runs.count - state->cursor.at;
+        if (state->marked)
+            say(app, ROLE_TEXT, "Now move to another run.");
+    }
+}
+
 static bool act(struct app *app, enum action action, const char *argument)
 {
     struct runs_state *state = &app->runs_view;
 
-    (void)argument;
+    if (action == ACTION_COMPARE || action == ACTION_RESTORE || action == ACTION_REPORT) {
+        act_on_run(app, action, argument);
+        return true;
+    }
     if (action == ACTION_PAGE_UP || action == ACTION_PAGE_DOWN)
         return scroll_move(&state->scroll, action, state->page);
     if (!cursor_move(&state->cursor, action, app->runs.count))

@@ -111,17 +111,38 @@ static void toggle_sites(struct app *app, const uint32_t *sites, size_t count)
     }
 }
 
-static void toggle_rows(struct app *app)
+void sites_under_cursor(site_list *out, const struct sites_state *sites)
 {
-    struct sites_state *sites = &app->sites;
+    if (!current_row(sites))
+        return;
+
     size_t other = sites->has_range ? sites->range_anchor : sites->cursor.at;
     const struct row *top = &sites->rows.list.items[MIN(other, sites->cursor.at)];
     const struct row *bottom = &sites->rows.list.items[MAX(other, sites->cursor.at)];
     bool ends_on_heading = top != bottom && bottom->type != ROW_SITE && !bottom->is_folded;
 
-    toggle_sites(app, sites->rows.shown.items + top->first,
-                 (ends_on_heading ? bottom->first : bottom->end) - top->first);
-    sites->has_range = false;
+    for (uint32_t i = top->first; i < (ends_on_heading ? bottom->first : bottom->end); i++)
+        list_push(out, sites->rows.shown.items[i]);
+}
+
+void sites_go_to(struct app *app, size_t site)
+{
+    struct sites_state *sites = &app->sites;
+
+    rows_fold_all(&sites->rows, FOLD_NOTHING);
+    sites->place = (struct row_place){.site = (uint32_t)site, .is_site = true};
+    sites->has_moved = sites->is_outdated = true;
+    show_view(app, &sites_view);
+}
+
+static void toggle_rows(struct app *app)
+{
+    site_list chosen = {0};
+
+    sites_under_cursor(&chosen, &app->sites);
+    toggle_sites(app, chosen.items, chosen.count);
+    app->sites.has_range = false;
+    free(chosen.items);
 }
 
 static void toggle_alike(struct app *app, const struct row *row)
@@ -250,6 +271,9 @@ static bool act_on_row(struct app *app, enum action action, const struct row *ro
             sites->cursor.at++;
         else if (action == ACTION_ENTER)
             toggle_rows(app);
+        return true;
+    case ACTION_INSPECT:
+        inspect_site(app, sites->rows.shown.items[row->first]);
         return true;
     case ACTION_EDIT:
         edit_source(app, first.file, first.site->line);

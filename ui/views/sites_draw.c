@@ -3,12 +3,15 @@
 #include "ui/report.h"
 #include "ui/workbench/app.h"
 
+#include <math.h>
+
 enum {
     SIDE_BY_SIDE_WIDTH = 110,
     STACKED_WIDTH = 50,
     STACKED_HEIGHT = 14,
     WIDEST_LIST = 76,
     SHARE_WIDTH = 6,
+    SQNR_WIDTH = 6,
 };
 
 struct tally {
@@ -16,11 +19,12 @@ struct tally {
     size_t count;
     uint64_t calls;
     double share;
+    double sqnr; /* the worst, or NaN */
 };
 
 static struct tally count_sites(const struct app *app, const struct row *row)
 {
-    struct tally tally = {0};
+    struct tally tally = {.sqnr = NAN};
 
     for (uint32_t i = row->first; i < row->end; i++) {
         uint32_t site = app->sites.rows.shown.items[i];
@@ -28,6 +32,10 @@ static struct tally count_sites(const struct app *app, const struct row *row)
         tally.on += plan_is_on(app->session.plan, site);
         tally.calls += trace_calls(app->session.trace, site);
         tally.share += trace_share(app->session.trace, site);
+        if (measured_site(&app->session, site))
+            tally.sqnr = fmin(
+                tally.sqnr,
+                statistics_worst_sqnr(&measured_site(&app->session, site)->activity.statistics));
     }
     tally.count = row->end - row->first;
     return tally;
@@ -101,6 +109,8 @@ static void draw_share(struct pen *pen, struct tally tally)
         pen_format(pen, ROLE_TEXT, "%4.0f%%", 100 * tally.share);
     else
         pen_format(pen, ROLE_DIM, "%5s", tally.share > 0 ? "<1%" : tally.calls ? "0%" : "idle");
+    if (isfinite(tally.sqnr))
+        pen_format(pen, ROLE_TEXT, " %3.0fdB", fmax(tally.sqnr, -99));
     pen_finish(pen);
 }
 
@@ -117,7 +127,7 @@ static void draw_row(const struct app *app, struct area area, size_t index)
 
     pen.under = is_current ? ROLE_CURSOR : is_in_range ? ROLE_RANGE : ROLE_TEXT;
     struct pen share = pen;
-    pen.end -= app->session.trace ? SHARE_WIDTH : 1;
+    pen.end -= app->session.trace ? SHARE_WIDTH + (app->session.measured ? SQNR_WIDTH : 0) : 1;
     share.x = pen.end;
 
     pen_text(&pen, ROLE_TEXT, is_current ? ">" : is_in_range ? "|" : " ");
@@ -153,7 +163,10 @@ static void draw_heading(const struct app *app, struct area line)
     if (sites->rows.is_flat)
         buffer_format(&title, ", by %s", order_names[sites->rows.order]);
 
-    draw_rule(line, buffer_text(&title), app->session.trace ? "FLOPs" : "");
+    draw_rule(line, buffer_text(&title),
+              !app->session.trace     ? ""
+              : app->session.measured ? "FLOPs  SQNR"
+                                      : "FLOPs");
     buffer_free(&title);
 }
 
@@ -172,6 +185,9 @@ static void draw_emptiness(const struct app *app, struct area area)
     else if (!app->sites.filter_text)
         text = "No site here is likely to see floating tensors. The filter status:any shows the "
                "others.";
+    else if (filter_needs_trace(app->sites.filter) && !app->session.trace &&
+             is_busy(app, TASK_MODEL))
+        text = "The sites that the model runs will be listed once it has run.";
     else if (filter_needs_trace(app->sites.filter) && !app->session.trace)
         text = "Nothing has run yet. Press r first, or Esc to drop the filter.";
 

@@ -2,6 +2,7 @@
 #ifndef UI_VIEWS_H
 #define UI_VIEWS_H
 
+#include "core/run/statistics.h"
 #include "core/workspace/recent.h"
 #include "cursor.h"
 #include "diff_lines.h"
@@ -22,7 +23,8 @@ struct view {
     void (*click)(struct app *app, int y, int x);
 };
 
-extern const struct view start_view, sites_view, diff_view, runs_view, help_view, messages_view;
+extern const struct view start_view, sites_view, diff_view, runs_view, rank_view, inspect_view,
+    help_view, messages_view;
 
 enum {
     TAB_COUNT = 3
@@ -62,6 +64,12 @@ struct sites_state {
 /* Leaves the filter as it is if the text has a mistake. */
 int sites_filter(struct app *app, const char *text);
 
+/* Appends the sites of the current row or range. */
+void sites_under_cursor(site_list *out, const struct sites_state *sites);
+
+/* Shows the Sites view, with the cursor as near to a site as the filter allows. */
+void sites_go_to(struct app *app, size_t site);
+
 /* The first drops what refers to the workspace; the second also the filter, folds and cursor. */
 void sites_forget(struct sites_state *sites);
 void sites_reset(struct sites_state *sites);
@@ -92,7 +100,29 @@ struct runs_state {
     struct cursor cursor; /* the newest run first */
     int scroll;           /* of its details */
     int page;
+    size_t marked; /* the run to compare with, counted from the oldest as 1; or 0 */
 };
+
+struct rank_state {
+    struct cursor cursor;
+};
+
+/* The ranked site under the cursor. False if there is none. */
+bool rank_current_site(size_t *out, const struct app *app);
+
+struct inspect_state {
+    size_t site;
+    struct cursor cursor; /* through its tensors, and then its layers */
+    const struct view *behind;
+};
+
+void inspect_site(struct app *app, size_t site);
+
+/* tensors.c: what casts counted, for the preview and for inspecting. */
+void draw_tensor_heading(struct pen *pen, const char *first);
+void draw_tensor_row(struct pen *pen, const struct app *app, size_t site,
+                     const struct site_tensor *tensor);
+void draw_exponents(struct area area, const struct fp8emu_statistics *counts, const char *format);
 
 struct pager_state {
     const struct view *behind;

@@ -1,5 +1,7 @@
 #include "app.h"
 
+#include "rewrite/base/text.h"
+
 enum {
     MOST_MESSAGES = 2000
 };
@@ -69,6 +71,14 @@ void task_cancel(struct app *app, enum task_kind kind)
     if (is_busy(app, kind))
         job_cancel(app->tasks[kind].job);
     task_finish(app, kind);
+}
+
+const struct result_site *measured_site(const struct session *session, size_t site)
+{
+    const struct result_site *measured = session->measured ? session->measured[site] : NULL;
+
+    return measured && same_text(measured->recipe, plan_recipe_of(session->plan, site)) ? measured
+                                                                                        : NULL;
 }
 
 enum context current_context(const struct app *app)

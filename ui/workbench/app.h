@@ -3,6 +3,8 @@
 #define UI_APP_H
 
 #include "core/plan/autosave.h"
+#include "core/run/history.h"
+#include "core/run/rank.h"
 #include "documents.h"
 #include "prompt.h"
 #include "settings.h"
@@ -33,16 +35,20 @@ struct session {
     struct autosave *autosave; /* NULL until the scan is complete */
     struct runner *runner;
     struct trace *trace;
+    const struct result_site *
+        *measured; /* for each site, from the last run that had it on; or NULL */
+    struct ranking *ranking;
     char *device_name;
+    char *first_metric;
     bool is_warm;
 };
 
 struct run_record {
-    struct result *result; /* NULL if it failed */
-    char *error;           /* of the run, or of verifying it */
-    char *workspace_name;
+    struct kept_run kept;    /* with no result if it failed */
+    char *error;             /* of the run, or of verifying it */
     const struct plan *plan; /* NULL once that is gone */
     unsigned long generation;
+    bool is_recent; /* it is of this sitting, and not from the history */
 };
 
 struct message {
@@ -59,7 +65,8 @@ struct app {
     struct session session;
     struct task tasks[TASK_COUNT];
     enum action waiting; /* to be done once the scan or the model is ready */
-    LIST(struct run_record) runs;
+    char *waiting_argument;
+    LIST(struct run_record) runs; /* of this code, the oldest first */
     struct documents documents;
 
     const struct view *view;
@@ -67,6 +74,8 @@ struct app {
     struct sites_state sites;
     struct diff_state diff;
     struct runs_state runs_view;
+    struct rank_state rank;
+    struct inspect_state inspect;
     struct pager_state pager;
     struct area tabs[TAB_COUNT];
 
@@ -101,6 +110,9 @@ static inline bool is_busy(const struct app *app, enum task_kind kind)
 {
     return app->tasks[kind].job != NULL;
 }
+
+/* What the last run with this site counted, if that had the recipe that the site has now. */
+const struct result_site *measured_site(const struct session *session, size_t site);
 
 enum context current_context(const struct app *app);
 void show_view(struct app *app, const struct view *view);

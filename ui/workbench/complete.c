@@ -4,10 +4,6 @@
 #include "core/system/files.h"
 #include "core/system/paths.h"
 
-static const char *const common_recipes[] = {"e4m3",     "e5m2",    "rowwise", "e4m3,block=none",
-                                             "e3m4",     "e3m2",    "e2m3",    "e2m1",
-                                             "e4m3fnuz", "e5m2fnuz"};
-
 static void offer(text_list *out, const char *candidate, const char *text)
 {
     if (starts_with(candidate, text))
@@ -42,8 +38,13 @@ static void complete_word(text_list *out, enum completion completion, const char
 
     if (completion == COMPLETE_PATH)
         complete_path(out, text);
-    for (size_t i = 0; completion == COMPLETE_RECIPE && i < COUNT(common_recipes); i++)
-        offer(out, common_recipes[i], text);
+    if (lists_choices(completion)) {
+        struct prompt prompt = {.candidates = *out};
+
+        find_choices(&prompt, completion, text);
+        *out = prompt.candidates;
+        free(prompt.helps.items);
+    }
     for (int i = ACTION_NONE + 1; completion == COMPLETE_COMMAND && i < ACTION_COUNT; i++)
         offer(out, actions[i].name, text);
 

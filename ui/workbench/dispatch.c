@@ -62,6 +62,7 @@ static void next_view(struct app *app)
             return;
         }
     }
+    show_view(app, &sites_view);
 }
 
 static handler *const handlers[ACTION_COUNT] = {
@@ -77,6 +78,12 @@ static handler *const handlers[ACTION_COUNT] = {
     [ACTION_EXPORT_PLAN] = export_plan,
     [ACTION_IMPORT_PLAN] = import_plan,
     [ACTION_RECIPE] = set_recipe,
+    [ACTION_ROW_RECIPE] = set_row_recipe,
+    [ACTION_SKIP] = skip_paths,
+    [ACTION_RANK] = rank_sites,
+    [ACTION_RANK_LAYERS] = rank_layers,
+    [ACTION_RANK_RECIPES] = rank_recipes,
+    [ACTION_TUNE] = tune_sites,
     [ACTION_STYLE] = switch_style,
     [ACTION_UNDO] = undo,
     [ACTION_REDO] = redo,
@@ -88,8 +95,9 @@ static handler *const handlers[ACTION_COUNT] = {
 };
 
 static const struct view *const shown_by[ACTION_COUNT] = {
-    [ACTION_START] = &start_view, [ACTION_SITES] = &sites_view, [ACTION_DIFF] = &diff_view,
-    [ACTION_RUNS] = &runs_view,   [ACTION_HELP] = &help_view,   [ACTION_MESSAGES] = &messages_view,
+    [ACTION_START] = &start_view,       [ACTION_SITES] = &sites_view,  [ACTION_DIFF] = &diff_view,
+    [ACTION_RUNS] = &runs_view,         [ACTION_RANKING] = &rank_view, [ACTION_HELP] = &help_view,
+    [ACTION_MESSAGES] = &messages_view,
 };
 
 static void act_on_workbench(struct app *app, enum action action)
@@ -126,6 +134,16 @@ static void act_on_workbench(struct app *app, enum action action)
     }
 }
 
+static const char *recipe_here(const struct app *app)
+{
+    site_list sites = {0};
+
+    current_sites(&sites, app);
+    const char *recipe = sites.count ? plan_recipe_of(app->session.plan, *sites.items) : NULL;
+    free(sites.items);
+    return recipe ? recipe : app->session.plan->recipe;
+}
+
 static void ask_for_argument(struct app *app, enum action action)
 {
     char *suggestion = NULL;
@@ -134,6 +152,15 @@ static void ask_for_argument(struct app *app, enum action action)
         suggestion = copy_text(app->sites.filter_text);
     else if (action == ACTION_RECIPE)
         suggestion = copy_text(app->session.plan->recipe);
+    else if (action == ACTION_ROW_RECIPE)
+        suggestion = copy_text(recipe_here(app));
+    else if (action == ACTION_RANK_RECIPES)
+        suggestion = copy_text("e4m3 e5m2 rowwise mxfp8 e4m3,icp");
+    else if (action == ACTION_TUNE)
+        suggestion = format_text("%s=1%%", app->session.first_metric ? app->session.first_metric
+                                                                     : "perplexity");
+    else if (action == ACTION_REPORT)
+        suggestion = copy_text("fp8swap-report.md");
     else if (action == ACTION_SAVE)
         suggestion =
             app->saved_path ? path_for_display(app->saved_path) : copy_text("fp8swap.patch");

@@ -25,11 +25,28 @@ bool must_wait_for_scan(struct app *app, enum action action);
 handler start_run, start_verify;
 void load_model(struct app *app);
 
+/* False, and the action is put off or an evaluator asked for, until the model is free to run. */
+bool claim_model(struct app *app, enum action action, const char *argument);
+
+/* For the conclusion of any task on the model. The first takes over the result and the plan. */
+void record_run(struct app *app, struct result *result, json_t *plan, unsigned long generation,
+                const char *error);
+void settle_model(struct app *app, const char *error);
+bool is_worth_recording(const struct app *app, const char *error);
+void forget_runs(struct app *app);
+
+/* searching.c */
+handler rank_sites, rank_layers, rank_recipes, tune_sites;
+
 /* keeping.c */
 handler save_patch, copy_patch, write_patch, commit_patch, revert_files;
 
 /* planning.c */
-handler set_recipe, switch_style, undo, redo, clear_plan, export_plan, import_plan;
+handler set_recipe, set_row_recipe, skip_paths, switch_style, undo, redo, clear_plan, export_plan,
+    import_plan;
+
+/* The sites that an action on "this" site means, in whichever view is shown. */
+void current_sites(site_list *out, const struct app *app);
 
 /* editing.c */
 void edit_source(struct app *app, const struct source_file *file, uint32_t line);

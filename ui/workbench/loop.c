@@ -75,13 +75,15 @@ static void follow_jobs(struct app *app)
             job_cancel(task->job);
     }
 
-    bool needs_model = app->waiting == ACTION_RUN || app->waiting == ACTION_VERIFY;
+    bool needs_model = app->waiting >= ACTION_RUN && app->waiting <= ACTION_TUNE;
     if (app->waiting && !app->prompt.action && !is_busy(app, TASK_OPEN) &&
         !(needs_model && is_busy(app, TASK_MODEL))) {
         enum action action = app->waiting;
+        char *argument = actions[action].prompt ? copy_text(app->waiting_argument) : NULL;
 
         app->waiting = ACTION_NONE;
-        perform(app, action, NULL);
+        perform(app, action, argument);
+        free(argument);
     }
 
     if (app->session.autosave && autosave_update(app->session.autosave) < 0)
@@ -153,11 +155,7 @@ static void tear_down(struct app *app)
     task_finish(app, TASK_COLOUR);
     documents_trim(app, 0);
 
-    each_item (run, &app->runs) {
-        result_free(run->result);
-        free(run->error);
-        free(run->workspace_name);
-    }
+    forget_runs(app);
     each_item (message, &app->messages)
         free(message->text);
 
@@ -171,6 +169,7 @@ static void tear_down(struct app *app)
     free(app->start.error);
     free(app->diff.search);
     free(app->saved_path);
+    free(app->waiting_argument);
     free(app->theme.name);
 }
 

@@ -1,10 +1,13 @@
 /* Runs: loading the model, measuring the selection, and verifying it. */
 #include "handlers.h"
 
+#include "core/plan/store.h"
+#include "rewrite/base/text.h"
+
 struct measurement {
     struct runner *runner;
     struct selection selection;
-    const char *recipe;
+    json_t *plan;
     unsigned long generation;
     enum action action; /* ACTION_NONE only loads the model */
     struct result *result;
@@ -13,57 +16,105 @@ struct measurement {
 static int measure(void *argument, struct job *job)
 {
     struct measurement *work = argument;
+    bool verifies = work->action == ACTION_VERIFY;
 
     if (work->action == ACTION_NONE)
         return runner_prepare(work->runner, &work->selection, job);
-    if (runner_run(&work->result, work->runner, &work->selection, work->recipe, job) < 0)
+    if (runner_run(&work->result, work->runner, &work->selection,
+                   RUN_STATISTICS | (verifies ? RUN_DIGEST : 0), job) < 0)
         return -1;
-    return work->action == ACTION_VERIFY
-               ? runner_verify(work->result, work->runner, &work->selection, job)
-               : 0;
+    return verifies ? runner_verify(work->result, work->runner, &work->selection, job) : 0;
 }
 
-static void record(struct app *app, const struct measurement *work, const char *error)
+static void index_sites(struct session *session, const struct result *result)
 {
-    list_push(&app->runs, (struct run_record){work->result, copy_text(error),
-                                              copy_text(app->session.workspace->name),
-                                              app->session.plan, work->generation});
+    if (!session->measured)
+        session->measured = allocate(session->workspace->site_count, sizeof *session->measured);
+
+    each_item (site, &result->sites)
+        if (site->activity.statistics.count)
+            session->measured[site->number] = site;
+}
+
+void record_run(struct app *app, struct result *result, json_t *plan, unsigned long generation,
+                const char *error)
+{
+    struct run_record record = {.error = copy_text(error),
+                                .plan = app->session.plan,
+                                .generation = generation,
+                                .is_recent = true};
+
+    if (!result)
+        json_decref(plan);
+    else if (history_keep(&record.kept, app->session.workspace, result, plan) < 0)
+        say(app, ROLE_WARNING, "%s", last_error());
+
+    if (result)
+        index_sites(&app->session, result);
+    if (result && *result->first_nan)
+        say(app, ROLE_WARNING, "The first NaN or overflow came from %s.", result->first_nan);
+
+    list_push(&app->runs, record);
+    app->runs_view = (struct runs_state){.marked = app->runs_view.marked};
+}
+
+void forget_runs(struct app *app)
+{
+    each_item (run, &app->runs) {
+        kept_run_free(&run->kept);
+        free(run->error);
+    }
+    app->runs.count = 0;
     app->runs_view = (struct runs_state){0};
 }
 
-static void take_news(struct session *session, struct sites_state *sites)
+static void take_news(struct session *session)
 {
-    const struct trace *trace = runner_trace(session->runner);
+    const metric_list *metrics = runner_metrics(session->runner);
 
     trace_free(session->trace);
-    session->trace = trace ? trace_copy(trace) : NULL;
+    session->trace = trace_hold(runner_trace(session->runner));
     session->is_warm = runner_is_warm(session->runner);
     replace_text(&session->device_name, copy_text(runner_device_name(session->runner)));
-    sites->is_outdated = true;
+    replace_text(&session->first_metric, copy_text(metrics->count ? metrics->items->name : NULL));
+}
+
+void settle_model(struct app *app, const char *error)
+{
+    bool was_cancelled = app->tasks[TASK_MODEL].status.cancelled;
+
+    if (error && was_cancelled) {
+        say(app, ROLE_WARNING, "The run was cancelled.%s",
+            strchr(error, '\n') ? " The Runs view shows where it was." : "");
+    } else if (error) {
+        app->waiting = ACTION_NONE;
+        if (app->view->context & IN_WORK && !app->prompt.action && !app->sites.is_reviewing)
+            show_view(app, &runs_view);
+        else
+            say(app, ROLE_ERROR, "%s", error);
+    }
+
+    take_news(&app->session);
+    app->sites.is_outdated = true;
+}
+
+bool is_worth_recording(const struct app *app, const char *error)
+{
+    return error && (strchr(error, '\n') || !app->tasks[TASK_MODEL].status.cancelled);
 }
 
 static void conclude(struct app *app, void *argument, int status)
 {
     struct measurement *work = argument;
-    bool was_cancelled = app->tasks[TASK_MODEL].status.cancelled;
-    bool says_more = status < 0 && strchr(last_error(), '\n');
+    char *error = status < 0 ? copy_text(last_error()) : NULL;
 
-    if (work->result || (status < 0 && (says_more || !was_cancelled)))
-        record(app, work, status < 0 ? last_error() : NULL);
+    if (work->result || is_worth_recording(app, error))
+        record_run(app, work->result, json_incref(work->plan), work->generation, error);
+    settle_model(app, error);
 
-    if (status < 0 && was_cancelled) {
-        say(app, ROLE_WARNING, "The run was cancelled.%s",
-            says_more ? " The Runs view shows where it was." : "");
-    } else if (status < 0) {
-        app->waiting = ACTION_NONE;
-        if (app->view->context & IN_WORK && !app->prompt.action && !app->sites.is_reviewing)
-            show_view(app, &runs_view);
-        else
-            say_error(app);
-    }
-
-    take_news(&app->session, &app->sites);
+    json_decref(work->plan);
     selection_free(&work->selection);
+    free(error);
     free(work);
 }
 
@@ -72,8 +123,10 @@ static void start(struct app *app, enum action action)
     struct measurement *work = allocate(1, sizeof *work);
     const struct plan *plan = app->session.plan;
 
-    *work = (struct measurement){app->session.runner, {0},    plan->recipe,
-                                 plan->generation,    action, NULL};
+    *work = (struct measurement){.runner = app->session.runner,
+                                 .plan = action ? plan_to_json(plan) : NULL,
+                                 .generation = plan->generation,
+                                 .action = action};
     plan_select(&work->selection, plan);
     task_start(app, TASK_MODEL, measure, work, conclude);
 }
@@ -83,31 +136,35 @@ void load_model(struct app *app)
     start(app, ACTION_NONE);
 }
 
-static void request(struct app *app, enum action action)
+bool claim_model(struct app *app, enum action action, const char *argument)
 {
-    if (must_wait_for_scan(app, action))
-        return;
-
-    if (!app->session.runner) {
+    if (!is_busy(app, TASK_OPEN) && !app->session.runner) {
         perform(app, ACTION_EVALUATOR, NULL);
-    } else if (is_busy(app, TASK_MODEL)) {
-        app->waiting = action;
-    } else if (workspace_is_stale(app->session.workspace)) {
-        rescan(app, NULL);
-        app->waiting = action;
-    } else {
-        start(app, action);
+        return false;
     }
+
+    if (!is_busy(app, TASK_OPEN) && !is_busy(app, TASK_MODEL)) {
+        if (workspace_is_stale(app->session.workspace))
+            rescan(app, NULL);
+        else if (action == ACTION_RUN || action == ACTION_VERIFY || app->session.trace)
+            return true;
+        else
+            load_model(app); /* the filter may need to know what runs */
+    }
+
+    app->waiting = action;
+    replace_text(&app->waiting_argument, copy_text(argument));
+    return false;
 }
 
 void start_run(struct app *app, const char *argument)
 {
-    (void)argument;
-    request(app, ACTION_RUN);
+    if (claim_model(app, ACTION_RUN, argument))
+        start(app, ACTION_RUN);
 }
 
 void start_verify(struct app *app, const char *argument)
 {
-    (void)argument;
-    request(app, ACTION_VERIFY);
+    if (claim_model(app, ACTION_VERIFY, argument))
+        start(app, ACTION_VERIFY);
 }

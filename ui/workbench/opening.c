@@ -20,11 +20,19 @@ enum purpose {
 struct opening {
     struct workspace *workspace;
     enum purpose purpose;
+    run_list runs;
+    text_list notices;
 };
 
 static int open_workspace(void *argument, struct job *job)
 {
-    return workspace_open(((struct opening *)argument)->workspace, job);
+    struct opening *opening = argument;
+
+    if (workspace_open(opening->workspace, job) < 0)
+        return -1;
+    if (opening->purpose <= FOR_NEW_CODE)
+        history_list(&opening->runs, &opening->notices, opening->workspace);
+    return 0;
 }
 
 /* Stops all that uses the session, and hands it over for freeing. */
@@ -45,6 +53,10 @@ static struct session retire_session(struct app *app)
         run->plan = NULL;
     diff_forget(&app->diff);
     sites_forget(&app->sites);
+    if (app->view == &inspect_view)
+        app->view = &sites_view;
+    if (app->pager.behind == &inspect_view)
+        app->pager.behind = &sites_view;
     app->session = (struct session){0};
     return session;
 }
@@ -55,7 +67,10 @@ static void free_session(struct session session)
     trace_free(session.trace);
     plan_free(session.plan);
     workspace_free(session.workspace);
+    ranking_free(session.ranking);
+    free(session.measured);
     free(session.device_name);
+    free(session.first_metric);
 }
 
 void close_session(struct app *app)
@@ -79,7 +94,10 @@ static void show_new_code(struct app *app, struct opening *opening)
     if (app->session.workspace != opening->workspace) {
         close_session(app);
         begin_session(app, opening->workspace);
+        forget_runs(app);
         sites_reset(&app->sites);
+        if (opening->workspace->request.harness && opening->workspace->request.harness->model)
+            sites_filter(app, "ran:yes");
         show_view(app, &sites_view);
     }
 
@@ -104,6 +122,9 @@ static void complete_new_code(struct app *app, struct opening *opening, text_lis
 
     show_new_code(app, opening);
     recent_add(&opening->workspace->request);
+    each_item (run, &opening->runs)
+        list_push(&app->runs, (struct run_record){.kept = *run});
+    free(opening->runs.items);
 
     /* The saved plan is restored even if the options then replace it, so that undo brings it back.
      */
@@ -157,7 +178,7 @@ static void conclude(struct app *app, void *argument, int status)
 {
     struct opening *opening = argument;
     struct workspace *workspace = opening->workspace;
-    text_list notices = {0};
+    text_list notices = opening->notices;
 
     if (status < 0) {
         report_failure(app, opening);
@@ -171,7 +192,7 @@ static void conclude(struct app *app, void *argument, int status)
     say_all(app, &notices);
     app->sites.is_outdated = true;
 
-    if (workspace->request.evaluator)
+    if (has_evaluator(&workspace->request))
         app->session.runner = runner_new(workspace, &app->run_options);
 
     /* A remembered evaluator runs the code, so it waits for the user to ask. */
@@ -185,7 +206,7 @@ static void start(struct app *app, const struct open_request *request, enum purp
 {
     struct opening *opening = allocate(1, sizeof *opening);
 
-    *opening = (struct opening){workspace_new(request), purpose};
+    *opening = (struct opening){.workspace = workspace_new(request), .purpose = purpose};
     task_cancel(app, TASK_OPEN);
     replace_text(&app->start.error, NULL);
     task_start(app, TASK_OPEN, open_workspace, opening, conclude);
@@ -201,7 +222,8 @@ void open_request(struct app *app, const struct open_request *request, bool is_l
 void open_target(struct app *app, const char *target)
 {
     struct open_request request = {
-        .evaluator = app->options->evaluator ? copy_text(app->options->request.evaluator) : NULL};
+        .evaluator = app->options->evaluator ? copy_text(app->options->request.evaluator) : NULL,
+        .harness = app->options->request.harness};
 
     list_push(&request.targets, copy_text(target));
     open_request(app, &request, false);
@@ -235,6 +257,7 @@ static void reopen(struct app *app, enum purpose purpose, bool update, const cha
 
     request.update = update;
     request.evaluator = evaluator ? (char *)evaluator : request.evaluator;
+    request.harness = evaluator ? NULL : request.harness;
     start(app, &request, purpose);
 }
 

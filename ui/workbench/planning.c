@@ -1,22 +1,66 @@
-/* Actions on the plan as a whole. */
+/* Actions on the plan. */
 #include "handlers.h"
 
 #include "core/plan/store.h"
 #include "core/system/files.h"
 #include "core/system/paths.h"
 
+/* NULL, with the prompt open again, after a mistake. */
+static const char *read_recipe(struct app *app, enum action action, const char *text)
+{
+    const char *recipe = NULL;
+
+    if (plan_intern(&recipe, app->session.plan, text) < 0)
+        prompt_reopen(app, action, text);
+    return recipe;
+}
+
+void current_sites(site_list *out, const struct app *app)
+{
+    size_t site = app->inspect.site;
+
+    if (app->view == &inspect_view || (app->view == &rank_view && rank_current_site(&site, app)))
+        list_push(out, (uint32_t)site);
+    else if (app->view == &sites_view)
+        sites_under_cursor(out, &app->sites);
+}
+
+void set_row_recipe(struct app *app, const char *text)
+{
+    struct plan *plan = app->session.plan;
+    const char *recipe = read_recipe(app, ACTION_ROW_RECIPE, text);
+    site_list sites = {0};
+    size_t count = 0;
+
+    if (!recipe)
+        return;
+
+    current_sites(&sites, app);
+    each_item (site, &sites) {
+        plan_set(plan, *site, recipe == plan->recipe ? SITE_ON : recipe);
+        count += plan_is_on(plan, *site);
+    }
+
+    plan_commit(plan);
+    app->sites.has_range = false;
+    say(app, ROLE_TEXT, "%zu site%s now on, in %s.", count, count == 1 ? " is" : "s are", recipe);
+    free(sites.items);
+}
+
+void skip_paths(struct app *app, const char *glob)
+{
+    if (plan_skip(app->session.plan, glob) < 0)
+        prompt_reopen(app, ACTION_SKIP, glob);
+    plan_commit(app->session.plan);
+}
+
 void set_recipe(struct app *app, const char *text)
 {
     struct plan *plan = app->session.plan;
-    const char *recipe = NULL;
+    const char *recipe = read_recipe(app, ACTION_RECIPE, text);
 
-    if (plan_intern(&recipe, plan, text) < 0) {
-        prompt_open(app, ACTION_RECIPE, text);
-        text_list_free(&app->prompt.candidates);
-        app->prompt.complaint = copy_text(last_error());
-        app->prompt.is_suggested = false;
+    if (!recipe)
         return;
-    }
 
     plan_set_recipe(plan, recipe);
     for (size_t site = 0; site < plan->choices.count; site++)

@@ -11,6 +11,7 @@ void prompt_close(struct prompt *prompt)
 {
     buffer_free(&prompt->text);
     text_list_free(&prompt->candidates);
+    free(prompt->helps.items);
     free(prompt->question);
     free(prompt->initial);
     free(prompt->complaint);
@@ -34,9 +35,20 @@ void prompt_open(struct app *app, enum action action, const char *initial)
     prompt->is_suggested = action != ACTION_FILTER;
     set_text(prompt, initial, strlen(initial));
 
-    if (actions[action].completion == COMPLETE_RECIPE ||
-        actions[action].completion == COMPLETE_THEME)
+    if (lists_choices(actions[action].completion))
+        find_choices(prompt, actions[action].completion, "");
+    else if (actions[action].completion == COMPLETE_THEME ||
+             actions[action].completion == COMPLETE_GPU)
         find_completions(&prompt->candidates, actions[action].completion, "");
+}
+
+void prompt_reopen(struct app *app, enum action action, const char *text)
+{
+    char *complaint = copy_text(last_error());
+
+    prompt_open(app, action, text);
+    app->prompt.complaint = complaint;
+    app->prompt.is_suggested = false;
 }
 
 bool confirmed(struct app *app, enum action action, const char *argument, const char *format, ...)
@@ -182,6 +194,31 @@ static void follow_filter(struct app *app, const char *text)
     free(finished);
 }
 
+/* Returns whether the key was for the list. */
+static bool choose(struct app *app, int key)
+{
+    struct prompt *prompt = &app->prompt;
+    size_t count = prompt->candidates.count;
+    bool has_scopes = actions[ACTION_ROW_RECIPE].contexts & current_context(app);
+
+    if (key == PRESS_UP || key == PRESS_DOWN) {
+        prompt->chosen = (prompt->chosen + (key == PRESS_DOWN ? 1 : count)) % (count + 1);
+    } else if (key == CONTROL('f') && has_scopes && prompt->action != ACTION_TENSOR) {
+        prompt->action = prompt->action == ACTION_RECIPE ? ACTION_ROW_RECIPE : ACTION_RECIPE;
+    } else if (prompt->chosen && (key == PRESS_TAB || key == PRESS_ENTER)) {
+        const char *text = prompt->candidates.items[prompt->chosen - 1];
+        bool is_whole = key == PRESS_ENTER && !ends_with(text, "=");
+
+        set_text(prompt, text, strlen(text));
+        prompt->is_suggested = false;
+        find_choices(prompt, actions[prompt->action].completion, buffer_text(&prompt->text));
+        return !is_whole;
+    } else {
+        return false;
+    }
+    return true;
+}
+
 void prompt_input(struct app *app, const struct input *input)
 {
     struct prompt *prompt = &app->prompt;
@@ -189,6 +226,10 @@ void prompt_input(struct app *app, const struct input *input)
     bool is_filter = prompt->action == ACTION_FILTER;
 
     if (!is_key && (input->type != INPUT_PASTED || prompt->question))
+        return;
+
+    bool has_choices = !prompt->question && lists_choices(actions[prompt->action].completion);
+    if (is_key && has_choices && choose(app, input->key))
         return;
 
     if (prompt->question ? input->key == 'y' || input->key == 'Y'
@@ -200,14 +241,17 @@ void prompt_input(struct app *app, const struct input *input)
             sites_filter(app, prompt->initial);
         prompt_close(prompt);
     } else {
-        if (actions[prompt->action].completion != COMPLETE_RECIPE || input->key == PRESS_TAB)
-            text_list_free(&prompt->candidates);
+        /* A comma goes on from the suggestion, where any other letter replaces it. */
+        prompt->is_suggested &= !(has_choices && input->key == ',');
+        text_list_free(&prompt->candidates);
         (is_key ? edit : insert)(prompt, input->key);
         prompt->is_suggested = false;
 
         replace_text(&prompt->complaint, NULL);
         if (is_filter)
             follow_filter(app, buffer_text(&prompt->text));
+        if (has_choices)
+            find_choices(prompt, actions[prompt->action].completion, buffer_text(&prompt->text));
     }
 }
 
@@ -270,14 +314,23 @@ void prompt_draw_hints(const struct prompt *prompt, struct area line)
         hint = "y goes on; any other key does not";
     else if (prompt->action == ACTION_FILTER)
         hint = "words, -word, kind:matmul,add  path:GLOB  scope:  status:any  on:yes  ran:yes";
+    else if (actions[prompt->action].completion == COMPLETE_RECIPE)
+        hint = prompt->action == ACTION_RECIPE
+                   ? "up, down and tab choose; a comma adds a setting; ctrl-f: only for this row"
+                   : "up, down and tab choose; a comma adds a setting; ctrl-f: for the whole plan";
+    else if (prompt->action == ACTION_TUNE)
+        hint = "how much worse a metric may get, such as perplexity=1% or accuracy=0.005";
     else if (prompt->action == ACTION_CLONE)
         hint = "a git URL, with #BRANCH, #TAG or #COMMIT if you like; or an archive or .py file";
 
-    each_item (candidate, &prompt->candidates) {
-        const char *name = memrchr(*candidate, '/', strlen(*candidate) - 1);
-        pen_format(&pen, ROLE_TEXT, " %s ", name ? name + 1 : *candidate);
+    size_t count = lists_choices(actions[prompt->action].completion) ? 0 : prompt->candidates.count;
+    for (size_t i = 0; i < count; i++) {
+        const char *candidate = prompt->candidates.items[i];
+        const char *name = memrchr(candidate, '/', strlen(candidate) - 1);
+
+        pen_format(&pen, ROLE_TEXT, " %s ", name ? name + 1 : candidate);
     }
-    if (!prompt->candidates.count)
+    if (!count)
         pen_format(&pen, prompt->complaint ? ROLE_WARNING : ROLE_DIM, " %s",
                    prompt->complaint ? prompt->complaint : hint);
     pen_finish(&pen);

@@ -16,10 +16,15 @@ struct prompt {
     bool is_suggested; /* typing replaces the text */
     char *initial;
     text_list candidates;
-    char *complaint; /* about what has been typed so far */
+    LIST(const char *) helps; /* one for each candidate, where they are listed as choices */
+    size_t chosen;            /* counted from 1; 0 for none */
+    char *complaint;          /* about what has been typed so far */
 };
 
 void prompt_open(struct app *app, enum action action, const char *initial);
+
+/* Opens it on text that was refused, with the last error beneath. */
+void prompt_reopen(struct app *app, enum action action, const char *text);
 void prompt_close(struct prompt *prompt);
 
 /* True if the user has said yes already. Otherwise asks, and on a yes performs the action again. */
@@ -31,6 +36,16 @@ void prompt_input(struct app *app, const struct input *input);
 /* Returns where the cursor belongs. */
 struct pen prompt_draw(const struct prompt *prompt, struct area line);
 void prompt_draw_hints(const struct prompt *prompt, struct area line);
+
+/* choices.c: the words of recipes, listed above the prompt with a line about each. */
+static inline bool lists_choices(enum completion completion)
+{
+    return completion == COMPLETE_RECIPE || completion == COMPLETE_FORMAT;
+}
+
+void find_choices(struct prompt *prompt, enum completion completion, const char *text);
+int prompt_choices_height(const struct prompt *prompt, struct area view);
+void prompt_draw_choices(const struct prompt *prompt, struct area area);
 
 /* complete.c: appends the whole texts that `text` may be the beginning of. */
 void find_completions(text_list *out, enum completion completion, const char *text);

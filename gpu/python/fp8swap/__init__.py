@@ -9,14 +9,18 @@ from ._locate import include_folder
 from ._neural_coder import enable
 from ._noise import rewind
 from ._ops import add, iadd, imatmul, matmul, swap, target
+from ._paths import bind
 from ._procedures import decode, encode, hadamard, quantize
 from ._progress import progress
+from ._samples import Samples
 from ._statistics import Statistics
 
 __all__ = [
     "Format",
+    "Samples",
     "Statistics",
     "add",
+    "bind",
     "decode",
     "enable",
     "encode",

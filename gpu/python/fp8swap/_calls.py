@@ -4,9 +4,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor
 
+from ._cast import setting
 from ._forms import FORMS, Arguments, Keywords
+from ._paths import current_path
+from ._recipe import parse
 
 
 def is_known(callee: Any) -> bool:
@@ -37,7 +41,22 @@ def operands(callee: Any, args: Arguments, kwargs: Keywords) -> list[Tensor]:
     return FORMS[callee].operands(args, kwargs) if is_known(callee) else []
 
 
+def names_paths(recipe: str) -> bool:
+    return bool(setting(recipe, "skip", 0) or setting(recipe, "only", 0))
+
+
+@torch._disable_dynamo  # unlike torch.compiler.disable, this does not import the compiler
+def applies_here(recipe: str) -> bool:
+    path = current_path()
+    if path is None:
+        raise RuntimeError(
+            f"The recipe '{recipe}' names module paths, but this model has none yet. "
+            "Call fp8swap.bind(model) once after building it."
+        )
+    return parse(recipe).applies(path)
+
+
 def emulate(callee: Any, recipe: str, /, *args: Any, **kwargs: Any) -> Any:
-    if not operands(callee, args, kwargs):
+    if not operands(callee, args, kwargs) or (names_paths(recipe) and not applies_here(recipe)):
         return callee(*args, **kwargs)
     return FORMS[callee].run(callee, recipe, args, kwargs)

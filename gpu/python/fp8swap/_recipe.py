@@ -34,6 +34,9 @@ class Recipe:
             self._settings[setting, role] = found.decode()
         return self._settings[setting, role]
 
+    def applies(self, path: str) -> bool:
+        return bool(library().fp8emu_recipe_applies(self.handle, path.encode(errors="replace")))
+
     def square_side(self, role: int) -> int:
         """N where the block is NxN, and otherwise 1."""
         rows = self.get("block", role).partition("x")[0]

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 import torch.fx
 
-from .probe import NAME
+from .overlay import NAME
 from .sites import board
 
 

@@ -7,8 +7,8 @@ import torch
 from .faults import Refusal
 
 
-def choose(wanted: str) -> str:
-    """Returns the device, and tells evaluators through `FP8SWAP_DEVICE`."""
+def choose(wanted: str, lane: int) -> str:
+    """Returns the device, and tells evaluators through `FP8SWAP_DEVICE`. Lanes share out GPUs."""
     has_gpu = wanted != "cpu" and torch.cuda.is_available()
     if wanted.startswith("cuda") and not has_gpu:
         raise Refusal(
@@ -18,7 +18,8 @@ def choose(wanted: str) -> str:
 
     device = "cpu"
     if has_gpu:
-        index, count = int(wanted.partition(":")[2] or 0), torch.cuda.device_count()
+        count = torch.cuda.device_count()
+        index = int(wanted.partition(":")[2] or lane % count)
         if index >= count:
             raise Refusal(f"There is no {wanted}. The GPUs here are cuda:0 to cuda:{count - 1}.")
         if index:
@@ -31,3 +32,8 @@ def choose(wanted: str) -> str:
 
 def name(device: str) -> str:
     return torch.cuda.get_device_name(device) if device.startswith("cuda") else device.upper()
+
+
+def wait(device: str) -> None:
+    if device != "cpu" and torch.cuda.is_initialized():
+        torch.cuda.synchronize()

@@ -31,6 +31,31 @@ def _try_cast(device: str) -> Finding:
     return _finding(topic, "ok", "equal PyTorch's e4m3")
 
 
+def _try_accumulator() -> Iterator[Finding]:
+    import torch
+
+    from .._product import matmul
+    from .._tensor_cores import has_tensor_cores
+
+    a, b = torch.randn(2, 256, 1024, device="cuda")
+    if not has_tensor_cores(a.device):
+        yield _finding("FP8 sums", "note", "this GPU has no FP8 tensor cores. Use accum=hopper.")
+        return
+
+    try:
+        results = [
+            [matmul(a, b.T, f"e4m3,accum={kind}{mode}") for kind in ("hopper", "native")]
+            for mode in ("", "-fast")
+        ]
+    except RuntimeError as error:
+        yield _finding("FP8 sums", "note", str(error))
+        return
+
+    usual, fast = ((ours == cards).double().mean().item() for ours, cards in results)
+    text = f"accum=hopper gives this card's bits in {usual:.1%} of sums, hopper-fast in {fast:.1%}"
+    yield _finding("FP8 sums", "ok" if usual == fast == 1 else "note", text)
+
+
 def _examine_gpu() -> Iterator[Finding]:
     import torch
 
@@ -52,6 +77,7 @@ def _examine_gpu() -> Iterator[Finding]:
 
     if has_gpu and version >= 0:
         yield _try_cast("cuda")
+        yield from _try_accumulator()
 
 
 def examine(import_torch: Callable[[], None]) -> Iterator[Finding]:

@@ -1,17 +1,18 @@
-"""Loads an `--eval` file, and calls it from the same seeds every time."""
+"""Loads an evaluator, and calls it from the same seeds every time."""
 
 import importlib.machinery
 import importlib.util
 import os
 import random
 import sys
-from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import torch
 
 from .._noise import rewind
 from .faults import Refusal
+from .hub import loading
 from .outputs import Outputs, collect
 
 _SEED = 0
@@ -25,28 +26,37 @@ def _seed() -> None:
         numpy.random.seed(_SEED)
 
 
+def _import_file(path: str) -> ModuleType:
+    stem = os.path.splitext(os.path.basename(path))[0]
+    name = stem if stem.isidentifier() and stem not in sys.modules else "fp8swap_evaluator"
+    loader = importlib.machinery.SourceFileLoader(name, path)
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+
+    sys.argv = [path]
+    loader.exec_module(module)
+    if not callable(getattr(module, "evaluate", None)):
+        raise Refusal(
+            f"{path} defines no evaluate(). Add `def evaluate():`, returning a number, "
+            "a tensor, or a dict of both."
+        )
+    return module
+
+
 class Evaluator:
-    def __init__(self, path: str, import_roots: list[str]) -> None:
+    """The file at `path`, or else the built-in one for the Hugging Face model in `options`."""
+
+    def __init__(self, path: str, import_roots: list[str], options: dict[str, Any] | None) -> None:
         # The workspace comes first, so that the copy on screen is the one that runs.
-        sys.path[:0] = [*import_roots, os.path.dirname(path)]
-        sys.argv = [path]
-
-        stem = os.path.splitext(os.path.basename(path))[0]
-        name = stem if stem.isidentifier() and stem not in sys.modules else "fp8swap_evaluator"
-        loader = importlib.machinery.SourceFileLoader(name, path)
-        spec = importlib.util.spec_from_file_location(name, path, loader=loader)
-        assert spec is not None
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        sys.path[:0] = import_roots if options else [*import_roots, os.path.dirname(path)]
 
         _seed()
-        loader.exec_module(module)
-        if not callable(getattr(module, "evaluate", None)):
-            raise Refusal(
-                f"{path} defines no evaluate(). Add `def evaluate():`, returning a number, "
-                "a tensor, or a dict of both."
-            )
-        self._evaluate: Callable[[], Any] = module.evaluate
+        self._module: Any = loading.load(options) if options else _import_file(path)
+        self.has_holdout = callable(getattr(self._module, "holdout", None))
+        named = getattr(self._module, "DATA", None)
+        self.data = named if isinstance(named, str) else ""
 
-    def __call__(self) -> Outputs:
+    def __call__(self, holdout: bool) -> Outputs:
         _seed()
-        return collect(self._evaluate())
+        return collect(self._module.holdout() if holdout else self._module.evaluate())

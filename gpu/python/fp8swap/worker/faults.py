@@ -14,13 +14,13 @@ class Refusal(Exception):
     """A fault whose message says it all, so no traceback is shown."""
 
 
-def _is_machinery(filename: str) -> bool:
+def is_machinery(filename: str) -> bool:
     return filename.startswith((_PACKAGE, "<frozen importlib")) or filename == "<string>"
 
 
 def _format_frames(frames: Iterable[traceback.FrameSummary]) -> str:
     """Leaves out the column markers, which would refer to the instrumented text."""
-    shown = [frame for frame in frames if not _is_machinery(frame.filename)]
+    shown = [frame for frame in frames if not is_machinery(frame.filename)]
     if len(shown) > _MOST_FRAMES:
         shown[_MOST_FRAMES // 2 : -_MOST_FRAMES // 2] = []
 
@@ -35,6 +35,8 @@ def describe_exception(error: BaseException, doing: str) -> str:
     summary = "".join(traceback.format_exception_only(error)).rstrip()
     text = f"The evaluator raised {type(error).__name__} while {doing}.\n"
     text += _format_frames(traceback.extract_tb(error.__traceback__)) + summary
+    if type(error).__name__ == "OutOfMemoryError":
+        text += "\nThe GPU is full. Evaluate in smaller batches (--batch), or use --device cpu."
     if error.__cause__ is not None:
         text += "\nIt was caused by " + traceback.format_exception_only(error.__cause__)[-1]
     return text.rstrip()

@@ -1,11 +1,17 @@
 """Counts the matrix FLOPs of everything that runs, with the formulas of PyTorch's flop counter."""
 
+import contextlib
+import traceback
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
+
+from .._paths import running_modules
+from .faults import is_machinery
 
 aten = torch.ops.aten
 
@@ -45,8 +51,46 @@ _COMPOSITE = {
 }
 
 
+def _whereabouts() -> str:
+    """One of PyTorch's own modules, if that is what is computing, or else the user's line."""
+    if torch._C._current_graph_task_id() != -1:
+        return "the backward pass"
+
+    module = next(running_modules(), None)
+    if module is not None and type(module).forward.__module__.startswith("torch.nn."):
+        return f"nn.{type(module).__name__}"
+
+    for frame, line in traceback.walk_stack(None):
+        filename = frame.f_code.co_filename
+        if not is_machinery(filename) and not frame.f_globals.get("__name__", "").startswith(
+            "torch."
+        ):
+            return f"{'/'.join(filename.split('/')[-2:])}:{line}"
+    return "PyTorch"
+
+
 class FlopMeter(TorchDispatchMode):
-    total = 0
+    def __init__(self) -> None:
+        super().__init__()
+        self.total = 0
+        self.unreached: dict[str, int] = {}
+        self._open_sites = 0
+
+    @contextlib.contextmanager
+    def at_site(self) -> Iterator[Callable[[], int]]:
+        """Gives a function that tells how many FLOPs there have been since."""
+        before = self.total
+        self._open_sites += 1
+        try:
+            yield lambda: self.total - before
+        finally:
+            self._open_sites -= 1
+
+    def _count(self, flops: int) -> None:
+        self.total += flops
+        if flops and not self._open_sites:
+            place = _whereabouts()
+            self.unreached[place] = self.unreached.get(place, 0) + flops
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -60,5 +104,5 @@ class FlopMeter(TorchDispatchMode):
         formula = _FORMULAS.get(func.overloadpacket)
         nested = any(isinstance(arg, Tensor) and arg.is_nested for arg in args) if formula else True
         if formula and not nested:
-            self.total += int(formula(*args, **kwargs, out_val=result))
+            self._count(int(formula(*args, **kwargs, out_val=result)))
         return result

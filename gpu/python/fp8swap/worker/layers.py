@@ -6,6 +6,7 @@ A layer that is off has the plain class, as loaders test for exactly that.
 import weakref
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from .. import _ops
@@ -40,8 +41,12 @@ def _operands(layer: nn.Module, x: Any) -> list[Tensor]:
 
 def _counting(base: Any, name: str) -> type:
     def forward(self: nn.Module, input: Tensor) -> Tensor:
-        site = getattr(self, _TAG).site
-        return board.run(site, _operands(self, input), lambda: base.forward(self, input))
+        def compute(recipe: str | None) -> Tensor:
+            if recipe is not None and not torch.compiler.is_compiling():
+                vars(self)["fp8_recipe"] = recipe  # which may be one that keeps statistics
+            return base.forward(self, input)
+
+        return board.run(getattr(self, _TAG).site, _operands(self, input), compute)
 
     counting = type(base.__name__, (base,), {"forward": forward, "__qualname__": name})
     globals()[name] = counting  # where pickle looks for it
@@ -60,13 +65,13 @@ def _is_switchable(layer: nn.Module) -> bool:
 
 def _switch(layer: nn.Module) -> None:
     tag = vars(layer)[_TAG]
-    recipe = board.recipes.get(tag.site) if _ops.ENABLED else None
+    recipe = board.orders.recipes.get(tag.site) if _ops.ENABLED else None
 
     vars(layer).pop("fp8_recipe", None)
     if recipe is not None:
         layer.__class__ = _ON[tag.plain]
         vars(layer)["fp8_recipe"] = recipe
-    elif board.meter is not None or tag.site in board.recipes:
+    elif board.meter is not None or tag.site in board.orders.recipes:
         layer.__class__ = _WATCHED[tag.plain]
     else:
         layer.__class__ = tag.plain

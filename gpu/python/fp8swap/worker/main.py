@@ -64,6 +64,7 @@ def main() -> None:
     channel = Channel()
     worker = _Worker(channel)
     faulthandler.enable(all_threads=False)
+    channel.send("ready")
 
     while True:
         request = channel.next_request()

@@ -1,4 +1,4 @@
-"""What `evaluate()` returned, and how it compares with the baseline."""
+"""What `evaluate()` returned."""
 
 import ctypes
 import hashlib
@@ -10,28 +10,52 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._samples import Samples
 from .faults import Refusal
 
-_ELEMENTS_AT_ONCE = 1 << 22
+_MOST_BYTES_ON_DEVICE = 1 << 28
 
 
 @dataclass
 class Outputs:
     numbers: dict[str, float] = field(default_factory=dict)
     tensors: dict[str, Tensor] = field(default_factory=dict)
+    samples: dict[str, dict[str, Any]] = field(default_factory=dict)  # behind some of the numbers
 
     def digest(self) -> str:
         """Equal only for outputs that are equal bit for bit."""
         hasher = hashlib.sha256(repr(self.numbers).encode())
         for name, tensor in self.tensors.items():
             hasher.update(repr((name, tensor.dtype, tensor.shape)).encode())
-            storage = tensor.untyped_storage()
+            storage = tensor.cpu().untyped_storage()
             hasher.update(_memory(storage.data_ptr(), storage.nbytes()))
         return hasher.hexdigest()
+
+    def is_spoilt(self) -> bool:
+        if not all(map(math.isfinite, self.numbers.values())):
+            return True
+        return any(x.sum().isnan() and x.isnan().any() for x in self.tensors.values())
 
 
 def _memory(address: int, size: int) -> Any:
     return (ctypes.c_char * size).from_address(address) if size else b""
+
+
+def _as_vector(values: Any) -> Tensor:
+    return torch.as_tensor(values).detach().flatten().to("cpu", torch.float64, copy=True)
+
+
+def _add_samples(outputs: Outputs, name: str, given: Samples) -> None:
+    values = _as_vector(given.values)
+    weights = torch.ones_like(values) if given.weights is None else _as_vector(given.weights)
+    if not len(values) or len(weights) != len(values):
+        raise Refusal(
+            f"The Samples for {name!r} have {len(values)} values and {len(weights)} weights."
+        )
+
+    mean = (values * weights).sum() / weights.sum()
+    outputs.numbers[name] = float(mean.exp() if given.exp else mean)
+    outputs.samples[name] = {**vars(given), "values": values, "weights": weights / weights.sum()}
 
 
 def collect(result: Any) -> Outputs:
@@ -45,11 +69,16 @@ def collect(result: Any) -> Outputs:
         if type(value).__module__ == "numpy":
             value = torch.as_tensor(value)
 
-        if isinstance(value, numbers.Real) or (isinstance(value, Tensor) and value.dim() == 0):
+        if isinstance(value, Samples):
+            _add_samples(outputs, str(key), value)
+        elif isinstance(value, numbers.Real) or (isinstance(value, Tensor) and value.dim() == 0):
             outputs.numbers[str(key)] = float(value.detach() if torch.is_tensor(value) else value)
         elif isinstance(value, Tensor):
-            copy = value.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
-            outputs.tensors[str(key)] = copy
+            # A GPU compares far quicker, but its memory is the model's.
+            stays = value.is_cuda and value.nbytes <= _MOST_BYTES_ON_DEVICE
+            outputs.tensors[str(key)] = value.detach().to(
+                value.device if stays else "cpu", copy=True, memory_format=torch.contiguous_format
+            )
         else:
             where = f" for {key!r}" if hasattr(result, "items") else ""
             raise Refusal(
@@ -60,58 +89,3 @@ def collect(result: Any) -> Outputs:
     if not items:
         raise Refusal("evaluate() returned an empty dict. Return at least one number or tensor.")
     return outputs
-
-
-def _relative_error(baseline: Tensor, patched: Tensor) -> float:
-    """Entries that are infinite or NaN in both, such as masked logits, count as equal."""
-    signal = noise = 0.0
-    wide = torch.complex128 if baseline.is_complex() else torch.float64
-    pieces = (tensor.flatten().split(_ELEMENTS_AT_ONCE) for tensor in (baseline, patched))
-    for before, after in zip(*pieces, strict=True):
-        before, after = before.to(wide), after.to(wide)
-        same = (before == after) | (before.isnan() & after.isnan())
-        noise += float((after - before).masked_fill(same, 0).abs().square().sum())
-        signal += float(before.masked_fill(~before.isfinite(), 0).abs().square().sum())
-
-    if noise == 0.0:
-        return 0.0
-    return math.sqrt(noise / signal) if signal else math.inf
-
-
-def _compare_logits(baseline: Tensor, patched: Tensor) -> tuple[float, float]:
-    """The mean KL divergence of patched from baseline, and the share of equal top choices."""
-    classes = baseline.size(-1)
-    divergence = agreed = 0.0
-    step = max(1, _ELEMENTS_AT_ONCE // classes)
-    pieces = (tensor.reshape(-1, classes).split(step) for tensor in (baseline, patched))
-    for before, after in zip(*pieces, strict=True):
-        log_p, log_q = before.double().log_softmax(-1), after.double().log_softmax(-1)
-        divergence += float((log_p.exp() * (log_p - log_q)).masked_fill(log_p.isneginf(), 0).sum())
-        agreed += int((before.argmax(-1) == after.argmax(-1)).sum())
-
-    rows = baseline.numel() // classes
-    return divergence / rows, agreed / rows
-
-
-def compare(baseline: Outputs, patched: Outputs) -> list[dict[str, str]]:
-    """One row for each metric. Numbers travel as text, since JSON has no NaN."""
-    rows = [
-        (name, "", value, patched.numbers.get(name, math.nan))
-        for name, value in baseline.numbers.items()
-    ]
-
-    for name, before in baseline.tensors.items():
-        after = patched.tensors.get(name)
-        if after is None or after.shape != before.shape:
-            rows.append((name, "relative_error", 0.0, math.nan))
-            continue
-
-        rows.append((name, "relative_error", 0.0, _relative_error(before, after)))
-        if name == "logits" and before.numel():
-            divergence, agreement = _compare_logits(before, after)
-            rows += [(name, "kl", 0.0, divergence), (name, "top1_agreement", 1.0, agreement)]
-
-    return [
-        {"output": name, "measure": measure, "baseline": repr(before), "patched": repr(after)}
-        for name, measure, before, after in rows
-    ]

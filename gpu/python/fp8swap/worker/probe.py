@@ -9,17 +9,17 @@ from .._target import Target
 from . import layers
 from .sites import board
 
-NAME = "__fp8swap__"
-
 
 def _call(callee: Any, site: int, /, *args: Any, **kwargs: Any) -> Any:
-    recipe = board.recipes.get(site)
-    if recipe is None and not board.watching:
+    if site not in board.orders.recipes and not board.orders.watches:
         return callee(*args, **kwargs)
 
-    function = callee if recipe is None else functools.partial(_ops.call, callee, recipe)
-    tensors = _calls.operands(callee, args, kwargs)
-    return board.run(site, tensors, lambda: function(*args, **kwargs))
+    def compute(recipe: str | None) -> Any:
+        if recipe is None:
+            return callee(*args, **kwargs)
+        return _ops.call(callee, recipe, *args, **kwargs)
+
+    return board.run(site, _calls.operands(callee, args, kwargs), compute)
 
 
 def matmul(a: Any, b: Any, recipe: int) -> Any:

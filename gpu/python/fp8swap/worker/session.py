@@ -1,21 +1,21 @@
-"""One loaded model, and the requests that the workbench can make of it."""
+"""One evaluator, and the requests that the workbench can make of it."""
 
-import contextlib
 import os
 import time
-from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 
 from .. import _ops
-from . import captures, devices, layers
+from . import devices
 from .channel import Channel, Message
-from .evaluator import Evaluator
-from .flops import FlopMeter
-from .outputs import Outputs, compare
+from .command.running import Command
+from .comparison import compare
+from .loaded import LoadedModel
+from .orders import Findings, Orders
+from .outputs import Outputs
 from .overlay import Overlay
 from .reporter import Reporter
-from .sites import board
 
 
 def _recipes(request: Message) -> dict[int, str]:
@@ -26,76 +26,67 @@ def _path(text: str) -> str:
     return os.fsdecode(text.encode("latin-1"))
 
 
-@contextlib.contextmanager
-def _metering() -> Iterator[FlopMeter]:
-    # The fused path of nn.MultiheadAttention has no formula.
-    was_fast = torch.backends.mha.get_fastpath_enabled()
-    torch.backends.mha.set_fastpath_enabled(False)
-    board.meter = meter = FlopMeter()
-    try:
-        with meter:
-            yield meter
-    finally:
-        board.meter = None
-        torch.backends.mha.set_fastpath_enabled(was_fast)
-
-
-def _calls() -> dict[int, int]:
-    return {site: seen.calls for site, seen in board.activity.items()}
-
-
 class Session:
     def __init__(self, channel: Channel, request: Message) -> None:
-        self._device = devices.choose(request["device"])
+        self._wanted_device = request["device"]
+        self._device = devices.choose(request["device"], request["lane"])
         self._reporter = Reporter(channel)
-        self._overlay = Overlay(channel, _path(request["root"]))
-        self._import_roots = [_path(root) for root in request["import_roots"]]
         self._baseline_path = os.path.join(_path(request["scratch"]), "baseline.pt")
         self._baseline: Outputs | None = None
+        self._seconds = 0.0
 
-        captures.watch()
-        self._overlay.install()
+        def ask(path: str) -> str | None:
+            return channel.ask("source", path=path).get("text") if channel.connected else None
 
-        board.begin(_recipes(request), watching=True)
-        with self._reporter.stage("Loading the model"), layers.watch_plain_layers():
-            self._evaluator = Evaluator(_path(request["evaluator"]), self._import_roots)
-        self._while_loading = {report["site"]: report for report in board.report()}
-        self._wanted_device = request["device"]
+        overlay = Overlay(ask, _path(request["root"]), list(map(_path, request["import_roots"])))
+        options = request["options"]
+        self._model: LoadedModel | Command
+        if options and "command" in options:
+            self._model = Command(overlay, list(map(_path, options["command"])), options["metrics"])
+        else:
+            with self._reporter.stage("Loading the model"):
+                path = _path(request["evaluator"])
+                self._model = LoadedModel(overlay, path, options, _recipes(request))
 
-    def _evaluate(self, label: str, recipes: dict[int, str], expected_calls: int = 0) -> Outputs:
-        board.begin(recipes, watching=not recipes)
-        layers.switch_all()
-        watch = layers.watch_plain_layers() if board.watching else contextlib.nullcontext()
-        with self._reporter.stage(label, expected_calls), watch:
-            return self._evaluator()
+    def _run(
+        self, label: str, orders: Orders, calls: int = 0, paths: list[str] | None = None
+    ) -> tuple[Outputs, Findings]:
+        with self._reporter.stage(label, calls):
+            started = time.perf_counter()
+            measured = self._model.run(orders, paths or [])
+            devices.wait(self._device)
+            self._seconds = time.perf_counter() - started
+        return measured
 
     def loaded(self) -> Message:
-        return {"early": list(self._while_loading), "device_name": devices.name(self._device)}
+        return {**self._model.describe(), "device_name": devices.name(self._device)}
 
     def baseline(self, request: Message) -> Message:
         """Evaluates twice with every site off, to learn whether the model may be kept warm."""
-        self._baseline = self._evaluate("Measuring the baseline", {})
+        watch = Orders(watches=True)
+        self._baseline, first = self._run("Measuring the baseline", watch)
         torch.save(vars(self._baseline), self._baseline_path)
-        first = (self._baseline.digest(), _calls())
-        expected = board.calls
+        expected, digest = first.calls(), self._baseline.digest()
 
-        with _metering() as meter:
-            again = self._evaluate("Repeating the baseline", {}, expected)
-        sites = self._report()
+        label, calls = "Repeating the baseline", sum(expected.values())
+        again, traced = self._run(label, replace(watch, meters=True), calls)
+        repeats = (again.digest(), traced.calls()) == (digest, expected)
 
         # Counting FLOPs can itself change the kernels that run, so it alone proves nothing.
-        if (again.digest(), _calls()) != first:
-            again = self._evaluate("Repeating the baseline", {}, expected)
+        if not repeats and not self._model.is_cold:
+            again, second = self._run(label, watch, calls)
+            repeats = (again.digest(), second.calls()) == (digest, expected)
 
         return {
-            "repeats": (again.digest(), _calls()) == first,
-            "flops": meter.total,
-            "sites": sites,
-            "early": sorted(layers.stuck_sites()),
+            **vars(traced),
+            **self._model.describe(),
+            "repeats": repeats,
+            "cold": self._model.is_cold,
+            "metrics": compare(self._baseline, self._baseline),
         }
 
     def _notes(self, device: str) -> list[str]:
-        notes = list(board.notes)
+        notes = []
         if not _ops.ENABLED:
             notes.append("FP8SWAP=off is set in the environment, so nothing was emulated.")
         if self._device == "cpu" and self._wanted_device == "auto":
@@ -107,31 +98,48 @@ class Session:
             )
         return notes
 
-    def _report(self) -> list[Message]:
-        """A site that acted only while the model loaded has run too."""
-        return list(
-            (self._while_loading | {seen["site"]: seen for seen in board.report()}).values()
-        )
+    def _reference(self, orders: Orders) -> Outputs:
+        if orders.holdout:
+            return self._run("Measuring the held-out baseline", Orders(holdout=True))[0]
+        if self._baseline is None:
+            saved = torch.load(self._baseline_path, map_location="cpu", weights_only=True)
+            self._baseline = Outputs(**saved)
+        return self._baseline
+
+    def _time_both(self, orders: Orders) -> dict[str, float]:
+        """The best of three evaluations each, with nothing counted and every kernel compiled."""
+        times = {}
+        for name, recipes in (("baseline", {}), ("patched", orders.recipes)):
+            runs = []
+            for _ in range(1 if self._model.is_cold else 3):
+                self._run(f"Timing the {name} model", Orders(recipes))
+                runs.append(self._seconds)
+            times[name] = min(runs)
+        return times
 
     def evaluate(self, request: Message) -> Message:
-        started = time.perf_counter()
-        outputs = self._evaluate(request["label"], _recipes(request), request["expected_calls"])
-        seconds = time.perf_counter() - started
+        orders = Orders(_recipes(request), observes=request["observe"], holdout=request["holdout"])
+        paths, calls = list(map(_path, request["paths"])), request["expected_calls"]
+        baseline = self._reference(orders)
+        outputs, found = self._run(request["label"], orders, calls, paths)
+        seconds = self._seconds
 
-        if self._baseline is None:
-            self._baseline = Outputs(**torch.load(self._baseline_path, weights_only=True))
+        if request["observe"] and outputs.is_spoilt() and not baseline.is_spoilt():
+            hunt = Orders(orders.recipes, hunts=True)
+            found.culprit = self._run("Looking for the first NaN", hunt, calls)[1].culprit
 
-        used = sorted({seen.device for seen in board.activity.values()})
+        used = sorted({seen["device"] for seen in found.sites} - {""})
         device = next((name for name in used if name != "cpu"), "cpu" if used else self._device)
-        paths = [_path(path) for path in request["paths"]]
         return {
-            "metrics": compare(self._baseline, outputs),
-            "digest": outputs.digest(),
+            **vars(found),
+            "metrics": compare(baseline, outputs),
+            "digest": outputs.digest() if request["digest"] else "",
             "seconds": seconds,
-            "sites": self._report(),
+            "timing": self._time_both(orders) if request["time"] else None,
             "device": device,
             "device_name": devices.name(device),
+            "torch": torch.__version__,
+            "data": self._model.describe().get("data", ""),
             "emulation": _ops.ENABLED,
-            "other_copy": self._overlay.find_other_copy(paths, self._import_roots),
-            "notes": self._notes(device),
+            "notes": found.notes + self._notes(device),
         }

@@ -5,16 +5,28 @@ import os
 import torch
 from model import Model  # type: ignore[import-not-found]  # the copy that is open in the workbench
 
+import fp8swap
 from fp8swap.worker.demo import training
 
 device = os.environ.get("FP8SWAP_DEVICE", "cpu")
-rows = training.passages()[1].to(device)
+_, rows, spare_rows = (passages.to(device) for passages in training.passages())
 network = Model()
 network.load_state_dict(training.weights())
-network.to(device).eval()
+fp8swap.bind(network.to(device).eval())
+
+DATA = f"{len(rows)} passages of Python's documentation"
 
 
 @torch.no_grad()
-def evaluate() -> dict[str, float | torch.Tensor]:
-    logits = network(rows[:, :-1])
-    return {"perplexity": training.loss(logits, rows).exp().item(), "logits": logits}
+def measure(passages: torch.Tensor) -> dict[str, fp8swap.Samples | torch.Tensor]:
+    logits = network(passages[:, :-1])
+    losses = training.losses(logits, passages)
+    return {"perplexity": fp8swap.Samples(losses, exp=True), "logits": logits}
+
+
+def evaluate() -> dict[str, fp8swap.Samples | torch.Tensor]:
+    return measure(rows)
+
+
+def holdout() -> dict[str, fp8swap.Samples | torch.Tensor]:
+    return measure(spare_rows)

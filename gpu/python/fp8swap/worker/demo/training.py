@@ -23,17 +23,19 @@ BATCH = 24
 HELD_OUT_EVERY = 40
 
 
-def passages() -> tuple[Tensor, Tensor]:
-    """The text as passages of CONTEXT + 1 letters: those to train on, and those held out."""
+def passages() -> tuple[Tensor, Tensor, Tensor]:
+    """The text as passages of CONTEXT + 1 letters: those to train on, and two sets held out."""
     text = re.sub(r"\s+", " ", " ".join(topics[name] for name in sorted(topics)))
     letters = torch.frombuffer(bytearray(text.encode("ascii", "ignore")), dtype=torch.uint8).long()
     rows = letters.unfold(0, model.CONTEXT + 1, model.CONTEXT + 1)
-    held_out = torch.arange(len(rows)) % HELD_OUT_EVERY == 0
-    return rows[~held_out], rows[held_out]
+    turn = torch.arange(len(rows)) % HELD_OUT_EVERY
+    return rows[turn > 1], rows[turn == 0], rows[turn == 1]
 
 
-def loss(logits: Tensor, rows: Tensor) -> Tensor:
-    return functional.cross_entropy(logits.flatten(0, 1), rows[:, 1:].flatten())
+def losses(logits: Tensor, rows: Tensor) -> Tensor:
+    """One for each passage."""
+    each = functional.cross_entropy(logits.flatten(0, 1), rows[:, 1:].flatten(), reduction="none")
+    return each.view(len(rows), -1).mean(1)
 
 
 def train(build: Callable[[], nn.Module], rows: Tensor, steps: int = STEPS) -> nn.Module:
@@ -49,7 +51,7 @@ def train(build: Callable[[], nn.Module], rows: Tensor, steps: int = STEPS) -> n
         progress(step, steps, "Training the demo model (only once)")
         batch = rows[torch.randint(len(rows), (BATCH,))]
         optimizer.zero_grad()
-        loss(network(batch[:, :-1]), batch).backward()
+        losses(network(batch[:, :-1]), batch).mean().backward()
         optimizer.step()
         schedule.step()
 

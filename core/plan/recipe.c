@@ -1,0 +1,107 @@
+#include "recipe.h"
+
+#include "rewrite/base/text.h"
+#include "tensorcast/config.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+static bool is_json_path(const char *text)
+{
+    size_t length = strlen(text);
+
+    return (length >= strlen(".json") &&
+            strcasecmp(text + length - strlen(".json"), ".json") == 0) ||
+           strchr(text, '/');
+}
+
+/* Gives the text with any configuration of TensorCast's spelled out, or NULL after an error. */
+static char *spell_out(const char *text)
+{
+    const char *start = text + strspn(text, " ");
+    size_t length = is_json_path(start) ? strlen(start) : strcspn(start, ", ");
+    char *first = copy_bytes(start, length);
+    int (*read)(struct tensorcast *, const char *) = is_json_path(first)      ? tensorcast_from_file
+                                                     : looks_like_code(first) ? tensorcast_from_code
+                                                     : looks_like_shortcut(first)
+                                                         ? tensorcast_from_shortcut
+                                                         : NULL;
+    struct tensorcast config;
+    char *spelled = read ? NULL : copy_text(text);
+
+    if (read && read(&config, first) == 0) {
+        spelled = tensorcast_to_recipe(&config);
+        replace_text(&spelled, format_text("%s%s", spelled, start + length));
+    }
+    free(first);
+    return spelled;
+}
+
+int canonical_recipe(char **out, const char *recipe)
+{
+    fp8emu_recipe *parsed = NULL;
+    char *text = spell_out(recipe);
+
+    if (!text)
+        return -1;
+
+    int status = fp8emu_recipe_parse(&parsed, text) < 0 ? fail("%s", fp8emu_error()) : 0;
+    if (status == 0)
+        *out = copy_text(fp8emu_recipe_text(parsed));
+
+    fp8emu_recipe_free(parsed);
+    free(text);
+    return status;
+}
+
+fp8emu_recipe *recipe_open(const char *text)
+{
+    fp8emu_recipe *recipe = NULL;
+
+    if (fp8emu_recipe_parse(&recipe, text) < 0 && fp8emu_recipe_parse(&recipe, "none") < 0)
+        abort();
+    return recipe;
+}
+
+const struct site_tensor *tensors_of_kind(enum site_kind kind)
+{
+    static const struct site_tensor factors[] = {{"a", "a", FP8EMU_FACTOR_A, false},
+                                                 {"b", "b", FP8EMU_FACTOR_B, false},
+                                                 {"grad", "gradient", FP8EMU_GRADIENT, true},
+                                                 {0}};
+    static const struct site_tensor layer[] = {{"a", "input", FP8EMU_FACTOR_A, false},
+                                               {"b", "weight", FP8EMU_FACTOR_B, false},
+                                               {"grad", "gradient", FP8EMU_GRADIENT, true},
+                                               {0}};
+    static const struct site_tensor addends[] = {
+        {"a", "a", FP8EMU_ADDEND_A, false}, {"b", "b", FP8EMU_ADDEND_B, false}, {0}};
+    static const struct site_tensor attention[] = {{"q", "Q", FP8EMU_QUERY, false},
+                                                   {"k", "K", FP8EMU_KEY, false},
+                                                   {"v", "V", FP8EMU_VALUE, false},
+                                                   {"p", "P", FP8EMU_PROBABILITY, false},
+                                                   {"do", "dO", FP8EMU_OUTPUT_GRADIENT, true},
+                                                   {"ds", "dS", FP8EMU_SCORE_GRADIENT, true},
+                                                   {0}};
+
+    if (kind == KIND_ATTENTION)
+        return attention;
+    return kind == KIND_ADD ? addends : kind == KIND_LINEAR ? layer : factors;
+}
+
+bool recipe_rounds(const fp8emu_recipe *recipe, enum site_kind kind)
+{
+    for (const struct site_tensor *tensor = tensors_of_kind(kind); tensor->key; tensor++)
+        if (!tensor->is_gradient &&
+            !same_text(fp8emu_recipe_get(recipe, tensor->role, "format"), "none"))
+            return true;
+    return false;
+}
+
+char *glob_for_path(const char *path)
+{
+    char *glob = copy_bytes(path, strlen(path));
+
+    for (char *at = glob; *at; at++)
+        *at = (char)(*at & 0x80 ? '*' : isalnum(*at) || strchr("_.-", *at) ? tolower(*at) : '?');
+    return glob;
+}

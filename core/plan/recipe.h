@@ -1,0 +1,34 @@
+/* Recipes as users may give them: libfp8emu's text, or a TensorCast code, shortcut or JSON file. */
+#ifndef CORE_RECIPE_H
+#define CORE_RECIPE_H
+
+#include "gpu/emu/fp8emu.h"
+#include "rewrite/base/error.h"
+#include "rewrite/site.h"
+
+#define DEFAULT_RECIPE "e4m3"
+
+/* Settings may follow a code or a shortcut, after a comma. The caller frees the canonical text. */
+int canonical_recipe(char **out, const char *recipe);
+
+/* For text that is known to be good. Any other gives the recipe that does nothing. */
+NEVER_NULL fp8emu_recipe *recipe_open(const char *text);
+
+/* The tensors that a kind of site can cast, the forward ones first. */
+struct site_tensor {
+    const char *key; /* as a recipe names it */
+    const char *label;
+    enum fp8emu_role role;
+    bool is_gradient;
+};
+
+/* Ends with one that has no key. */
+const struct site_tensor *tensors_of_kind(enum site_kind kind);
+
+/* Whether any forward tensor is rounded: "none" or "q=e4m3" leaves some kinds as they are. */
+bool recipe_rounds(const fp8emu_recipe *recipe, enum site_kind kind);
+
+/* A module path as skip= or only= can hold it: with a wildcard for each odd character. */
+NEVER_NULL char *glob_for_path(const char *path);
+
+#endif

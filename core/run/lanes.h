@@ -1,0 +1,51 @@
+/* The inside of a runner: one lane for each worker that it may have. */
+#ifndef CORE_LANES_H
+#define CORE_LANES_H
+
+#include "core/patch/patch.h"
+#include "runner.h"
+#include "worker.h"
+
+struct lane {
+    struct worker *worker;
+    char **loaded_with; /* for each site, the recipe that was on while the worker loaded */
+    bool was_lost;      /* its last failure was the worker's death, not the evaluator's error */
+    bool is_quiet;
+};
+
+struct runner {
+    const struct workspace *workspace;
+    const struct run_options *options;
+    char *python;
+    char *scratch;
+    char *device_name;
+    struct stamp evaluator_stamp;
+
+    /* Known from the baseline. */
+    struct trace *trace;
+    metric_list metrics;
+    bool *is_instrumented; /* by site, like the next */
+    bool *is_early;        /* it acts while the model loads, so switching it means loading again */
+    bool repeats;
+    bool is_cold; /* by its nature: each evaluation is a new process */
+    bool has_holdout;
+
+    struct lane *lanes;
+    int lane_count;
+};
+
+void lane_stop(struct lane *lane);
+
+/* Starts a worker that runs the patch, or for NULL, the instrumented code. The caller frees the
+ * reply. */
+int lane_load(json_t **reply, struct runner *runner, struct lane *lane, const struct patch *patch,
+              struct job *job);
+
+/* Like worker_call. After a failure the lane has no worker. */
+int lane_call(json_t **reply, struct lane *lane, json_t *request, struct job *job);
+
+/* Needs a baseline. Different lanes may do this at once. */
+int lane_run(struct result **out, struct runner *runner, struct lane *lane,
+             const struct selection *selection, unsigned extras, struct job *job);
+
+#endif

@@ -1,0 +1,51 @@
+/* One number that an evaluation gives, before and after, and how much worse it may get. */
+#ifndef CORE_METRIC_H
+#define CORE_METRIC_H
+
+#include "core/system/json.h"
+#include "rewrite/base/error.h"
+
+enum direction {
+    LOWER_IS_BETTER = -1,
+    EITHER_IS_WORSE,
+    HIGHER_IS_BETTER,
+};
+
+struct metric {
+    char *name;    /* "perplexity", or "logits.kl" */
+    char *measure; /* "" for the evaluator's own number; else how a tensor was compared */
+    double baseline;
+    double patched;
+    double low; /* the delta's paired 95% interval, or NaN */
+    double high;
+    double noise; /* how far apart two baselines were */
+    enum direction direction;
+};
+
+typedef LIST(struct metric) metric_list;
+
+static inline double metric_delta(const struct metric *metric)
+{
+    return metric->patched == metric->baseline ? 0 : metric->patched - metric->baseline;
+}
+
+/* How much worse it got: negative if better, and infinite if it is no longer a number. */
+double metric_harm(const struct metric *metric, enum direction direction);
+
+/* The signal-to-noise ratio in decibels, for a metric whose measure is "relative_error". */
+double metric_sqnr(const struct metric *metric);
+
+/* By its name, or what follows the dot in it; for NULL, the first. Else NULL, with the error set.
+ */
+const struct metric *metrics_find(const metric_list *metrics, const char *name);
+
+struct metric metric_copy(const struct metric *metric);
+void metric_free(struct metric *metric);
+void metrics_free(metric_list *metrics);
+
+/* The first reads the worker's rows; the second, what the third writes. */
+void metrics_read(metric_list *out, const json_t *rows);
+void metrics_from_json(metric_list *out, json_t *object);
+json_t *metrics_to_json(const metric_list *metrics);
+
+#endif

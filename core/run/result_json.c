@@ -1,0 +1,100 @@
+/* A result as `run --json` prints it, and as the history keeps it. */
+#include "result.h"
+
+#include "rewrite/base/text.h"
+
+static json_t *site_to_json(const struct result_site *site)
+{
+    const struct activity *activity = &site->activity;
+    json_t *layers = json_array();
+
+    each_item (layer, &activity->layers)
+        json_array_append_new(
+            layers, json_pack("{s:o, s:I, s:f, s:o, s:o}", "path", json_text(layer->path), "calls",
+                              (json_int_t)layer->calls, "flops", layer->flops, "sqnr_db",
+                              json_finite(statistics_worst_sqnr(&layer->statistics)), "tensors",
+                              statistics_to_json(&layer->statistics)));
+
+    return json_pack("{s:o, s:I, s:o, s:f, s:o, s:o, s:f, s:f, s:o, s:o}", "id",
+                     json_text(site->id), "calls", (json_int_t)activity->calls, "recipe",
+                     json_text(site->recipe), "flops_emulated", site->share, "operands",
+                     json_text(activity->operands), "sqnr_db",
+                     json_finite(statistics_worst_sqnr(&activity->statistics)), "clipped",
+                     statistics_clipped(&activity->statistics), "flushed",
+                     statistics_flushed(&activity->statistics), "tensors",
+                     statistics_to_json(&activity->statistics), "layers", layers);
+}
+
+static void add_what_applies(json_t *object, const struct result *result)
+{
+    if (result->standing == STANDING_DIFFERS)
+        json_object_set_new(object, "fresh_metrics", metrics_to_json(&result->fresh_metrics));
+    if (result->held_out_metrics.count)
+        json_object_set_new(object, "held_out_metrics", metrics_to_json(&result->held_out_metrics));
+    if (result->evaluations)
+        json_object_set_new(object, "evaluations", json_integer(result->evaluations));
+    if (*result->first_nan)
+        json_object_set_new(object, "first_nan",
+                            json_pack("{s:o, s:o}", "id", json_text(result->first_nan), "path",
+                                      json_text(result->first_nan_path)));
+    if (result->patched_seconds > 0)
+        json_object_set_new(object, "timing",
+                            json_pack("{s:f, s:f}", "baseline", result->baseline_seconds, "patched",
+                                      result->patched_seconds));
+}
+
+json_t *result_to_json(const struct result *result)
+{
+    json_t *sites = json_array();
+    json_t *unreached = json_object();
+
+    each_item (site, &result->sites)
+        json_array_append_new(sites, site_to_json(site));
+    each_item (place, &result->unreached)
+        json_object_set_new(unreached, place->place, json_finite(place->share));
+
+    json_t *object = json_pack(
+        "{s:s, s:s, s:s, s:s, s:o, s:f, s:o, s:o, s:s, s:b, s:f, s:o}", "device", result->device,
+        "device_name", result->device_name, "torch", result->torch_version, "data", result->data,
+        "recipe", json_text(result->recipe), "flops_emulated", result->flops_emulated, "unreached",
+        unreached, "metrics", metrics_to_json(&result->metrics), "standing",
+        standing_names[result->standing], "verified", result->standing == STANDING_VERIFIED,
+        "seconds", result->seconds, "notes", json_texts(&result->notes));
+
+    add_what_applies(object, result);
+    json_object_set_new(object, "sites", sites);
+    return object;
+}
+
+struct result *result_from_json(const json_t *object)
+{
+    struct result *result = result_new(object);
+    const json_t *first_nan = json_object_get(object, "first_nan");
+    int standing = find_name(json_member_text(object, "standing"), standing_names, STANDING_COUNT);
+    const char *place = NULL;
+    json_t *entry = NULL;
+    size_t i = 0;
+
+    result->recipe = copy_text(json_member_text(object, "recipe"));
+    result->first_nan = copy_text(json_member_text(first_nan, "id"));
+    result->first_nan_path = copy_text(json_member_text(first_nan, "path"));
+    result->flops_emulated = json_member_number(object, "flops_emulated");
+    result->evaluations = (int)json_member_count(object, "evaluations");
+    result->standing = (enum standing)MAX(standing, 0);
+
+    metrics_from_json(&result->metrics, json_object_get(object, "metrics"));
+    metrics_from_json(&result->fresh_metrics, json_object_get(object, "fresh_metrics"));
+    metrics_from_json(&result->held_out_metrics, json_object_get(object, "held_out_metrics"));
+    json_object_foreach (json_object_get(object, "unreached"), place, entry)
+        list_push(&result->unreached,
+                  (struct unreached){copy_text(place), json_number_value(entry)});
+
+    json_array_foreach (json_object_get(object, "sites"), i, entry) {
+        list_push(&result->sites,
+                  (struct result_site){.id = copy_text(json_member_text(entry, "id")),
+                                       .recipe = copy_text(json_member_text(entry, "recipe")),
+                                       .share = json_member_number(entry, "flops_emulated")});
+        activity_add(&list_last(&result->sites)->activity, entry);
+    }
+    return result;
+}

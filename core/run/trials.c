@@ -1,0 +1,103 @@
+#include "trials.h"
+
+#include "lanes.h"
+
+#include <pthread.h>
+
+enum {
+    MOST_ATTEMPTS = 3
+};
+
+struct queue {
+    struct runner *runner;
+    const struct selection *base;
+    const struct trials *trials;
+    struct job *job;
+
+    pthread_mutex_t lock; /* over the callbacks and the rest */
+    size_t next;
+    int next_lane;
+    char *error;
+};
+
+static bool take_next(size_t *index, struct selection *selection, struct queue *queue)
+{
+    size_t count = selection->workspace->site_count;
+
+    pthread_mutex_lock(&queue->lock);
+    bool has_next = !queue->error && queue->next < queue->trials->count;
+    if (has_next) {
+        *index = queue->next++;
+        memset(selection->recipes, 0, count * sizeof *selection->recipes);
+        queue->trials->select(queue->trials->context, *index, selection->recipes);
+    }
+    pthread_mutex_unlock(&queue->lock);
+
+    selection->count = 0;
+    for (size_t site = 0; site < count; site++)
+        selection->count += selection->recipes[site] != NULL;
+    return has_next;
+}
+
+static int attempt(struct result **out, struct queue *queue, struct lane *lane,
+                   const struct selection *selection)
+{
+    for (int i = 0; i < MOST_ATTEMPTS; i++) {
+        if (lane_run(out, queue->runner, lane, selection, 0, queue->job) == 0)
+            return 0;
+        if (!lane->was_lost || job_cancelled(queue->job))
+            return job_cancelled(queue->job) ? job_check(queue->job) : -1;
+    }
+    return fail("A worker was lost %d times at one trial. %s", MOST_ATTEMPTS, last_error());
+}
+
+static void *work_in_lane(void *argument)
+{
+    struct queue *queue = argument;
+    struct selection selection = *queue->base;
+    size_t index = 0;
+
+    pthread_mutex_lock(&queue->lock);
+    struct lane *lane = &queue->runner->lanes[queue->next_lane++];
+    pthread_mutex_unlock(&queue->lock);
+
+    lane->is_quiet = true;
+    selection.recipes = allocate(selection.workspace->site_count, sizeof *selection.recipes);
+    while (take_next(&index, &selection, queue)) {
+        struct result *result = NULL;
+        int status = attempt(&result, queue, lane, &selection);
+
+        pthread_mutex_lock(&queue->lock);
+        if (status == 0)
+            queue->trials->take(queue->trials->context, index, result);
+        else if (!queue->error)
+            queue->error = copy_text(last_error());
+        pthread_mutex_unlock(&queue->lock);
+    }
+
+    lane->is_quiet = false;
+    free(selection.recipes);
+    return NULL;
+}
+
+int run_trials(struct runner *runner, const struct selection *base, const struct trials *trials,
+               struct job *job)
+{
+    struct queue queue = {runner, base, trials, job, PTHREAD_MUTEX_INITIALIZER, 0, 0, NULL};
+    size_t wanted = MIN((size_t)runner->lane_count, trials->count);
+    pthread_t *helpers = allocate(wanted, sizeof *helpers);
+    size_t started = 0;
+
+    while (started + 1 < wanted &&
+           pthread_create(&helpers[started], NULL, work_in_lane, &queue) == 0)
+        started++;
+
+    work_in_lane(&queue);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
+
+    int status = queue.error ? fail("%s", queue.error) : 0;
+    free(queue.error);
+    free(helpers);
+    return status;
+}

@@ -1,0 +1,26 @@
+/* Many selections, measured by all of a runner's workers at once. */
+#ifndef CORE_TRIALS_H
+#define CORE_TRIALS_H
+
+#include "runner.h"
+
+/* The callbacks come from any thread, but never two at a time. */
+struct trials {
+    size_t count;
+
+    /* Switches a trial's sites on in `recipes`, which has one for each site and starts all off. */
+    void (*select)(void *context, size_t index, const char **recipes);
+
+    /* Takes a trial's result, and owns it. */
+    void (*take)(void *context, size_t index, struct result *result);
+    void *context;
+};
+
+/*
+ * The runner must have been prepared for every site that a trial switches on, and `base` gives the
+ * style. A trial whose worker is lost is tried again. The caller reports progress, from `take`.
+ */
+int run_trials(struct runner *runner, const struct selection *base, const struct trials *trials,
+               struct job *job);
+
+#endif

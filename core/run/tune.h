@@ -1,0 +1,28 @@
+/* Finds the part of a selection that puts the most FLOPs into FP8 within a budget. */
+#ifndef CORE_TUNE_H
+#define CORE_TUNE_H
+
+#include "runner.h"
+
+struct tune_options {
+    const text_list *budgets;
+    const char
+        *safer; /* a site's second chance: a recipe, "none" for no such, or NULL to derive one */
+};
+
+struct tuning {
+    struct selection chosen; /* has no recipes until the search has begun */
+    struct result *result;   /* of `chosen`; NULL if it was stopped before any trial fitted */
+    int evaluations;
+    text_list recipes; /* that `chosen` points to */
+};
+
+/*
+ * The result is then verified in a fresh process, and measured on the evaluator's held-out samples.
+ * If it is cancelled or fails, `chosen` is the best that was found. Free the tuning either way.
+ */
+int tune_selection(struct tuning *out, struct runner *runner, const struct selection *selection,
+                   const struct tune_options *options, struct job *job);
+void tuning_free(struct tuning *tuning);
+
+#endif

@@ -1,0 +1,1 @@
+"""`-- COMMAND`: an unmodified script, run anew for each evaluation."""

@@ -1,0 +1,115 @@
+"""Runs at the start of each Python in a command. It imports PyTorch only once the script has."""
+
+import atexit
+import builtins
+import contextlib
+import json
+import os
+import runpy
+import socket
+import sys
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from ... import _ops
+from ..orders import Orders
+from ..overlay import NAME, Overlay
+
+FOLDER = "FP8SWAP_RUN"
+ORDERS = "orders.json"
+SOCKET = "sources"
+
+_RUN_SCRIPT = "__import__('fp8swap.worker.command.child', fromlist=['']).child.run_script()"
+
+
+class Child:
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
+        given = json.loads((self._folder / ORDERS).read_text())
+        recipes = {int(site): recipe for site, recipe in given["orders"].pop("recipes").items()}
+        self._orders, self._paths = Orders(recipes, **given["orders"]), given["paths"]
+        self._overlay = Overlay(self._ask, given["root"], given["import_roots"])
+        self._contexts = contextlib.ExitStack()
+
+        # Until there are tensors, the plain ops pass everything through.
+        self._probe = SimpleNamespace(**vars(_ops))
+
+    def _ask(self, path: str) -> str | None:
+        with socket.socket(socket.AF_UNIX) as link:
+            link.connect(str(self._folder / SOCKET))
+            link.sendall(json.dumps(path).encode() + b"\n")
+            with link.makefile("rb") as answer:
+                return json.load(answer)
+
+    def _report(self) -> None:
+        from .. import watching
+
+        found = watching.findings()
+        found.other_copy = self._overlay.find_other_copy(self._paths)
+        with contextlib.suppress(OSError):  # it may outlive the command
+            partial = self._folder / f"{os.getpid()}.partial"
+            partial.write_text(json.dumps(vars(found)))
+            partial.replace(partial.with_suffix(".findings"))
+
+    def _begin_watching(self, module: ModuleType) -> None:
+        if module.__name__ != "torch":
+            return
+
+        from .. import captures, probe, watching
+        from ..sites import board
+
+        vars(self._probe).update(vars(probe))
+        captures.watch()
+        self._contexts.enter_context(watching.following(self._orders))
+        os.register_at_fork(after_in_child=board.forget)
+
+        # Pools kill their processes, and forked ones leave without running `atexit`.
+        board.on_new_site = self._report
+        atexit.register(self._report)
+        leave = os._exit
+
+        def report_and_leave(status: int) -> Any:
+            try:
+                self._report()
+            finally:
+                leave(status)
+
+        os._exit = report_and_leave
+
+    def _restart_for_script(self) -> None:
+        """Python reads a script past every hook, so it is started again with ours in between."""
+        script = sys.argv[0]
+        if script not in ("", "-", "-c", "-m") and self._overlay.fetch(script) is not None:
+            options = sys.orig_argv[: len(sys.orig_argv) - len(sys.argv)]
+            os.execv(sys.executable, [*options, "-c", _RUN_SCRIPT, *sys.argv])
+
+    def _compile(self, source: Any, path: str, *args: Any, **kwargs: Any) -> Any:
+        return builtins.compile(self._overlay.fetch(path) or source, path, *args, **kwargs)
+
+    def start(self) -> None:
+        self._restart_for_script()
+        self._overlay.install(self._probe, self._begin_watching)
+
+        # This is how multiprocessing's spawned processes read the script again.
+        vars(runpy)["compile"] = self._compile
+
+    def run_script(self) -> None:
+        del sys.argv[0]
+        path = os.path.abspath(sys.argv[0])
+        if sys.path[0] == "":
+            sys.path[0] = os.path.dirname(os.path.realpath(path))
+
+        main = vars(sys.modules["__main__"])
+        main.update({"__file__": path, "__cached__": None, NAME: self._probe})
+        exec(self._compile(b"", path, "exec", dont_inherit=True), main)
+
+
+child: Child
+
+
+def start() -> None:
+    global child
+    if os.path.isdir(os.environ.get(FOLDER, "")):
+        child = Child(os.environ[FOLDER])
+        child.start()

@@ -1,0 +1,99 @@
+"""Runs the command, serves instrumented sources to each Python in it, and gathers findings."""
+
+import json
+import os
+import socketserver
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import IO, Any
+
+from ..faults import Refusal
+from ..orders import Findings, Orders
+from ..outputs import Outputs
+from ..overlay import Overlay
+from .child import FOLDER, ORDERS, SOCKET
+from .metrics import compile_patterns, read_metrics
+
+_STARTUP = Path(__file__).with_name("startup")
+_PACKAGES = Path(__file__).parents[3]
+
+
+def _relay(stream: IO[bytes], kept: list[bytes]) -> None:
+    for line in stream:
+        kept.append(line)
+        sys.stderr.buffer.write(line)
+
+
+class Command:
+    is_cold = True
+
+    def __init__(self, overlay: Overlay, words: list[str], patterns: list[str]) -> None:
+        self._overlay, self._words, self._patterns = overlay, words, compile_patterns(patterns)
+
+    def describe(self) -> dict[str, Any]:
+        return {}
+
+    def _serve(self, path: Path) -> socketserver.UnixStreamServer:
+        ask = self._overlay.ask
+
+        class Handler(socketserver.StreamRequestHandler):
+            def handle(self) -> None:
+                self.wfile.write(json.dumps(ask(json.loads(self.rfile.readline()))).encode())
+
+        server = socketserver.UnixStreamServer(str(path), Handler, bind_and_activate=False)
+        server.request_queue_size = 1024
+        server.server_bind()
+        server.server_activate()
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        return server
+
+    def _execute(self, folder: str) -> tuple[str, str]:
+        """What it wrote to each of its outputs."""
+        first = [str(_STARTUP), *self._overlay.import_roots, str(_PACKAGES)]
+        search = os.pathsep.join(filter(None, [*first, os.environ.get("PYTHONPATH")]))
+
+        # `python` then means the Python that was chosen, as it would with its environment active.
+        programs = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])
+        environment = {**os.environ, FOLDER: folder, "PYTHONPATH": search, "PATH": programs}
+        try:
+            process = subprocess.Popen(
+                self._words, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+            )
+        except OSError as error:
+            raise Refusal(f"Cannot run {self._words[0]}: {error.strerror}.") from None
+
+        kept: tuple[list[bytes], list[bytes]] = [], []
+        pairs = zip((process.stdout, process.stderr), kept, strict=True)
+        relays = [threading.Thread(target=_relay, args=pair, daemon=True) for pair in pairs]
+        for relay in relays:
+            relay.start()
+
+        status = process.wait()
+        for relay in relays:
+            relay.join(timeout=2)  # a daemon that it started may hold the pipe open
+
+        output, errors = (b"".join(lines).decode(errors="replace") for lines in kept)
+        if status != 0:
+            ending = f"exited with status {status}" if status > 0 else f"got signal {-status}"
+            last = "\n".join((errors or output).splitlines()[-20:])
+            raise Refusal(f"The command {ending}." + f" Its last output:\n{last}" * bool(last))
+        return output, errors
+
+    def run(self, orders: Orders, paths: list[str]) -> tuple[Outputs, Findings]:
+        overlay, found = self._overlay, Findings()
+        with tempfile.TemporaryDirectory(prefix="fp8swap-") as folder:
+            places = {"root": overlay.root, "import_roots": overlay.import_roots, "paths": paths}
+            Path(folder, ORDERS).write_text(json.dumps({"orders": vars(orders), **places}))
+
+            with self._serve(Path(folder, SOCKET)) as server:
+                try:
+                    printed = self._execute(folder)
+                finally:
+                    server.shutdown()
+
+            for report in sorted(Path(folder).glob("*.findings"), key=os.path.getmtime):
+                found.add(Findings(**json.loads(report.read_text())))
+        return Outputs(read_metrics(*printed, self._patterns)), found

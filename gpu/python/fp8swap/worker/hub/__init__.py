@@ -1,0 +1,1 @@
+"""`--hf`: built-in evaluators for Hugging Face models."""

@@ -1,0 +1,228 @@
+#include "export.h"
+
+#include "core/system/files.h"
+#include "report.h"
+#include "rewrite/base/text.h"
+
+#include <math.h>
+#include <strings.h>
+
+enum {
+    MOST_COLUMNS = 8
+};
+
+/* A report is a few tables, which each format writes in its own way. */
+struct writer {
+    struct buffer text;
+    bool is_csv;
+    const char *table;
+    size_t columns;
+};
+
+static bool has_suffix(const char *path, const char *suffix)
+{
+    const char *dot = strrchr(path, '.');
+
+    return dot && strcasecmp(dot, suffix) == 0;
+}
+
+int check_report_path(const char *path)
+{
+    if (has_suffix(path, ".md") || has_suffix(path, ".csv"))
+        return 0;
+    return fail("A report's name ends in .md or .csv, which '%s' does not.", path);
+}
+
+/* Every character that Markdown or a terminal would act on is defused. */
+static void add_plainly(struct buffer *out, const char *text, bool is_csv)
+{
+    for (size_t i = 0, length = strlen(text); i < length;) {
+        uint32_t character = 0;
+
+        i += utf8_read(&character, text + i, length - i);
+        if (is_csv ? character == '"'
+                   : character < 0x80 && strchr("\\`*_[]<>|&~$!#", (int)character))
+            buffer_add_byte(out, is_csv ? '"' : '\\');
+        if (is_control(character))
+            add_control_name(out, character);
+        else
+            utf8_add(out, character);
+    }
+}
+
+static void add_text(struct writer *writer, const char *text)
+{
+    /* A spreadsheet would take such a cell for a formula. */
+    bool looks_computed = *text && strchr("=+-@", text[strspn(text, " ")]);
+
+    buffer_add_text(&writer->text, !writer->is_csv ? " " : looks_computed ? ",\"'" : ",\"");
+    add_plainly(&writer->text, text, writer->is_csv);
+    buffer_add_text(&writer->text, writer->is_csv ? "\"" : " |");
+    writer->columns++;
+}
+
+static void add_number(struct writer *writer, double number)
+{
+    buffer_add_text(&writer->text, writer->is_csv ? "," : " ");
+    if (!isnan(number))
+        buffer_format(&writer->text, writer->is_csv ? "%.17g" : "%.6g", number);
+    buffer_add_text(&writer->text, writer->is_csv ? "" : " |");
+    writer->columns++;
+}
+
+static void start_row(struct writer *writer, const char *first)
+{
+    buffer_add_text(&writer->text, writer->is_csv ? writer->table : "|");
+    writer->columns = 0;
+    add_text(writer, first);
+}
+
+static void end_row(struct writer *writer)
+{
+    while (writer->is_csv && writer->columns++ < MOST_COLUMNS)
+        buffer_add_byte(&writer->text, ',');
+    buffer_add_text(&writer->text, writer->is_csv ? "\r\n" : "\n");
+}
+
+/* In CSV, the first column says which table a row is of. */
+static void start_table(struct writer *writer, const char *name, const char *const *headings)
+{
+    size_t count = 1;
+
+    writer->table = "table";
+    buffer_add_text(&writer->text, writer->is_csv ? "" : "\n");
+    start_row(writer, headings[0]);
+    for (; headings[count]; count++)
+        add_text(writer, headings[count]);
+    end_row(writer);
+
+    for (size_t i = 0; !writer->is_csv && i <= count; i++)
+        buffer_add_text(&writer->text, i < count ? "|---" : "|\n");
+    writer->table = name;
+}
+
+static void add_metrics(struct writer *writer, const char *name, const metric_list *metrics)
+{
+    if (metrics->count)
+        start_table(writer, name,
+                    (const char *[]){name, "baseline", "patched", "delta", "95% low", "95% high",
+                                     "noise", NULL});
+
+    each_item (metric, metrics) {
+        double numbers[] = {metric->baseline, metric->patched, metric_delta(metric),
+                            metric->low,      metric->high,    metric->noise};
+
+        start_row(writer, metric->name);
+        for (size_t i = 0; i < COUNT(numbers); i++)
+            add_number(writer, numbers[i]);
+        end_row(writer);
+    }
+}
+
+static void add_sites(struct writer *writer, const struct result *result)
+{
+    start_table(writer, "site",
+                (const char *[]){"site", "recipe", "calls", "share of FLOPs", "SQNR dB", "clipped",
+                                 "flushed", NULL});
+
+    each_item (site, &result->sites) {
+        const statistics_list *statistics = &site->activity.statistics;
+        double numbers[] = {(double)site->activity.calls, site->share,
+                            statistics_worst_sqnr(statistics), statistics_clipped(statistics),
+                            statistics_flushed(statistics)};
+
+        start_row(writer, site->id);
+        add_text(writer, site->recipe);
+        for (size_t i = 0; i < COUNT(numbers); i++)
+            add_number(writer, numbers[i]);
+        end_row(writer);
+    }
+}
+
+static void add_fact(struct writer *writer, const char *name, const char *value)
+{
+    if (*value) {
+        start_row(writer, name);
+        add_text(writer, value);
+        end_row(writer);
+    }
+}
+
+static void add_facts(struct writer *writer, const struct kept_run *run)
+{
+    const struct result *result = run->result;
+
+    start_table(writer, "run", (const char *[]){"condition", "value", NULL});
+    add_fact(writer, "code", run->workspace_name);
+    add_fact(writer, "data", result->data);
+    add_fact(writer, "recipe", result->recipe);
+    start_row(writer, "share of matrix FLOPs emulated");
+    add_number(writer, result->flops_emulated);
+    end_row(writer);
+
+    add_fact(writer, "device", result->device_name);
+    add_fact(writer, "standing", standing_names[result->standing]);
+    add_fact(writer, "first NaN", result->first_nan);
+    add_fact(writer, "time", run->time);
+    add_fact(writer, "PyTorch", result->torch_version);
+    add_fact(writer, "fp8swap", run->program_version);
+    each_item (note, &result->notes)
+        add_fact(writer, "note", *note);
+}
+
+/* Indented code ends at no fence that its text could hold. */
+static void add_code(struct writer *writer, const char *name, const char *introduction,
+                     const char *code)
+{
+    if (writer->is_csv) {
+        add_fact(writer, name, code);
+        return;
+    }
+
+    buffer_format(&writer->text, "\n%s\n\n    ", introduction);
+    for (; *code; code++) {
+        buffer_add_byte(&writer->text, *code);
+        buffer_add_text(&writer->text, *code == '\n' || *code == '\r' ? "    " : "");
+    }
+    buffer_add_byte(&writer->text, '\n');
+}
+
+static void add_how_to_repeat(struct writer *writer, const struct kept_run *run)
+{
+    char *plan = json_dumps(run->plan, JSON_ENSURE_ASCII | (writer->is_csv ? 0 : JSON_INDENT(2)));
+    struct buffer command = {0};
+
+    buffer_add_text(&command, "fp8swap run --plan plan.json --device ");
+    add_shell_word(&command, run->result->device);
+    each_item (argument, &run->arguments) {
+        buffer_add_byte(&command, ' ');
+        add_shell_word(&command, *argument);
+    }
+
+    writer->table = "run";
+    add_code(writer, "command", "To repeat it, run", buffer_text(&command));
+    add_code(writer, "plan.json", "with this as plan.json:", plan ? plan : "");
+    buffer_free(&command);
+    free(plan);
+}
+
+int write_report(const struct kept_run *run, const char *path)
+{
+    struct writer writer = {.is_csv = has_suffix(path, ".csv")};
+
+    if (check_report_path(path) < 0)
+        return -1;
+    if (!writer.is_csv)
+        buffer_format(&writer.text, "# fp8swap run %ld\n", run->number);
+
+    add_metrics(&writer, "metric", &run->result->metrics);
+    add_metrics(&writer, "held-out metric", &run->result->held_out_metrics);
+    add_metrics(&writer, "fresh metric", &run->result->fresh_metrics);
+    add_sites(&writer, run->result);
+    add_facts(&writer, run);
+    add_how_to_repeat(&writer, run);
+
+    int status = write_file(path, &writer.text);
+    buffer_free(&writer.text);
+    return status;
+}

@@ -1,0 +1,10 @@
+/* --report: a run as a Markdown or CSV file, with what is needed to repeat it. */
+#ifndef UI_EXPORT_H
+#define UI_EXPORT_H
+
+#include "core/run/history.h"
+
+int check_report_path(const char *path);
+int write_report(const struct kept_run *run, const char *path);
+
+#endif
