@@ -48,6 +48,7 @@ target_link_libraries(rewrite PRIVATE grammar ${TREE_SITTER} PkgConfig::libgit2 
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
 add_library(core STATIC ${core_sources})
+set_source_files_properties(core/lab/matrix.c PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(core
     PUBLIC rewrite fp8emu_static PkgConfig::jansson
     PRIVATE PkgConfig::libgit2 PkgConfig::libcurl PkgConfig::libarchive)

@@ -183,8 +183,8 @@ static void *take_tasks(void *argument)
         loop->task(loop->context, i);
 
         size_t done = ++loop->done;
-        job_progress(loop->job, (double)done / (double)loop->count, "%s %zu of %zu files",
-                     loop->label, done, loop->count);
+        job_progress(loop->label ? loop->job : NULL, (double)done / (double)loop->count,
+                     "%s %zu of %zu files", loop->label, done, loop->count);
     }
     return NULL;
 }

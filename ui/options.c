@@ -92,6 +92,9 @@ static int check_values(struct options *options)
         read_count(&options->run.workers, "--workers", options->workers, 256) < 0)
         return -1;
 
+    const char *gpu = json_member_text(options->parameters, "gpu");
+    if (*gpu && !(options->gpu = find_gpu(gpu)))
+        return -1;
     if (options->style && find_name(options->style, style_names, COUNT(style_names)) < 0)
         return fail("The style is fp8swap or mpemu, not '%s'.", options->style);
 

@@ -2,6 +2,7 @@
 #ifndef UI_OPTIONS_H
 #define UI_OPTIONS_H
 
+#include "core/lab/gpus.h"
 #include "core/run/runner.h"
 
 enum exit_code {
@@ -39,6 +40,7 @@ struct options {
     text_list budgets;
     json_t *tensorcast;
     json_t *parameters; /* of the Lab */
+    const struct gpu *gpu;
     const char *data;
     const char *batch;
     const char *samples;

@@ -2,6 +2,7 @@
 #ifndef UI_REPORT_H
 #define UI_REPORT_H
 
+#include "core/lab/gpus.h"
 #include "core/patch/patch.h"
 #include "core/run/history.h"
 #include "core/run/rank.h"
@@ -17,6 +18,10 @@ void describe_result(struct buffer *out, const struct result *result);
 
 /* A table of its sites, with what their casts counted. */
 void describe_sites(struct buffer *out, const struct result *result);
+
+/* What the data sheet says that real FP8 could save: at one site, and over a result's sites. */
+void describe_bound(struct buffer *out, const struct activity *activity, const struct gpu *gpu);
+void describe_total_bound(struct buffer *out, const struct result *result, const struct gpu *gpu);
 
 /* Their metrics side by side, and the sites in which they differ. */
 void describe_difference(struct buffer *out, const struct kept_run *first,

@@ -27,6 +27,7 @@ struct result *result_new(const json_t *object)
 static void take_from_baseline(struct activity *activity, const struct activity *baseline)
 {
     activity->flops = baseline->flops;
+    activity->traffic = baseline->traffic;
     if (baseline->operands)
         replace_text(&activity->operands, copy_text(baseline->operands));
 

@@ -7,6 +7,9 @@ static json_t *site_to_json(const struct result_site *site)
 {
     const struct activity *activity = &site->activity;
     json_t *layers = json_array();
+    json_t *traffic = json_pack("{s:f, s:f, s:f}", "operand_count", activity->traffic.operand_count,
+                                "operand_bytes", activity->traffic.operand_bytes, "result_bytes",
+                                activity->traffic.result_bytes);
 
     each_item (layer, &activity->layers)
         json_array_append_new(
@@ -15,14 +18,14 @@ static json_t *site_to_json(const struct result_site *site)
                               json_finite(statistics_worst_sqnr(&layer->statistics)), "tensors",
                               statistics_to_json(&layer->statistics)));
 
-    return json_pack("{s:o, s:I, s:o, s:f, s:o, s:o, s:f, s:f, s:o, s:o}", "id",
-                     json_text(site->id), "calls", (json_int_t)activity->calls, "recipe",
-                     json_text(site->recipe), "flops_emulated", site->share, "operands",
-                     json_text(activity->operands), "sqnr_db",
-                     json_finite(statistics_worst_sqnr(&activity->statistics)), "clipped",
-                     statistics_clipped(&activity->statistics), "flushed",
-                     statistics_flushed(&activity->statistics), "tensors",
-                     statistics_to_json(&activity->statistics), "layers", layers);
+    return json_pack(
+        "{s:o, s:I, s:o, s:f, s:o, s:o, s:f, s:f, s:o, s:o, s:o}", "id", json_text(site->id),
+        "calls", (json_int_t)activity->calls, "recipe", json_text(site->recipe), "flops_emulated",
+        site->share, "operands", json_text(activity->operands), "sqnr_db",
+        json_finite(statistics_worst_sqnr(&activity->statistics)), "clipped",
+        statistics_clipped(&activity->statistics), "flushed",
+        statistics_flushed(&activity->statistics), "tensors",
+        statistics_to_json(&activity->statistics), "traffic", traffic, "layers", layers);
 }
 
 static void add_what_applies(json_t *object, const struct result *result)

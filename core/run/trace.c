@@ -21,6 +21,11 @@ void activity_add(struct activity *activity, const json_t *entry)
     if (!activity->operands)
         activity->operands = copy_text(json_member_text(entry, "operands"));
 
+    const json_t *traffic = json_object_get(entry, "traffic");
+    activity->traffic.operand_count += json_member_number(traffic, "operand_count");
+    activity->traffic.operand_bytes += json_member_number(traffic, "operand_bytes");
+    activity->traffic.result_bytes += json_member_number(traffic, "result_bytes");
+
     json_array_foreach (json_object_get(entry, "layers"), i, part) {
         struct layer *layer = layer_at(activity, json_member_text(part, "path"));
 

@@ -15,9 +15,17 @@ struct layer {
     statistics_list statistics;
 };
 
+/* Over all calls. */
+struct traffic {
+    double operand_count;
+    double operand_bytes;
+    double result_bytes;
+};
+
 struct activity {
     uint64_t calls;
     double flops;
+    struct traffic traffic;
     char *operands; /* "float32 [8,64] [64,64]", for the first few kinds of call; or NULL */
     statistics_list statistics;
     LIST(struct layer) layers;

@@ -20,6 +20,7 @@ int test_sites(void);
 int test_edits(void);
 int test_plans(void);
 int test_addresses(void);
+int test_search(void);
 
 /* A view of a string, which must not be freed or written to. */
 static inline struct buffer buffer_of(const char *text)

@@ -42,6 +42,6 @@ enum exit_code batch_close(struct batch *batch, int status);
 /* run.c: keeps a result, which it takes over, with the batch's plan; prints it; writes its report.
  */
 int batch_present(struct kept_run *out, struct batch *batch, struct result *result);
-void print_run(const struct kept_run *run, bool as_json);
+void print_run(const struct kept_run *run, const struct options *options);
 
 #endif

@@ -15,7 +15,7 @@ enum {
     TICK_MS = 100,
 };
 
-static volatile sig_atomic_t was_interrupted;
+static volatile sig_atomic_t has_been_interrupted;
 
 static void put_safely(FILE *stream, const char *text, size_t length, const char *passing)
 {
@@ -122,10 +122,15 @@ bool confirm(const char *question)
     return fgets(answer, sizeof answer, stdin) && (answer[0] == 'y' || answer[0] == 'Y');
 }
 
+bool was_interrupted(void)
+{
+    return has_been_interrupted;
+}
+
 static void note_interrupt(int signal)
 {
     (void)signal;
-    was_interrupted = true;
+    has_been_interrupted = true;
 }
 
 static void catch_interrupts(void (*handler)(int))
@@ -160,7 +165,7 @@ int wait_for(job_work *work, void *argument)
     struct job *job = job_start(work, argument);
 
     for (struct job_status status; !(status = job_poll(job)).finished;) {
-        if (was_interrupted)
+        if (has_been_interrupted)
             job_cancel(job);
         if (may_show && status.seconds > QUIET_SECONDS) {
             show_progress(&status);

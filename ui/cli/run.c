@@ -24,11 +24,11 @@ static int measure(void *argument, struct job *job)
     return verifies ? runner_verify(work->result, batch->runner, &batch->selection, job) : 0;
 }
 
-void print_run(const struct kept_run *run, bool as_json)
+void print_run(const struct kept_run *run, const struct options *options)
 {
     struct buffer text = {0};
 
-    if (as_json) {
+    if (options->json) {
         json_t *object = result_to_json(run->result);
 
         json_object_set_new(object, "number",
@@ -40,6 +40,8 @@ void print_run(const struct kept_run *run, bool as_json)
     }
 
     describe_result(&text, run->result);
+    describe_total_bound(&text, run->result,
+                         options->gpu ? options->gpu : guess_gpu(run->result->device_name));
     describe_sites(&text, run->result);
     if (run->number)
         buffer_format(&text, "\nThis is run %ld; --plan run:%ld selects the same again.\n",
@@ -54,7 +56,7 @@ int batch_present(struct kept_run *out, struct batch *batch, struct result *resu
 
     if (history_keep(out, batch->workspace, result, plan_to_json(batch->plan)) < 0)
         remark("%s", last_error());
-    print_run(out, options->json);
+    print_run(out, options);
 
     if (options->report && write_report(out, options->report) < 0)
         return -1;

@@ -52,7 +52,7 @@ static int show(const struct kept_run *run, const struct options *options)
     struct buffer plan = {0};
     int status = options->report ? write_report(run, options->report) : 0;
 
-    print_run(run, options->json);
+    print_run(run, options);
     if (status == 0 && options->save_plan) {
         json_append(&plan, json_incref(run->plan));
         status = write_file(options->save_plan, &plan);

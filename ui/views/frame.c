@@ -3,7 +3,7 @@
 #include "ui/report.h"
 #include "ui/workbench/app.h"
 
-#define SLOW_SECONDS 0.2 /* before making the diff deserves a progress bar */
+#define SLOW_SECONDS 0.2 /* before a diff or an experiment deserves a progress bar */
 
 enum {
     LEAST_WIDTH = 30,
@@ -12,7 +12,7 @@ enum {
     BAR_WIDTH = 20,
 };
 
-const struct view *const tabbed_views[TAB_COUNT] = {&sites_view, &diff_view, &runs_view};
+const struct view *const tabbed_views[TAB_COUNT] = {&sites_view, &diff_view, &runs_view, &lab_view};
 
 static void describe_state(struct buffer *out, const struct app *app)
 {
@@ -153,7 +153,7 @@ static const struct job_status *shown_progress(const struct app *app)
 {
     for (enum task_kind kind = 0; kind <= TASK_DIFF; kind++)
         if (is_busy(app, kind) &&
-            (kind != TASK_DIFF || app->tasks[kind].status.seconds > SLOW_SECONDS))
+            (kind < TASK_LAB || app->tasks[kind].status.seconds > SLOW_SECONDS))
             return &app->tasks[kind].status;
     return NULL;
 }
@@ -219,6 +219,7 @@ void draw_frame(struct app *app)
     struct area status = take_bottom(&screen, 1);
     if (last_result(app) && screen.height >= RESULT_HEIGHT)
         draw_result(app, take_bottom(&screen, 2), last_result(app));
+    tour_draw(app, &screen);
     struct area choices = take_bottom(&screen, prompt_choices_height(&app->prompt, screen));
     app->view->draw(app, screen);
     prompt_draw_choices(&app->prompt, choices);

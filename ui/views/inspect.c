@@ -125,6 +125,7 @@ static void draw(struct app *app, struct area area)
     bool has_counts = measured_site(&app->session, subject.site);
 
     draw_heading(app, &area, &subject);
+    draw_bound(app, &area, subject.site);
     struct area below =
         take_bottom(&area, has_counts ? MIN(TALLEST_HISTOGRAM, area.height / 2) : 0);
 

@@ -269,8 +269,10 @@ void draw_preview(struct app *app, struct area area, const struct row *row)
                       row->end - row->first, plural(row->end - row->first),
                       row->is_folded ? "unfolds" : "folds");
 
-    if (row->type == ROW_SITE)
+    if (row->type == ROW_SITE) {
         draw_tensors(app, &area, app->sites.rows.shown.items[row->first]);
+        draw_bound(app, &area, app->sites.rows.shown.items[row->first]);
+    }
     draw_details(&area, buffer_text(&text));
     draw_source(app, area, ref);
     buffer_free(&text);

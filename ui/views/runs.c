@@ -37,7 +37,7 @@ static void draw_row(const struct app *app, struct area area, size_t index)
 
 /* Returns its title. */
 static char *describe_run(struct buffer *out, const struct run_record *run,
-                          const struct run_record *marked)
+                          const struct run_record *marked, const struct gpu *gpu)
 {
     const struct kept_run *kept = &run->kept;
 
@@ -54,6 +54,7 @@ static char *describe_run(struct buffer *out, const struct run_record *run,
     }
 
     describe_result(out, kept->result);
+    describe_total_bound(out, kept->result, gpu);
     describe_sites(out, kept->result);
     return format_text("Run %ld of %s, %.10s", kept->number, kept->workspace_name, kept->time);
 }
@@ -63,7 +64,8 @@ static void draw_details(struct app *app, struct area area)
     struct runs_state *state = &app->runs_view;
     struct area heading = take_top(&area, 1);
     struct buffer text = {0};
-    char *title = describe_run(&text, run_at(app, state->cursor.at), marked_run(app));
+    char *title =
+        describe_run(&text, run_at(app, state->cursor.at), marked_run(app), chosen_gpu(app));
 
     take_left(&area, 1);
 

@@ -9,6 +9,7 @@ enum {
     SPARK_BINS = 20, /* the binades below the format's max that a table row has room for */
     LOWER_MARGIN = 6,
     UPPER_MARGIN = 2,
+    LEAST_ROOM = 8, /* rows, from which one can be spared */
 };
 
 static double greatest_bin(const struct fp8emu_statistics *counts)
@@ -74,6 +75,20 @@ void draw_tensor_row(struct pen *pen, const struct app *app, size_t site,
 
     pen_finish(pen);
     fp8emu_recipe_free(recipe);
+}
+
+void draw_bound(const struct app *app, struct area *area, size_t site)
+{
+    struct buffer text = {0};
+
+    if (trace_share(app->session.trace, site) == 0 || area->height < LEAST_ROOM)
+        return;
+
+    describe_bound(&text, &app->session.trace->sites[site], chosen_gpu(app));
+    struct area rows = take_bottom(area, (int)text.length < area->width ? 1 : 2);
+    take_left(&rows, 1);
+    draw_wrapped(rows, ROLE_DIM, buffer_text(&text), 0);
+    buffer_free(&text);
 }
 
 /* The range of the format is marked beneath the bars, and bars outside it stand out. */

@@ -2,6 +2,7 @@
 #ifndef UI_VIEWS_H
 #define UI_VIEWS_H
 
+#include "core/lab/lab.h"
 #include "core/run/statistics.h"
 #include "core/workspace/recent.h"
 #include "cursor.h"
@@ -23,11 +24,11 @@ struct view {
     void (*click)(struct app *app, int y, int x);
 };
 
-extern const struct view start_view, sites_view, diff_view, runs_view, rank_view, inspect_view,
-    help_view, messages_view;
+extern const struct view start_view, sites_view, diff_view, runs_view, lab_view, rank_view,
+    inspect_view, help_view, messages_view;
 
 enum {
-    TAB_COUNT = 3
+    TAB_COUNT = 4
 };
 
 extern const struct view *const tabbed_views[TAB_COUNT];
@@ -103,6 +104,21 @@ struct runs_state {
     size_t marked; /* the run to compare with, counted from the oldest as 1; or 0 */
 };
 
+struct lab_state {
+    int experiment;
+    int parameter;
+    json_t *values[EXPERIMENT_COUNT]; /* NULL until it has been shown */
+    bool is_computed;                 /* for these values, or under way */
+    struct findings findings;
+    char *error;
+    int scroll;
+    int page;
+    struct area tabs[EXPERIMENT_COUNT];
+};
+
+const char *lab_current_value(struct lab_state *lab);
+void lab_free(struct lab_state *lab);
+
 struct rank_state {
     struct cursor cursor;
 };
@@ -122,6 +138,7 @@ void inspect_site(struct app *app, size_t site);
 void draw_tensor_heading(struct pen *pen, const char *first);
 void draw_tensor_row(struct pen *pen, const struct app *app, size_t site,
                      const struct site_tensor *tensor);
+void draw_bound(const struct app *app, struct area *area, size_t site); /* on its last row */
 void draw_exponents(struct area area, const struct fp8emu_statistics *counts, const char *format);
 
 struct pager_state {

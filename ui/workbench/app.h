@@ -2,12 +2,14 @@
 #ifndef UI_APP_H
 #define UI_APP_H
 
+#include "core/lab/gpus.h"
 #include "core/plan/autosave.h"
 #include "core/run/history.h"
 #include "core/run/rank.h"
 #include "documents.h"
 #include "prompt.h"
 #include "settings.h"
+#include "tour.h"
 #include "ui/options.h"
 #include "ui/views/views.h"
 
@@ -16,6 +18,7 @@ enum task_kind {
     TASK_OPEN,
     TASK_KEEP,
     TASK_MODEL,
+    TASK_LAB,
     TASK_DIFF,
     TASK_COLOUR,
     TASK_COUNT,
@@ -74,10 +77,14 @@ struct app {
     struct sites_state sites;
     struct diff_state diff;
     struct runs_state runs_view;
+    struct lab_state lab;
     struct rank_state rank;
     struct inspect_state inspect;
     struct pager_state pager;
     struct area tabs[TAB_COUNT];
+
+    struct tour tour;
+    const struct gpu *gpu; /* for bounds on speed; NULL goes by the device */
 
     struct prompt prompt;
     bool is_confirmed; /* the action under way has had its yes */
@@ -113,6 +120,11 @@ static inline bool is_busy(const struct app *app, enum task_kind kind)
 
 /* What the last run with this site counted, if that had the recipe that the site has now. */
 const struct result_site *measured_site(const struct session *session, size_t site);
+
+static inline const struct gpu *chosen_gpu(const struct app *app)
+{
+    return app->gpu ? app->gpu : guess_gpu(app->session.device_name);
+}
 
 enum context current_context(const struct app *app);
 void show_view(struct app *app, const struct view *view);

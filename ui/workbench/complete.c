@@ -1,6 +1,7 @@
 /* What Tab offers in a prompt. */
 #include "prompt.h"
 
+#include "core/lab/gpus.h"
 #include "core/system/files.h"
 #include "core/system/paths.h"
 
@@ -47,6 +48,9 @@ static void complete_word(text_list *out, enum completion completion, const char
     }
     for (int i = ACTION_NONE + 1; completion == COMPLETE_COMMAND && i < ACTION_COUNT; i++)
         offer(out, actions[i].name, text);
+
+    for (const struct gpu *gpu = gpus; completion == COMPLETE_GPU && gpu->name; gpu++)
+        offer(out, gpu->name, text);
 
     if (completion == COMPLETE_THEME)
         theme_names(&themes);

@@ -14,6 +14,16 @@ void set_theme(struct app *app, const char *name)
     say_all(app, &notices);
 }
 
+static void set_gpu(struct app *app, const char *name)
+{
+    const struct gpu *gpu = find_gpu(name);
+
+    if (gpu)
+        app->gpu = gpu;
+    else
+        say_error(app);
+}
+
 static void next_theme(struct app *app)
 {
     text_list names = {0};
@@ -31,7 +41,7 @@ static void cancel(struct app *app)
 {
     app->waiting = ACTION_NONE;
 
-    for (enum task_kind kind = 0; kind <= TASK_MODEL; kind++) {
+    for (enum task_kind kind = 0; kind <= TASK_LAB; kind++) {
         if (is_busy(app, kind)) {
             job_cancel(app->tasks[kind].job);
             return;
@@ -92,12 +102,13 @@ static handler *const handlers[ACTION_COUNT] = {
     [ACTION_RESCAN] = rescan,
     [ACTION_UPDATE] = update_clone,
     [ACTION_THEME] = set_theme,
+    [ACTION_GPU] = set_gpu,
 };
 
 static const struct view *const shown_by[ACTION_COUNT] = {
-    [ACTION_START] = &start_view,       [ACTION_SITES] = &sites_view,  [ACTION_DIFF] = &diff_view,
-    [ACTION_RUNS] = &runs_view,         [ACTION_RANKING] = &rank_view, [ACTION_HELP] = &help_view,
-    [ACTION_MESSAGES] = &messages_view,
+    [ACTION_START] = &start_view, [ACTION_SITES] = &sites_view,       [ACTION_DIFF] = &diff_view,
+    [ACTION_RUNS] = &runs_view,   [ACTION_LAB] = &lab_view,           [ACTION_RANKING] = &rank_view,
+    [ACTION_HELP] = &help_view,   [ACTION_MESSAGES] = &messages_view,
 };
 
 static void act_on_workbench(struct app *app, enum action action)
@@ -159,6 +170,8 @@ static void ask_for_argument(struct app *app, enum action action)
     else if (action == ACTION_TUNE)
         suggestion = format_text("%s=1%%", app->session.first_metric ? app->session.first_metric
                                                                      : "perplexity");
+    else if (action == ACTION_PARAMETER)
+        suggestion = copy_text(lab_current_value(&app->lab));
     else if (action == ACTION_REPORT)
         suggestion = copy_text("fp8swap-report.md");
     else if (action == ACTION_SAVE)
@@ -206,7 +219,7 @@ void perform(struct app *app, enum action action, const char *argument)
     }
 
     /* The code may have been closed while a prompt was open. */
-    if (!action || (!(actions[action].contexts & IN_START) && !app->session.workspace))
+    if (!action || (!(actions[action].contexts & (IN_START | IN_LAB)) && !app->session.workspace))
         return;
 
     if (actions[action].prompt && !argument)

@@ -152,6 +152,8 @@ static void tear_down(struct app *app)
 {
     task_cancel(app, TASK_OPEN);
     close_session(app);
+    task_cancel(app, TASK_LAB);
+    lab_free(&app->lab);
     task_finish(app, TASK_COLOUR);
     documents_trim(app, 0);
 
@@ -175,7 +177,8 @@ static void tear_down(struct app *app)
 
 enum exit_code workbench_main(const struct options *options)
 {
-    struct app app = {.options = options, .view = &start_view};
+    struct app app = {
+        .options = options, .view = &start_view, .tour.is_on = options->tour, .gpu = options->gpu};
     bool has_more_input = false;
 
     if ((options->request.evaluator && check_evaluator(options->request.evaluator) < 0) ||
@@ -185,6 +188,7 @@ enum exit_code workbench_main(const struct options *options)
     set_up(&app);
     while (!app.is_quitting) {
         follow_jobs(&app);
+        tour_follow(&app);
         documents_trim(&app, KEPT_DOCUMENTS);
         if (app.view->update)
             app.view->update(&app);

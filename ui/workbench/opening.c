@@ -84,7 +84,8 @@ static void begin_session(struct app *app, struct workspace *workspace)
 
     workspace_catch_up(workspace);
     app->session = (struct session){.workspace = workspace, .plan = plan_new(workspace)};
-    if (app->settings.recipe && plan_intern(&recipe, app->session.plan, app->settings.recipe) == 0)
+    if (app->settings.recipe && !app->tour.is_on &&
+        plan_intern(&recipe, app->session.plan, app->settings.recipe) == 0)
         plan_set_recipe(app->session.plan, recipe);
     plan_settle(app->session.plan);
 }
@@ -129,7 +130,8 @@ static void complete_new_code(struct app *app, struct opening *opening, text_lis
     /* The saved plan is restored even if the options then replace it, so that undo brings it back.
      */
     struct plan *plan = app->session.plan;
-    app->session.autosave = autosave_open(notices, plan, true);
+    app->tour.is_on &= is_launch;
+    app->session.autosave = app->tour.is_on ? NULL : autosave_open(notices, plan, true);
     plan_settle(plan);
     if (!is_launch)
         return;
@@ -153,7 +155,8 @@ static void complete_rescan(struct app *app, struct opening *opening, text_list 
     plan_carry_over(notices, app->session.plan, earlier.plan);
     plan_settle(app->session.plan);
 
-    app->session.autosave = autosave_open(notices, app->session.plan, false);
+    app->session.autosave =
+        app->tour.is_on ? NULL : autosave_open(notices, app->session.plan, false);
     free_session(earlier);
 }
 

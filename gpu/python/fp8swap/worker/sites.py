@@ -1,5 +1,6 @@
 """The switches that instrumented code reads, and what each site has been seen to do."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,6 +33,14 @@ class Activity:
     device: str
     operands: dict[str, None] = field(default_factory=dict)
     layers: dict[str, Layer] = field(default_factory=dict)
+    traffic: Counter[str] = field(default_factory=Counter)
+
+    def count_traffic(self, tensors: list[Tensor], result: Any) -> None:
+        self.traffic.update(
+            operand_count=sum(x.numel() for x in tensors),
+            operand_bytes=sum(x.numel() * x.itemsize for x in tensors),
+            result_bytes=result.numel() * result.itemsize if isinstance(result, Tensor) else 0,
+        )
 
 
 def _describe(tensors: list[Tensor]) -> str:
@@ -116,6 +125,7 @@ class Switchboard:
             with self.meter.at_site() as counted:
                 result = compute(recipe)
             layer.flops += counted()
+            self.activity[site].count_traffic(tensors, result)
             return result
 
         if recipe is not None and self.orders.observes:
@@ -140,6 +150,7 @@ class Switchboard:
                 "site": site,
                 "device": seen.device,
                 "operands": "; ".join(seen.operands),
+                "traffic": seen.traffic,
                 "layers": [_report_layer(*item) for item in seen.layers.items()],
             }
             for site, seen in (unseen | self.activity).items()

@@ -61,10 +61,12 @@ def _from_record(record: dict[str, Any], where: str) -> Sample:
 
 
 def _from_table(text: str, path: Path) -> list[Sample]:
-    text = re.sub(r"\A(\s*\n|sep=.\r?\n)+", "", text)
+    text = re.sub(r"\A(\s*\n|sep=.\n)+", "", re.sub(r"\r\n?", "\n", text))
     heading = re.sub(r'"[^"]*"', "", text.partition("\n")[0])
-    delimiter = max("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|", key=heading.count)
-    csv.field_size_limit(len(text) + 1)
+
+    # A heading with no delimiter is of one column, which a tab is the least likely to cut.
+    delimiter = max("\t,;|", key=heading.count)
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
 
     def read(**options: Any) -> list[dict[str, Any]]:
         return list(csv.DictReader(io.StringIO(text, newline=""), delimiter=delimiter, **options))

@@ -1,0 +1,55 @@
+/* GPUs as their makers' data sheets give them, and what those figures bound. */
+#ifndef CORE_GPUS_H
+#define CORE_GPUS_H
+
+#include "core/run/trace.h"
+#include "rewrite/base/error.h"
+
+enum arithmetic {
+    IN_FP32,
+    IN_TF32,
+    IN_FP16,
+    IN_BF16,
+    IN_FP8,
+    ARITHMETIC_COUNT,
+};
+
+struct gpu {
+    const char *name;
+    const char *mark;               /* in the name that its driver gives */
+    double bandwidth;               /* GB/s */
+    double peaks[ARITHMETIC_COUNT]; /* dense TFLOP/s, summing in f32; 0 where it has none */
+    const char *source;
+};
+
+/* Ends with one that has no name. */
+extern const struct gpu gpus[];
+
+/* NULL, with the error set, for an unknown name. */
+const struct gpu *find_gpu(const char *name);
+
+/* The one that a driver's name stands for; for NULL or any other, an H100. */
+NEVER_NULL const struct gpu *guess_gpu(const char *device_name);
+
+/* The operations for each byte at which arithmetic and memory take equally long. */
+static inline double gpu_balance(const struct gpu *gpu, enum arithmetic arithmetic)
+{
+    return 1e3 * gpu->peaks[arithmetic] / gpu->bandwidth;
+}
+
+/* The least times that a site's calls could take. No real kernel reaches them. */
+struct speed_bound {
+    double intensity; /* operations for each byte */
+    bool is_compute_bound;
+    double seconds;
+    double fp8_seconds; /* with the casts' own reading and writing; infinite on a GPU without FP8 */
+};
+
+struct speed_bound bound_speed(const struct activity *activity, const struct gpu *gpu);
+
+static inline double most_saved(struct speed_bound bound)
+{
+    return MAX(0, bound.seconds - bound.fp8_seconds);
+}
+
+#endif

@@ -1,0 +1,187 @@
+"""rank and tune, on a model with a planted outlier, and across several workers."""
+
+import itertools
+import json
+import os
+import runpy
+import signal
+import subprocess
+import time
+
+import pytest
+import torch
+
+import fp8swap as ops
+from support import PROGRAM, fp8swap, run, write_tree
+
+WIDTHS = [16, 48, 24, 80, 32, 64, 96, 40, 8]
+
+MODEL = (
+    """\
+import torch
+from torch import nn
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+"""
+    + "".join(
+        f"        self.l{i} = nn.Linear({a}, {b})\n"
+        for i, (a, b) in enumerate(itertools.pairwise(WIDTHS))
+    )
+    + """\
+        self.l5.weight.data[0, 0] = 30000
+        self.l6.weight.data[:, 0] = 0
+
+    def forward(self, x):
+        for layer in self.children():
+            x = torch.tanh(layer(x)) * 2
+        return x
+"""
+)
+
+EVALUATOR = """\
+import os
+import torch
+import fp8swap
+from model import Net
+
+torch.manual_seed(0)
+device = os.environ.get("FP8SWAP_DEVICE", "cpu")
+net, x = fp8swap.bind(Net().to(device)), torch.randn(2, 256, 16).to(device)
+
+
+def evaluate():
+    if trap := os.environ.get("TRAP"):
+        exec(trap)
+    return {"y": net(x[0])}
+
+
+def holdout():
+    return {"y": net(x[1])}
+"""
+
+
+@pytest.fixture
+def planted(tmp_path):
+    return write_tree(tmp_path, {"model.py": MODEL, "check.py": EVALUATOR}) / "check.py"
+
+
+def command(name, evaluator, *arguments, **options):
+    return json.loads(fp8swap(name, "--json", "--eval", evaluator, *arguments, **options).out)
+
+
+def test_rank_puts_the_planted_outlier_first(planted, device):
+    ranked = command("rank", planted, "--device", device)
+    deltas = [site["delta"] for site in ranked["sites"]]
+
+    assert ranked["sites"][0]["id"] == "model.py:Net.__init__:linear:5"
+    assert deltas == sorted(deltas, reverse=True) and len(deltas) == 8
+    alone = run("--eval", planted, "--device", device, "--select", f"id:{ranked['sites'][3]['id']}")
+    assert alone["metrics"]["y.relative_error"]["delta"] == deltas[3]
+
+
+def test_rank_compares_recipes_and_splits_sites_by_path(trained_demo):
+    recipes = [f"--recipe={name}" for name in ("e4m3", "e2m1", "e5m2")]
+    ranked = json.loads(fp8swap("rank", "--demo", "--json", "--by", "kl", *recipes).out)
+    assert [entry["recipe"] for entry in ranked["recipes"]] == ["e2m1", "e5m2", "e4m3"]
+
+    split = json.loads(
+        fp8swap("rank", "--demo", "--json", "--split", "--select", "scope:FeedForward").out
+    )
+    want = {
+        f"{block}.feed.{name}" for block in ("first", "second") for name in ("gate", "up", "down")
+    }
+    assert {entry["path"] for entry in split["sites"]} == want
+    assert len({entry["delta"] for entry in split["sites"]}) == 6
+
+
+def exhaustive_optimum(planted, budget, monkeypatch):
+    monkeypatch.syspath_prepend(planted.parent)
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    loaded = runpy.run_path(str(planted))
+    layers, flops = list(loaded["net"].children()), [a * b for a, b in itertools.pairwise(WIDTHS)]
+
+    @torch.no_grad()
+    def output(choice, x=loaded["x"][0]):
+        for layer, on in zip(layers, choice, strict=True):
+            linear = ops.swap(torch.nn.functional.linear, "e4m3" if on else "none")
+            x = torch.tanh(linear(x, layer.weight, layer.bias)) * 2
+        return x
+
+    exact = output([0] * 8)
+    choices = itertools.product((0, 1), repeat=8)
+    fitting = [c for c in choices if (output(c) - exact).norm() <= budget * exact.norm()]
+    return max(sum(itertools.compress(flops, choice)) for choice in fitting) / sum(flops)
+
+
+@pytest.mark.parametrize("budget", [0.045, 0.06])
+def test_tune_comes_near_the_exhaustive_optimum(budget, planted, monkeypatch):
+    tuned = command(
+        "tune",
+        planted,
+        "--budget",
+        f"relative_error={budget}",
+        "--safer",
+        "none",
+        "--device",
+        "cpu",
+    )
+    best = exhaustive_optimum(planted, budget, monkeypatch)
+
+    assert 0.2 < best < 0.9
+    assert tuned["flops_emulated"] >= 0.98 * best
+    assert tuned["metrics"]["y.relative_error"]["patched"] <= budget
+    assert tuned["evaluations"] <= 3 * 8
+    assert tuned["verified"]
+    assert tuned["held_out_metrics"] != tuned["metrics"]
+
+
+def test_tune_tries_a_safer_recipe_before_it_gives_a_site_up(planted, device, tmp_path):
+    arguments = [
+        "--budget",
+        "y.relative_error=10%",
+        "--device",
+        device,
+        "-o",
+        tmp_path / "out.patch",
+    ]
+    tuned = command("tune", planted, *arguments)
+    recipes = [site["recipe"] for site in tuned["sites"]]
+
+    assert tuned["flops_emulated"] == 1
+    assert recipes[5] == "e4m3,block=1x32" and "e4m3" in recipes
+    assert (tmp_path / "out.patch").read_text().count("block=1x32") == recipes.count(recipes[5])
+
+
+def test_a_lost_workers_trial_is_tried_again_through_a_launcher(planted, tmp_path):
+    # Like ssh, this launcher starts elsewhere, and gives its arguments to a shell.
+    write_tree(tmp_path, {"hop": '#!/bin/sh\necho >>"$0.log"\ncd / && exec sh -c "$*"\n'})
+    (tmp_path / "hop").chmod(0o755)
+    trap = "if hasattr(net.l2, 'fp8_recipe') and not os.path.exists('died'):\n os.mkdir('died'); os._exit(9)"
+
+    arguments = ["--launcher", "./hop", "--workers", 2, "--device", "cpu"]
+    spread = command("rank", planted, *arguments, env={"TRAP": trap}, cwd=tmp_path)
+    assert spread == command("rank", planted, "--device", "cpu")
+    assert (tmp_path / "hop.log").read_text().count("\n") == 3
+
+
+@pytest.mark.parametrize("name", ["rank", "tune"])
+def test_a_stopped_search_keeps_what_it_found(name, planted, tmp_path):
+    trap = "if hasattr(net.l3, 'fp8_recipe') and not hasattr(net.l2, 'fp8_recipe'):\n os.mkdir('stuck'); __import__('time').sleep(99)"
+    budget = ["--budget", "relative_error=0.05", "--safer", "none"] * (name == "tune")
+    process = subprocess.Popen(
+        [PROGRAM, name, "--json", "--eval", planted, *budget],
+        stdout=subprocess.PIPE,
+        cwd=tmp_path,
+        env={**os.environ, "TRAP": trap},
+    )
+    while not (tmp_path / "stuck").exists():
+        assert process.poll() is None
+        time.sleep(0.05)
+
+    process.send_signal(signal.SIGTERM)
+    found = json.loads(process.communicate()[0])
+    assert process.returncode == 1
+    assert len(found["sites"]) == (3 if name == "rank" else 1)

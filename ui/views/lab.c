@@ -1,0 +1,219 @@
+/* The Lab view. Findings stay on screen while the next are computed in the background. */
+#include "core/lab/lab.h"
+#include "rewrite/base/text.h"
+#include "ui/page.h"
+#include "ui/workbench/app.h"
+
+static const enum role series_roles[MOST_SERIES] = {ROLE_TYPE,    ROLE_WARNING, ROLE_GOOD,
+                                                    ROLE_KEYWORD, ROLE_TITLE,   ROLE_STRING};
+
+struct lab_work {
+    int experiment;
+    json_t *values;
+    struct findings findings;
+};
+
+static const struct experiment *current(const struct lab_state *lab)
+{
+    return experiments[lab->experiment];
+}
+
+static json_t *values_of(struct lab_state *lab)
+{
+    json_t **values = &lab->values[lab->experiment];
+
+    if (!*values) {
+        *values = experiment_values(current(lab), NULL);
+
+        /* A screen has room for one panel. */
+        if (json_object_get(*values, "show"))
+            experiment_step(current(lab), *values, current(lab)->parameters, 1);
+    }
+    return *values;
+}
+
+static int compute(void *argument, struct job *job)
+{
+    struct lab_work *work = argument;
+
+    return experiments[work->experiment]->run(&work->findings, work->values, job);
+}
+
+static void conclude(struct app *app, void *argument, int status)
+{
+    struct lab_work *work = argument;
+    struct lab_state *lab = &app->lab;
+
+    if (!app->tasks[TASK_LAB].status.cancelled && work->experiment == lab->experiment) {
+        replace_text(&lab->error, status < 0 ? copy_text(last_error()) : NULL);
+        findings_free(&lab->findings);
+        lab->findings = work->findings;
+    } else {
+        findings_free(&work->findings);
+    }
+    json_decref(work->values);
+    free(work);
+}
+
+static void update(struct app *app)
+{
+    struct lab_state *lab = &app->lab;
+
+    if (lab->is_computed)
+        return;
+    if (is_busy(app, TASK_LAB)) {
+        job_cancel(app->tasks[TASK_LAB].job);
+        return;
+    }
+
+    struct lab_work *work = allocate(1, sizeof *work);
+    *work =
+        (struct lab_work){lab->experiment, json_deep_copy(values_of(lab)), {.json = json_object()}};
+    lab->is_computed = true;
+    task_start(app, TASK_LAB, compute, work, conclude);
+}
+
+void lab_free(struct lab_state *lab)
+{
+    for (int i = 0; i < EXPERIMENT_COUNT; i++)
+        json_decref(lab->values[i]);
+    findings_free(&lab->findings);
+    free(lab->error);
+}
+
+const char *lab_current_value(struct lab_state *lab)
+{
+    return json_member_text(values_of(lab), current(lab)->parameters[lab->parameter].name);
+}
+
+static void draw_experiments(struct lab_state *lab, struct area line)
+{
+    struct pen pen = pen_at(line, 0);
+
+    for (int i = 0; i < EXPERIMENT_COUNT; i++) {
+        int start = pen.x;
+
+        pen_format(&pen, i == lab->experiment ? ROLE_TITLE : ROLE_DIM,
+                   i == lab->experiment ? "[%s]" : " %s ", experiments[i]->name);
+        lab->tabs[i] = (struct area){line.y, start, 1, pen.x - start};
+    }
+    pen_finish(&pen);
+}
+
+/* On one line, which scrolls to keep the current one in view. */
+static void draw_parameters(struct lab_state *lab, struct area line)
+{
+    const struct parameter *parameters = current(lab)->parameters;
+    struct pen pen = pen_at(line, 0);
+    int first = lab->parameter + 1;
+
+    for (int room = line.width - 2; first > 0 && room > 0;) {
+        const char *name = parameters[--first].name;
+
+        room -= (int)(strlen(name) + strlen(json_member_text(values_of(lab), name)) + 4);
+        first += room < 0 && first < lab->parameter;
+    }
+
+    pen_text(&pen, ROLE_DIM, first ? glyph(GLYPH_MORE) : "");
+    for (int i = first; parameters[i].name; i++) {
+        const char *value = json_member_text(values_of(lab), parameters[i].name);
+
+        pen_format(&pen, ROLE_DIM, " %s", parameters[i].name);
+        pen_format(&pen, i == lab->parameter ? ROLE_CURSOR : ROLE_TEXT,
+                   i == lab->parameter ? " <%s>" : " %s  ", *value ? value : "-");
+    }
+    pen_finish(&pen);
+}
+
+static void draw_page(const struct page *page, struct area area, int scroll)
+{
+    for (int row = 0; row < MIN(area.height, page->height - scroll); row++) {
+        struct pen pen = pen_at(area, row);
+
+        for (int at = (row + scroll) * page->width; at < (row + scroll + 1) * page->width; at++) {
+            int ink = page->inks[at];
+
+            pen_bytes(&pen,
+                      ink >= INK_SERIES ? series_roles[ink - INK_SERIES]
+                      : ink             ? ROLE_DIM
+                                        : ROLE_TEXT,
+                      page->cells + at, 1);
+        }
+    }
+}
+
+static void draw(struct app *app, struct area area)
+{
+    struct lab_state *lab = &app->lab;
+    struct page page;
+
+    draw_experiments(lab, take_top(&area, 1));
+    draw_parameters(lab, take_top(&area, 1));
+
+    struct area rule = take_top(&area, 1);
+    take_left(&area, 1);
+    area.width--;
+
+    int rows = draw_wrapped((struct area){.width = area.width}, ROLE_TEXT, current(lab)->notice, 0);
+    draw_wrapped(take_bottom(&area, MIN(rows, area.height / 4)), ROLE_COMMENT, current(lab)->notice,
+                 0);
+
+    page_lay_out(&page, &lab->findings, area.width, area.height);
+    lab->page = area.height;
+    lab->scroll = MAX(0, MIN(lab->scroll, page.height - area.height));
+    draw_rule(rule, current(lab)->parameters[lab->parameter].help,
+              page.height > area.height && !lab->error ? "pgdn: more" : "");
+
+    if (lab->error)
+        draw_wrapped(area, ROLE_WARNING, lab->error, 0);
+    else
+        draw_page(&page, area, lab->scroll);
+    page_free(&page);
+}
+
+static void go_to(struct lab_state *lab, int experiment)
+{
+    lab->experiment = (experiment + EXPERIMENT_COUNT) % EXPERIMENT_COUNT;
+    lab->parameter = lab->scroll = 0;
+    lab->is_computed = false;
+    findings_free(&lab->findings);
+    replace_text(&lab->error, NULL);
+}
+
+static bool act(struct app *app, enum action action, const char *argument)
+{
+    struct lab_state *lab = &app->lab;
+    const struct parameter *parameter = &current(lab)->parameters[lab->parameter];
+
+    switch (action) {
+    case ACTION_UP:
+    case ACTION_DOWN:
+        lab->parameter += action == ACTION_DOWN ? parameter[1].name != NULL : -(lab->parameter > 0);
+        return true;
+    case ACTION_LEFT:
+    case ACTION_RIGHT:
+        experiment_step(current(lab), values_of(lab), parameter, action == ACTION_RIGHT ? 1 : -1);
+        lab->is_computed = false;
+        return true;
+    case ACTION_PARAMETER:
+        json_object_set_new(values_of(lab), parameter->name,
+                            json_text(same_text(argument, "-") ? "" : argument));
+        lab->is_computed = false;
+        return true;
+    case ACTION_NEXT_EXPERIMENT:
+    case ACTION_PREVIOUS_EXPERIMENT:
+        go_to(lab, lab->experiment + (action == ACTION_NEXT_EXPERIMENT ? 1 : -1));
+        return true;
+    default:
+        return scroll_move(&lab->scroll, action, lab->page);
+    }
+}
+
+static void click(struct app *app, int y, int x)
+{
+    for (int i = 0; i < EXPERIMENT_COUNT; i++)
+        if (area_holds(app->lab.tabs[i], y, x))
+            go_to(&app->lab, i);
+}
+
+const struct view lab_view = {"Lab", IN_LAB, draw, act, update, click};

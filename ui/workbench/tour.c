@@ -1,0 +1,164 @@
+#include "app.h"
+
+#include "rewrite/base/text.h"
+
+enum {
+    ONE_SWAP,
+    POOR_RECIPE,
+    MENDED,
+};
+
+static size_t count_sites(const struct app *app, enum site_kind kind, bool on)
+{
+    size_t count = 0;
+
+    for (size_t site = 0; site < app->session.plan->choices.count; site++)
+        count += workspace_site(app->session.workspace, site).site->kind == kind &&
+                 plan_is_on(app->session.plan, site) == on;
+    return count;
+}
+
+/* Whether the last run is of the plan as it is now. If so, its delta is noted. */
+static bool has_measured(struct app *app, int slot)
+{
+    const struct run_record *run = app->runs.count ? list_last(&app->runs) : NULL;
+    const struct result *result = run ? run->kept.result : NULL;
+
+    if (!result || run->plan != app->session.plan || run->generation != run->plan->generation ||
+        !result->metrics.count || !result->sites.count)
+        return false;
+
+    app->tour.deltas[slot] =
+        100 * metric_delta(result->metrics.items) / result->metrics.items->baseline;
+    return true;
+}
+
+static bool has_swapped_a_matmul(struct app *app)
+{
+    return count_sites(app, KIND_MATMUL, true) > 0;
+}
+
+static bool sees_the_diff(struct app *app)
+{
+    return app->view == &diff_view || has_measured(app, ONE_SWAP);
+}
+
+static bool has_first_delta(struct app *app)
+{
+    return has_measured(app, ONE_SWAP);
+}
+
+static bool has_swapped_the_layers(struct app *app)
+{
+    return count_sites(app, KIND_LINEAR, false) == 0;
+}
+
+static bool has_lost_accuracy(struct app *app)
+{
+    return has_measured(app, POOR_RECIPE) && app->tour.deltas[POOR_RECIPE] > 10;
+}
+
+static bool has_ranked(struct app *app)
+{
+    const struct ranking *ranking = app->session.ranking;
+
+    return ranking && !is_busy(app, TASK_MODEL) && ranking->measured > 1;
+}
+
+static bool has_mended(struct app *app)
+{
+    return has_measured(app, MENDED) && app->tour.deltas[MENDED] < app->tour.deltas[POOR_RECIPE];
+}
+
+static bool has_tuned(struct app *app)
+{
+    const struct result *result = app->runs.count ? list_last(&app->runs)->kept.result : NULL;
+
+    return result && result->evaluations;
+}
+
+/* In a text, {NAME} is the key of that action, and {0} to {2} are the deltas. */
+static const struct step {
+    const char *text;
+    bool (*is_done)(struct app *app);
+} steps[] = {
+    {"This small transformer predicts the next letter of a text. Each row is a site: a place in "
+     "its "
+     "source that could run in FP8. Go down with {down} to the matmul q @ k.mT, and press "
+     "{toggle}.",
+     has_swapped_a_matmul},
+    {"Both of its factors will now be rounded to e4m3, which has only 256 codes. No file has "
+     "changed. "
+     "Press {diff} to see the patch that you are making.",
+     sees_the_diff},
+    {"What does that cost? Press {run} to run the model on text that it has not seen. Perplexity "
+     "is how "
+     "many letters it hesitates between, so lower is better.",
+     has_first_delta},
+    {"Perplexity moved by {0}: one product hardly matters. Press {sites} for the list, and "
+     "{toggle-shown} to switch every site on.",
+     has_swapped_the_layers},
+    {"Now for a poor recipe. Press {recipe}, type e2m1 and press enter: that format has four bits. "
+     "Then "
+     "press {run}.",
+     has_lost_accuracy},
+    {"Perplexity rose by {1}. Which lines are to blame? Press {rank} to measure each site alone.",
+     has_ranked},
+    {"The longest bar does the most harm. Give that site more bits: press {recipe-here}, type e4m3 "
+     "and "
+     "press enter. Then press {run}.",
+     has_mended},
+    {"That one site took it from {1} to {2}. To have the rest mended for you, press {tune} and "
+     "enter: it "
+     "keeps as many FLOPs in low precision as a budget of 1% allows.",
+     has_tuned},
+    {"That is the whole job. {save} saves the patch, {inspect} on a site shows why it errs, and "
+     "{lab} "
+     "opens the Lab. For your own model, quit with {quit} and run: fp8swap --hf NAME",
+     NULL},
+};
+
+void tour_follow(struct app *app)
+{
+    struct tour *tour = &app->tour;
+
+    while (tour->is_on && app->session.plan && steps[tour->step].is_done &&
+           steps[tour->step].is_done(app))
+        tour->step++;
+}
+
+static char *fill_in(const struct app *app, const char *text)
+{
+    struct buffer out = {0};
+
+    for (const char *open; (open = strchr(text, '{')); text = strchr(open, '}') + 1) {
+        char *name = copy_bytes(open + 1, strcspn(open + 1, "}"));
+
+        buffer_add(&out, text, (size_t)(open - text));
+        if (action_named(name))
+            buffer_add_text(&out, key_of(app, action_named(name)));
+        else
+            buffer_format(&out, "%+.2f%%", app->tour.deltas[*name - '0']);
+        free(name);
+    }
+    buffer_add_text(&out, text);
+    return buffer_take(&out);
+}
+
+void tour_draw(const struct app *app, struct area *area)
+{
+    if (!app->tour.is_on || !(app->view->context & IN_WORK))
+        return;
+
+    char *text = fill_in(app, steps[app->tour.step].text);
+    char *title = format_text("Tour, step %zu of %zu", app->tour.step + 1, COUNT(steps));
+    int rows = draw_wrapped((struct area){.width = area->width - 2}, ROLE_TEXT, text, 0);
+    struct area box = take_top(area, MIN(rows + 1, area->height / 2));
+
+    draw_rule(take_top(&box, 1), title, "");
+    take_left(&box, 1);
+    box.width--;
+    draw_wrapped(box, ROLE_TITLE, text, 0);
+    free(title);
+    free(text);
+}
