@@ -1,6 +1,15 @@
 #include "site.h"
 
-const char *const kind_names[KIND_COUNT] = {"matmul", "add", "linear", "attention"};
+const char *const kind_names[KIND_COUNT] = {"matmul", "add", "linear", "attention", "fusion"};
+
+const char *const pattern_reasons[PATTERN_COUNT] = {
+    [PATTERN_ADDS] = "adds on the pieces of one tensor become one add",
+    [PATTERN_LAYERS] = "linear layers that share an input become one product",
+    [PATTERN_LINEARS] = "linear maps that share an input become one product",
+    [PATTERN_MATMULS] = "products that share a factor become one",
+    [PATTERN_SCALE] = "a multiply by a scalar becomes the product's own scale",
+};
+
 const char *const status_names[STATUS_COUNT] = {"likely", "unlikely", "blocked"};
 
 const char *const obstacle_reasons[OBSTACLE_COUNT] = {

@@ -9,7 +9,18 @@ enum site_kind {
     KIND_ADD,
     KIND_LINEAR,
     KIND_ATTENTION,
+    KIND_FUSION,
     KIND_COUNT,
+};
+
+/* What a fusion joins. */
+enum pattern {
+    PATTERN_ADDS,
+    PATTERN_LAYERS,
+    PATTERN_LINEARS,
+    PATTERN_MATMULS,
+    PATTERN_SCALE,
+    PATTERN_COUNT,
 };
 
 enum site_status {
@@ -43,6 +54,7 @@ enum obstacle {
 };
 
 extern const char *const kind_names[KIND_COUNT];
+extern const char *const pattern_reasons[PATTERN_COUNT];
 extern const char *const status_names[STATUS_COUNT];
 extern const char *const obstacle_reasons[OBSTACLE_COUNT];
 
@@ -58,11 +70,13 @@ struct site {
     uint32_t ordinal; /* among the sites of this kind in this scope */
 
     /* Offsets into the scan's strings. */
-    uint32_t scope;  /* "Attention.forward", or "" at the top level */
-    uint32_t text;   /* as it reads without any swaps, cut at SITE_TEXT_LIMIT */
-    uint32_t recipe; /* with which the file already swaps it, or "" */
+    uint32_t scope;   /* "Attention.forward", or "" at the top level */
+    uint32_t text;    /* as it reads without any swaps, cut at SITE_TEXT_LIMIT */
+    uint32_t recipe;  /* with which the file already swaps it, or "" */
+    uint32_t members; /* of a fusion, each on a line; else "" */
 
     uint8_t kind;
+    uint8_t pattern; /* of a fusion */
     uint8_t status;
     uint8_t obstacle;
     uint8_t mpemu_obstacle;

@@ -56,11 +56,12 @@ def _shared_home(tmp_path_factory):
     """Keeps the tests away from the user's settings. They share a cache, for the demo's weights."""
     home = tmp_path_factory.mktemp("home")
     (home / "gitconfig").write_text("[user]\nname = fp8swap tests\nemail = tests@example.org\n")
+    shared = home.parents[1] if "PYTEST_XDIST_WORKER" in os.environ else home
     usual_cache = os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HF_HOME", os.environ.get("HF_HOME", f"{usual_cache}/huggingface"))
-        patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        patch.setenv("XDG_CACHE_HOME", str(shared / "cache"))
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("FP8SWAP_PYTHON", sys.executable)

@@ -146,7 +146,7 @@ static void join_points(const struct plot *plot, const struct series *series, in
         double x[] = {place_of(&plot->x, ends[0].x), place_of(&plot->x, ends[1].x)};
         double y[] = {place_of(&plot->y, ends[0].y), place_of(&plot->y, ends[1].y)};
         int steps = isfinite(x[0] + x[1] + y[0] + y[1])
-                        ? (int)fmax(fabs(x[1] - x[0]), fabs(y[1] - y[0]))
+                        ? (int)ceil(fmax(fabs(x[1] - x[0]), fabs(y[1] - y[0])))
                         : 0;
 
         for (int step = 1; step < steps; step++)

@@ -55,6 +55,18 @@ static void add_table(struct buffer *out, const metric_list *metrics)
     }
 }
 
+static void add_profiles(struct buffer *out, const struct profile *before,
+                         const struct profile *after)
+{
+    buffer_format(out, "Fusing took it from %llu launches and %.3g ms to %llu and %.3g ms%s.\n",
+                  (unsigned long long)before->launches, 1e3 * before->seconds,
+                  (unsigned long long)after->launches, 1e3 * after->seconds,
+                  after->seconds > before->seconds ? ", which is slower" : "");
+    if (after->joined_bytes)
+        buffer_format(out, "Joined weights take up to %.3g MB, for the length of a call.\n",
+                      1e-6 * (double)after->joined_bytes);
+}
+
 static void add_findings(struct buffer *out, const struct result *result)
 {
     for (size_t i = 0; i < MIN(result->unreached.count, MOST_UNREACHED); i++) {
@@ -73,6 +85,8 @@ static void add_findings(struct buffer *out, const struct result *result)
         buffer_format(out,
                       "On tensor cores it took %.3g ms with its casts, and the baseline %.3g ms.\n",
                       1e3 * result->patched_seconds, 1e3 * result->baseline_seconds);
+    if (result->profiles[0].launches)
+        add_profiles(out, &result->profiles[0], &result->profiles[1]);
     if (result->evaluations)
         buffer_format(out, "Tuning took %d evaluation%s.\n", result->evaluations,
                       plural((size_t)result->evaluations));
@@ -300,16 +314,4 @@ void describe_next_steps(struct buffer *out, const struct workspace *workspace, 
     }
     free(package);
     free(folder);
-}
-
-void add_on_one_line(struct buffer *out, const char *text)
-{
-    while (*text) {
-        size_t length = strcspn(text, " \t\r\n");
-        size_t gap = strspn(text + length, " \t\r\n");
-
-        buffer_add(out, text, length);
-        buffer_add_text(out, gap ? " " : "");
-        text += length + gap;
-    }
 }

@@ -6,6 +6,7 @@
 #include "core/patch/patch.h"
 #include "core/run/history.h"
 #include "core/run/rank.h"
+#include "rewrite/base/text.h"
 
 /* "+0.0271 (+0.56%)" */
 void describe_delta(struct buffer *out, const struct metric *metric);
@@ -45,8 +46,5 @@ void describe_patch(struct buffer *out, const struct patch *patch);
 /* How to apply a saved patch, and what the patched code needs to run. */
 void describe_next_steps(struct buffer *out, const struct workspace *workspace, const char *saved,
                          enum style style);
-
-/* Appends source text as one line. */
-void add_on_one_line(struct buffer *out, const char *text);
 
 #endif

@@ -369,9 +369,14 @@ void filter_apply(site_list *out, const struct filter *filter, const struct plan
 {
     bool *held = allocate(filter->terms.count, sizeof *held);
     bool reveals = false;
+    bool names_fusions = false;
 
-    each_item (term, &filter->terms)
+    each_item (term, &filter->terms) {
+        bool is_kind = term->key->site_holds == kind_holds && is_chosen(term, KIND_FUSION);
+
         reveals |= term->key->reveals && (term->key->choices || !term->is_negated);
+        names_fusions |= !term->is_negated && (is_kind || term->key->site_holds == id_holds);
+    }
 
     each_item (file, &plan->workspace->files) {
         for (size_t i = 0; i < filter->terms.count; i++) {
@@ -382,8 +387,10 @@ void filter_apply(site_list *out, const struct filter *filter, const struct plan
         for (size_t i = 0; i < file->scan.sites.count; i++) {
             struct candidate candidate = {
                 {file, &file->scan.sites.items[i]}, file->first_site + i, plan, trace};
-            bool is_shown = reveals || site_status(candidate.ref) == STATUS_LIKELY ||
-                            candidate.ref.site->recipe || plan_is_on(plan, candidate.number);
+            bool is_usual = reveals || site_status(candidate.ref) == STATUS_LIKELY;
+            bool is_shown =
+                (is_usual && (names_fusions || candidate.ref.site->kind != KIND_FUSION)) ||
+                candidate.ref.site->recipe || plan_is_on(plan, candidate.number);
 
             if (is_shown && matches(filter, held, &candidate))
                 list_push(out, (uint32_t)candidate.number);

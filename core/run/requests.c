@@ -72,22 +72,25 @@ json_t *load_request(const struct workspace *workspace, const char *device, int 
 }
 
 static json_t *evaluation(const char *label, json_t *recipes, json_t *paths,
-                          uint64_t expected_calls, unsigned extras, bool is_timed)
+                          uint64_t expected_calls, unsigned extras)
 {
-    return json_pack("{s:s, s:s, s:o, s:o, s:I, s:b, s:b, s:b, s:b}", "op", "evaluate", "label",
-                     label, "switches", recipes, "paths", paths, "expected_calls",
+    return json_pack("{s:s, s:s, s:o, s:o, s:I, s:b, s:b, s:b}", "op", "evaluate", "label", label,
+                     "switches", recipes, "paths", paths, "expected_calls",
                      (json_int_t)expected_calls, "observe", extras & RUN_STATISTICS, "digest",
-                     extras & RUN_DIGEST, "holdout", extras & RUN_HOLDOUT, "time", is_timed);
+                     extras & RUN_DIGEST, "holdout", extras & RUN_HOLDOUT);
 }
 
-/* Emulation is never quicker than the model, so its time is of interest only on real tensor cores.
- */
-static bool is_worth_timing(const struct selection *selection)
+/* Emulation is never quicker than the model, so only tensor cores and fusions are worth timing. */
+static void ask_for_timing(json_t *request, const struct selection *selection)
 {
-    for (size_t site = 0; site < selection->workspace->site_count; site++)
-        if (selection->recipes[site] && strstr(selection->recipes[site], "accum=native"))
-            return true;
-    return false;
+    for (size_t site = 0; site < selection->workspace->site_count; site++) {
+        const char *recipe = selection->recipes[site];
+
+        if (recipe && strstr(recipe, "accum=native"))
+            json_object_set_new(request, "time", json_true());
+        if (recipe && workspace_site(selection->workspace, site).site->kind == KIND_FUSION)
+            json_object_set_new(request, "profile", json_true());
+    }
 }
 
 json_t *evaluate_request(const struct selection *selection, const struct trace *baseline,
@@ -108,12 +111,15 @@ json_t *evaluate_request(const struct selection *selection, const struct trace *
             json_array_append_new(paths, json_path(file->path));
     }
 
-    return evaluation("Running with FP8",
-                      switches(selection->recipes, selection->workspace->site_count), paths, calls,
-                      extras, extras & RUN_STATISTICS && is_worth_timing(selection));
+    json_t *request = evaluation("Running with FP8",
+                                 switches(selection->recipes, selection->workspace->site_count),
+                                 paths, calls, extras);
+    if (extras & RUN_STATISTICS)
+        ask_for_timing(request, selection);
+    return request;
 }
 
 json_t *plain_request(const char *label)
 {
-    return evaluation(label, json_object(), json_array(), 0, RUN_DIGEST, false);
+    return evaluation(label, json_object(), json_array(), 0, RUN_DIGEST);
 }

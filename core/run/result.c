@@ -19,6 +19,14 @@ struct result *result_new(const json_t *object)
     result->seconds = json_member_number(object, "seconds");
     result->baseline_seconds = json_member_number(timing, "baseline");
     result->patched_seconds = json_member_number(timing, "patched");
+    for (int i = 0; i < 2; i++) {
+        const json_t *profile =
+            json_object_get(json_object_get(object, "fusion"), i ? "after" : "before");
+
+        result->profiles[i] = (struct profile){json_member_count(profile, "launches"),
+                                               json_member_number(profile, "seconds"),
+                                               json_member_count(profile, "joined_bytes")};
+    }
     json_read_texts(&result->notes, json_object_get(object, "notes"));
     return result;
 }
@@ -35,6 +43,24 @@ static void take_from_baseline(struct activity *activity, const struct activity 
         each_item (counted, &baseline->layers)
             if (same_text(layer->path, counted->path))
                 layer->flops = counted->flops;
+}
+
+/* A fusion emulates the FLOPs of those of its members that are not on themselves. */
+static double fused_share(const struct result_site *fusion, const struct selection *selection,
+                          const struct trace *baseline)
+{
+    double share = 0;
+
+    each_item (member, &fusion->activity.members) {
+        if (!(*member < baseline->site_count && trace_calls(baseline, *member)) ||
+            selection->recipes[*member])
+            continue;
+
+        double part = (double)fusion->activity.calls / (double)trace_calls(baseline, *member);
+        share +=
+            fmin(1, part) * trace_emulated_share(baseline, *member, KIND_MATMUL, fusion->recipe);
+    }
+    return share;
 }
 
 /* Returns how many of the selected sites ran. */
@@ -55,7 +81,8 @@ static size_t read_sites(struct result *result, const json_t *reply,
         trace->sites[site] = (struct activity){0};
         take_from_baseline(&entry.activity, &baseline->sites[site]);
         if (entry.activity.calls && !json_is_false(json_object_get(reply, "emulation")))
-            entry.share = trace_emulated_share(baseline, site, ref.site->kind, recipe);
+            entry.share = trace_emulated_share(baseline, site, ref.site->kind, recipe) +
+                          fused_share(&entry, selection, baseline);
 
         if (!result->sites.count || !same_text(recipe, result->recipe))
             replace_text(&result->recipe, copy_text(result->sites.count ? "mixed" : recipe));

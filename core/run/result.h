@@ -24,6 +24,13 @@ enum standing {
 
 extern const char *const standing_names[STANDING_COUNT];
 
+/* One evaluation under PyTorch's profiler. */
+struct profile {
+    uint64_t launches;
+    double seconds;
+    uint64_t joined_bytes; /* the most that one call held, of weights joined for it */
+};
+
 struct result {
     metric_list metrics;
     metric_list fresh_metrics;    /* what the exported patch gave, where that differs */
@@ -43,7 +50,8 @@ struct result {
     double seconds;
     double baseline_seconds; /* these two are of bare evaluations, and 0 unless they were timed */
     double patched_seconds;
-    int evaluations; /* of the search that chose the sites, or 0 */
+    struct profile profiles[2]; /* with the fusions' members apart, and joined; or zeros */
+    int evaluations;            /* of the search that chose the sites, or 0 */
     enum standing standing;
 };
 

@@ -28,8 +28,18 @@ static json_t *site_to_json(const struct result_site *site)
         statistics_to_json(&activity->statistics), "traffic", traffic, "layers", layers);
 }
 
+static json_t *profile_to_json(const struct profile *profile)
+{
+    return json_pack("{s:I, s:f, s:I}", "launches", (json_int_t)profile->launches, "seconds",
+                     profile->seconds, "joined_bytes", (json_int_t)profile->joined_bytes);
+}
+
 static void add_what_applies(json_t *object, const struct result *result)
 {
+    if (result->profiles[0].launches)
+        json_object_set_new(object, "fusion",
+                            json_pack("{s:o, s:o}", "before", profile_to_json(&result->profiles[0]),
+                                      "after", profile_to_json(&result->profiles[1])));
     if (result->standing == STANDING_DIFFERS)
         json_object_set_new(object, "fresh_metrics", metrics_to_json(&result->fresh_metrics));
     if (result->held_out_metrics.count)

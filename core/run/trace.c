@@ -21,6 +21,9 @@ void activity_add(struct activity *activity, const json_t *entry)
     if (!activity->operands)
         activity->operands = copy_text(json_member_text(entry, "operands"));
 
+    json_array_foreach (json_object_get(entry, "members"), i, part)
+        list_push(&activity->members, (size_t)json_integer_value(part));
+
     const json_t *traffic = json_object_get(entry, "traffic");
     activity->traffic.operand_count += json_member_number(traffic, "operand_count");
     activity->traffic.operand_bytes += json_member_number(traffic, "operand_bytes");
@@ -46,6 +49,7 @@ void activity_free(struct activity *activity)
         free(layer->statistics.items);
     }
     free(activity->layers.items);
+    free(activity->members.items);
     free(activity->statistics.items);
     free(activity->operands);
 }

@@ -29,6 +29,7 @@ struct activity {
     char *operands; /* "float32 [8,64] [64,64]", for the first few kinds of call; or NULL */
     statistics_list statistics;
     LIST(struct layer) layers;
+    LIST(size_t) members; /* the sites whose work a fusion did */
 };
 
 /* Matrix FLOPs that were at no site. */

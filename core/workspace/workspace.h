@@ -121,6 +121,15 @@ enum site_status site_status(struct site_ref ref);
 /* What stands in the way of swapping it in a style. */
 enum obstacle site_obstacle(struct site_ref ref, enum style style);
 
+/* Why it is blocked, or else why it is a fusion; or NULL. */
+static inline const char *site_reason(struct site_ref ref, enum style style)
+{
+    bool is_offer = ref.site->kind == KIND_FUSION && !site_obstacle(ref, style);
+
+    return is_offer ? pattern_reasons[ref.site->pattern]
+                    : obstacle_reasons[site_obstacle(ref, style)];
+}
+
 /* That obstacle, as a message. */
 NEVER_NULL char *site_refusal(struct site_ref ref, enum style style);
 

@@ -1,6 +1,9 @@
 /* Picks out the expressions that are sites, and judges whether each is likely. */
 #include "swaps.h"
 
+#include "rewrite/edit/splice.h"
+#include "rewrite/fusion/fusion.h"
+
 static bool is_plain_node(const struct module *module, node_id id)
 {
     return is_plain(meaning_of(module, id));
@@ -116,12 +119,42 @@ static bool match_call(struct shape *shape, const struct module *module, node_id
     return true;
 }
 
-static int compare_anchors(const void *a, const void *b)
+/* Only fusions share an anchor. */
+static int compare_anchors(const void *left, const void *right)
 {
-    uint32_t first = ((const struct shape *)a)->anchor;
-    uint32_t second = ((const struct shape *)b)->anchor;
+    const struct shape *a = left;
+    const struct shape *b = right;
 
-    return (first > second) - (first < second);
+    if (a->anchor != b->anchor)
+        return a->anchor > b->anchor ? 1 : -1;
+    return (a->fusion > b->fusion) - (a->fusion < b->fusion);
+}
+
+/* In `return(a * 2) @ b` its call would need a space, which could not be told from the user's. */
+static bool can_be_written(const struct tree *tree, const struct fusion *fusion)
+{
+    uint32_t start = node_at(tree, fusion->members[1].operands[0])->start;
+
+    return fusion->pattern != PATTERN_SCALE || !is_word_byte(tree->source[start - 1]);
+}
+
+static void add_fusions(struct module *module)
+{
+    find_siblings(module);
+    find_scales(module);
+
+    for (uint32_t i = 0; i < module->fusions.count; i++) {
+        node_id statement = module->fusions.items[i].statement;
+
+        if (can_be_written(&module->tree, &module->fusions.items[i]))
+            list_push(&module->shapes,
+                      (struct shape){.form = FORM_FUSION,
+                                     .kind = KIND_FUSION,
+                                     .node = statement,
+                                     .anchor = node_at(&module->tree, statement)->start,
+                                     .fusion = i,
+                                     .is_likely = true});
+    }
 }
 
 void find_shapes(struct module *module)
@@ -135,5 +168,7 @@ void find_shapes(struct module *module)
         if (match_operation(&shape, module, id) || match_call(&shape, module, id))
             list_push(&module->shapes, shape);
     }
+    if (module->shapes.count)
+        add_fusions(module);
     list_sort(&module->shapes, compare_anchors);
 }

@@ -5,6 +5,7 @@
  *   infer.c     what each expression may be
  *   context.c   what surrounds each expression
  *   find.c      which expressions are sites
+ *   ../fusion   which of them can be joined
  *   summary.c   the scan that callers see
  */
 #ifndef REWRITE_MODULE_H
@@ -75,6 +76,7 @@ enum form {
     FORM_AUGMENTED, /* a += b         a = fp8swap.iadd(a, b, recipe=R) */
     FORM_CALLEE,    /* f(a, b)        fp8swap.swap(f, R)(a, b) */
     FORM_TARGET,    /* a.f(b), a[i] += b    fp8swap.target(a, R).f(b), and so on */
+    FORM_FUSION,    /* its node is the statement that it goes before */
 };
 
 /* A site's place in the tree. */
@@ -86,7 +88,33 @@ struct shape {
     node_id right;   /* the right operand, in the first two forms */
     node_id swap;    /* the call of fp8swap, if the file already has it */
     uint32_t anchor; /* the offset of its operator or argument list */
+    uint32_t fusion; /* its place among the module's */
     bool is_likely;
+};
+
+enum {
+    MOST_MEMBERS = 8
+};
+
+struct member {
+    node_id node;
+    node_id operands[3]; /* the shared input or the piece first */
+};
+
+/* A scale has two members: the multiply with its scalar, and the product with its scaled factor. */
+struct fusion {
+    enum pattern pattern;
+    node_id statement;
+    struct member members[MOST_MEMBERS];
+    size_t member_count;
+    bool has_view; /* lies between a scale's members */
+    char *written; /* the recipe with which the file has it, or NULL */
+};
+
+/* Bytes of the file that the analysed source lacks. */
+struct cut {
+    uint32_t start;
+    uint32_t end;
 };
 
 struct module {
@@ -99,7 +127,13 @@ struct module {
     LIST(struct scope) scopes;
 
     LIST(struct shape) shapes; /* one for each site of the scan */
+    LIST(struct fusion) fusions;
     struct scan scan;
+
+    /* Where the file has fusions, the tree is that of the file without them. */
+    struct buffer file; /* borrowed */
+    struct buffer unfused;
+    LIST(struct cut) cuts;
 };
 
 static inline meaning meaning_of(const struct module *module, node_id id)

@@ -4,6 +4,7 @@
 
 #include "rewrite/base/text.h"
 #include "rewrite/edit/styles.h"
+#include "rewrite/fusion/fusion.h"
 
 enum {
     DEEPEST_SITE = 100, /* Python's parser allows 200 brackets, and operands bring their own */
@@ -39,7 +40,7 @@ static bool ends_line(const char *at)
 
 static void move_to(struct summary *summary, uint32_t offset)
 {
-    const char *source = summary->module->tree.source;
+    const char *source = buffer_text(&summary->module->file);
     struct position *at = &summary->position;
 
     if (offset < at->offset) {
@@ -92,23 +93,55 @@ static struct numbered_scope *find_scope(struct summary *summary, uint32_t scope
     return &summary->scopes.items[number];
 }
 
+static uint32_t add_cut_text(struct summary *summary, struct buffer *text)
+{
+    if (text->length > SITE_TEXT_LIMIT) {
+        size_t cut = SITE_TEXT_LIMIT - strlen("...");
+
+        while (cut > 0 && (text->data[cut] & 0xC0) == 0x80)
+            cut--;
+        buffer_truncate(text, cut);
+        buffer_add_text(text, "...");
+    }
+
+    uint32_t offset = add_string(&summary->module->scan, buffer_text(text), text->length);
+    buffer_free(text);
+    return offset;
+}
+
 static uint32_t add_site_text(struct summary *summary, const struct node *node)
 {
     struct buffer text = {0};
 
     splices_apply(&text, &summary->plain, node->start, node->end, SITE_TEXT_LIMIT + 1);
-    if (text.length > SITE_TEXT_LIMIT) {
-        size_t cut = SITE_TEXT_LIMIT - strlen("...");
+    return add_cut_text(summary, &text);
+}
 
-        while (cut > 0 && (text.data[cut] & 0xC0) == 0x80)
-            cut--;
-        buffer_truncate(&text, cut);
-        buffer_add_text(&text, "...");
+/* It runs from its statement to its last member, and its text is its members'. */
+static void describe_fusion(struct site *site, struct summary *summary, const struct fusion *fusion)
+{
+    struct module *module = summary->module;
+    struct buffer members = {0};
+    struct buffer text = {0};
+
+    for (size_t i = 0; i < fusion->member_count; i++) {
+        const struct node *node = node_at(&module->tree, fusion->members[i].node);
+        struct buffer member = {0};
+
+        splices_apply(&member, &summary->plain, node->start, node->end, SITE_TEXT_LIMIT);
+        buffer_add_text(&members, i ? "\n" : "");
+        add_on_one_line(&members, buffer_text(&member));
+        buffer_format(&text, "%s%s", i ? "; " : "", buffer_text(&member));
+        site->end = offset_in_file(module, node->end, true);
+        buffer_free(&member);
     }
 
-    uint32_t offset = add_string(&summary->module->scan, buffer_text(&text), text.length);
-    buffer_free(&text);
-    return offset;
+    site->pattern = (uint8_t)fusion->pattern;
+    site->text = add_cut_text(summary, &text);
+    site->members = add_string(&module->scan, members.data, members.length);
+    if (fusion->written)
+        site->recipe = add_string(&module->scan, fusion->written, strlen(fusion->written));
+    buffer_free(&members);
 }
 
 static bool can_be_arguments(const struct tree *tree, const struct shape *shape)
@@ -152,22 +185,25 @@ static void add_site(struct summary *summary, const struct shape *shape)
     const struct node *node = node_at(&module->tree, shape->node);
     struct numbered_scope *scope = find_scope(summary, module->facts[shape->node].scope);
     enum obstacle obstacle = find_obstacle(module, shape);
+    bool is_fusion = shape->form == FORM_FUSION;
 
-    move_to(summary, node->start);
+    move_to(summary, offset_in_file(module, node->start, !is_fusion));
     struct site site = {
-        .start = node->start,
-        .end = node->end,
+        .start = summary->position.offset,
+        .end = offset_in_file(module, node->end, false),
         .line = summary->position.line,
         .column = summary->position.column,
         .ordinal = scope->counts[shape->kind]++,
         .scope = scope->name,
-        .text = add_site_text(summary, node),
+        .text = is_fusion ? 0 : add_site_text(summary, node),
         .kind = (uint8_t)shape->kind,
         .status = shape->is_likely ? STATUS_LIKELY : STATUS_UNLIKELY,
         .obstacle = (uint8_t)obstacle,
         .mpemu_obstacle = (uint8_t)place_wrapper(&summary->placement, module, shape),
     };
 
+    if (is_fusion)
+        describe_fusion(&site, summary, &module->fusions.items[shape->fusion]);
     if (obstacle)
         site.status = STATUS_BLOCKED;
     if (shape->swap) {
@@ -211,7 +247,7 @@ void summarise(struct module *module)
         add_site(&summary, shape);
 
     if (tree->error_count) {
-        move_to(&summary, tree->first_error);
+        move_to(&summary, offset_in_file(module, tree->first_error, true));
         module->scan.error_line = summary.position.line;
     }
     module->scan.generated = says_generated(tree);

@@ -36,7 +36,7 @@ node_id swap_recipe(const struct tree *tree, node_id swap)
     return last;
 }
 
-static bool is_simple_string(const struct tree *tree, node_id id)
+bool is_simple_string(const struct tree *tree, node_id id)
 {
     const struct node *node = node_at(tree, id);
     const char *text = tree->source + node->start;

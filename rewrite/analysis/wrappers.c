@@ -127,6 +127,8 @@ static enum obstacle choose_wrapper(enum wrapper *out, const struct module *modu
     meaning callee = meaning_of(module, first_child(tree, shape->node));
 
     *out = shape->kind == KIND_ADD ? WRAPPER_ADD : WRAPPER_MATMUL;
+    if (shape->form == FORM_FUSION)
+        return OBSTACLE_NO_WRAPPER;
     if (shape->swap)
         return OBSTACLE_SWAPPED;
 

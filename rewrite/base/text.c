@@ -138,3 +138,15 @@ void add_shell_word(struct buffer *out, const char *word)
     }
     buffer_add_text(out, is_plain ? "" : "'");
 }
+
+void add_on_one_line(struct buffer *out, const char *text)
+{
+    while (*text) {
+        size_t length = strcspn(text, " \t\r\n");
+        size_t gap = strspn(text + length, " \t\r\n");
+
+        buffer_add(out, text, length);
+        buffer_add_text(out, gap ? " " : "");
+        text += length + gap;
+    }
+}

@@ -48,4 +48,7 @@ void add_control_name(struct buffer *out, uint32_t character);
 /* Appends a word so that a POSIX shell reads it as exactly that. */
 void add_shell_word(struct buffer *out, const char *word);
 
+/* Appends source text as one line. */
+void add_on_one_line(struct buffer *out, const char *text);
+
 #endif

@@ -65,6 +65,15 @@ static bool breaks_line(const struct tree *tree, uint32_t start, uint32_t end)
     return false;
 }
 
+bool needs_brackets_at(const struct module *module, node_id inner, node_id place)
+{
+    const struct tree *tree = &module->tree;
+
+    return precedence_of(module, inner) < precedence_wanted(module, place) ||
+           breaks_line(tree, node_at(tree, place)->start, node_at(tree, inner)->start) ||
+           breaks_line(tree, node_at(tree, inner)->end, node_at(tree, place)->end);
+}
+
 static void bracket_if_loose(struct splices *splices, const struct module *module, node_id operand)
 {
     const struct node *node = node_at(splices->tree, operand);

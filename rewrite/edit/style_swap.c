@@ -7,11 +7,12 @@
 
 #include "rewrite/analysis/swaps.h"
 #include "rewrite/base/text.h"
+#include "rewrite/fusion/fusion.h"
 
 #define PACKAGE "fp8swap"
-#define OVERLAY_PACKAGE                                                                            \
-    "__fp8swap__" /* a builtin in the worker, so that no import shifts lines                       \
-                   */
+
+/* A builtin in the worker, so that no import shifts lines. */
+#define OVERLAY_PACKAGE "__fp8swap__"
 
 /* How a file stands towards the package. */
 struct package {
@@ -22,7 +23,7 @@ struct package {
     bool is_reliable; /* the name means the package wherever a site may be */
 };
 
-static node_id package_imported_as(const struct tree *tree, node_id statement)
+node_id package_imported_as(const struct tree *tree, node_id statement)
 {
     node_id item = first_child(tree, statement);
     node_id path = type_of(tree, item) == NODE_ALIASED_IMPORT ? first_child(tree, item) : item;
@@ -159,6 +160,8 @@ static void plan_swap(struct splices *splices, const struct shape *shape, const 
         open_call(splices, shape->node, left->start, callee);
         splice_close(splices, shape->node, left->end, ", %s)", literal);
         break;
+    case FORM_FUSION:
+        break;
     }
     free(callee);
 }
@@ -195,6 +198,11 @@ static void plan_site(struct splices *splices, const struct module *module, size
     free(literal);
 }
 
+static bool is_fusion(const struct module *module, size_t site)
+{
+    return module->shapes.items[site].form == FORM_FUSION;
+}
+
 void plan_swaps(struct splices *splices, const struct module *module, const struct choice *choice,
                 bool whole)
 {
@@ -204,7 +212,8 @@ void plan_swaps(struct splices *splices, const struct module *module, const stru
     for (size_t i = 0; i < module->shapes.count; i++) {
         bool is_swapped = module->shapes.items[i].swap;
 
-        adds |= chosen_recipe(choice, i) && !is_swapped && choice->style != STYLE_MPEMU;
+        adds |= chosen_recipe(choice, i) && !is_swapped &&
+                (choice->style != STYLE_MPEMU || is_fusion(module, i));
         keeps |= chosen_recipe(choice, i) && is_swapped;
     }
 
@@ -212,8 +221,18 @@ void plan_swaps(struct splices *splices, const struct module *module, const stru
                         ? copy_text(OVERLAY_PACKAGE)
                         : plan_import(whole ? splices : NULL, module, adds, keeps);
 
+    for (size_t i = 0; i < module->shapes.count; i++)
+        if (is_fusion(module, i) && chosen_recipe(choice, i))
+            open_fusion(splices, module, i, choice, package);
+
     /* Outer sites go first. Among those that begin together, theirs is the last operator. */
-    for (size_t i = module->shapes.count; i-- > 0;)
-        plan_site(splices, module, i, choice, package);
+    for (size_t i = module->shapes.count; i-- > 0;) {
+        if (!is_fusion(module, i))
+            plan_site(splices, module, i, choice, choice->style == STYLE_MPEMU ? NULL : package);
+    }
+
+    for (size_t i = 0; i < module->shapes.count; i++)
+        if (is_fusion(module, i) && chosen_recipe(choice, i))
+            close_fusion(splices, module, i);
     free(package);
 }

@@ -15,11 +15,17 @@ static inline const char *chosen_recipe(const struct choice *choice, size_t site
 void plan_swaps(struct splices *splices, const struct module *module, const struct choice *choice,
                 bool whole);
 
+/* The name that a statement binds, if it is `import fp8swap` and no more; else 0. */
+node_id package_imported_as(const struct tree *tree, node_id statement);
+
 /* Makes `a + b` into `callee(a, b` and so on. The caller closes the bracket after `b`. */
 void open_operator_call(struct splices *splices, const struct shape *shape, const char *callee);
 
 /* revert.c: takes one swap out. */
 void plan_revert(struct splices *splices, const struct module *module, const struct shape *shape);
+
+/* Whether `inner` needs brackets to stand where `place`, which is around it, does. */
+bool needs_brackets_at(const struct module *module, node_id inner, node_id place);
 
 /* style_mpemu.c. `whole` also plans the import and the lines in __init__. */
 void plan_wrappers(struct splices *splices, const struct module *module,

@@ -78,7 +78,7 @@ def test_a_failure_says_why(command, message, project):
             [],
             {"loss": 0.25, "Test accuracy": 91.5},
         ),
-        ("at: 12:30 version: 1.2.3 state: info ppl = 4.", [], {"ppl": 4}),
+        ("at: 12:30 version: 1.2.3 state: info, ppl = 4.", [], {"ppl": 4}),
         ("score is 1\nscore is 2", [r"is (\d)"], {"metric": 2}),
         ("3 of 4", [r"(?P<right>\d) of (?P<all>\d)"], {"right": 3, "all": 4}),
     ],

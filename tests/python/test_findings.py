@@ -111,7 +111,7 @@ def test_the_interval_is_students_on_paired_differences():
 
 
 def test_a_baseline_that_never_repeats_is_noise(layered):
-    layered.write_text(EVALUATOR.replace(".mean()", ".mean() * __import__('time').time()"))
+    layered.write_text(EVALUATOR.replace(".mean()", ".mean().item() * __import__('time').time()"))
     result = run("--eval", layered)
     assert result["metrics"]["=loss|*"]["noise"] > 0
     assert any("noise" in note for note in result["notes"])

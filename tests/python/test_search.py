@@ -52,6 +52,10 @@ device = os.environ.get("FP8SWAP_DEVICE", "cpu")
 net, x = fp8swap.bind(Net().to(device)), torch.randn(2, 256, 16).to(device)
 
 
+def is_on(number):
+    return hasattr(getattr(net, f"l{number}"), "fp8_recipe")
+
+
 def evaluate():
     if trap := os.environ.get("TRAP"):
         exec(trap)
@@ -159,7 +163,7 @@ def test_a_lost_workers_trial_is_tried_again_through_a_launcher(planted, tmp_pat
     # Like ssh, this launcher starts elsewhere, and gives its arguments to a shell.
     write_tree(tmp_path, {"hop": '#!/bin/sh\necho >>"$0.log"\ncd / && exec sh -c "$*"\n'})
     (tmp_path / "hop").chmod(0o755)
-    trap = "if hasattr(net.l2, 'fp8_recipe') and not os.path.exists('died'):\n os.mkdir('died'); os._exit(9)"
+    trap = "if is_on(2) and not os.path.exists('died'): os.mkdir('died'); os._exit(9)"
 
     arguments = ["--launcher", "./hop", "--workers", 2, "--device", "cpu"]
     spread = command("rank", planted, *arguments, env={"TRAP": trap}, cwd=tmp_path)
@@ -169,7 +173,7 @@ def test_a_lost_workers_trial_is_tried_again_through_a_launcher(planted, tmp_pat
 
 @pytest.mark.parametrize("name", ["rank", "tune"])
 def test_a_stopped_search_keeps_what_it_found(name, planted, tmp_path):
-    trap = "if hasattr(net.l3, 'fp8_recipe') and not hasattr(net.l2, 'fp8_recipe'):\n os.mkdir('stuck'); __import__('time').sleep(99)"
+    trap = "if is_on(3) and not is_on(2): os.mkdir('stuck'); __import__('time').sleep(99)"
     budget = ["--budget", "relative_error=0.05", "--safer", "none"] * (name == "tune")
     process = subprocess.Popen(
         [PROGRAM, name, "--json", "--eval", planted, *budget],

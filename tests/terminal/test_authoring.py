@@ -71,7 +71,7 @@ def test_the_diff_marks_words_moves_and_toggles(screen):
 
 def test_the_recipe_and_the_style_change_the_diff(screen):
     screen.send("a", "f", "e4n3", ENTER).expect("Did you mean 'e4m3'")
-    screen.send(CLEAR_LINE, "row", TAB, ENTER, "d").expect('"e4m3,block=row"')
+    screen.send(CLEAR_LINE, "row", TAB, ENTER, "d").expect('"rowwise"')
     screen.send("m").expect("self.torch_matmul_0 = Matmul()", "cannot swap 2 of your sites")
 
 
@@ -101,7 +101,7 @@ def test_the_command_line_completes_and_complains(screen):
 
 
 def test_the_docs_list_every_action_of_the_help(workbench):
-    screen = workbench(rows=110).expect("Try the demo").send("?").expect("Filters")
+    screen = workbench(rows=140).expect("Try the demo").send("?").expect("Filters")
     entries = [line for line in screen.lines[: screen.find("In the list")[0]] if line[:3] == "   "]
     names = [line[17:33].strip() for line in entries if line.strip()]
 

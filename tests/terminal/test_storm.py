@@ -16,20 +16,38 @@ while read -r request; do
     echo '{"event": "source", "path": "model.py"}'
     echo '{"event": "progress", "label": "Working", "share": 0.5}'
     echo '{"event": "done", "repeats": true, "flops": 9, "device": "cpu", "device_name": "CPU", \
-"sites": [{"site": 0, "calls": 2, "flops": 3}, {"site": 1, "calls": 1, "flops": 3}], \
+"sites": [{"site": 1, "layers": [{"path": "", "calls": 1, "flops": 3}]}, {"site": 0, "layers": \
+[{"path": "a.b", "calls": 2, "flops": 3, "tensors": {"a": {"count": 4, "exponents": {"1": 4}}}}]}], \
 "metrics": [{"output": "loss", "measure": "", "baseline": "1", "patched": "nan"}]}'
 done
 """
 
 FILTERS = ["/add\r", "/status:any\r", "/\x15\r", "/ran:yes\r", "/kind:\x1b"]
-COMMANDS = [":clear\r", ":revert\ry", ":export-plan\r\ry", ":import-plan\r\r", ":open code\r"]
+COMMANDS = [
+    ":clear\r",
+    ":revert\ry",
+    ":export-plan\r\ry",
+    ":import-plan\r\r",
+    ":open code\r",
+    ":skip a.*\r",
+    ":rank-recipes\r\r",
+]
 
 # Ctrl-C first closes any prompt, so that no / or : ever becomes part of a path or an address.
 KEYS = [
-    *"jjjjkkhl   vaa*pynuUzTsPgGdd1113rrVRmtM?[]{}nNyeWBwxo\t",
+    *"jjjjkkhl   vaa*pynuUzTsPgGdd1113rrVRmtM?[]{}nNyeWBwxo\t4455bbLiiic",
     *[ENTER, ESCAPE, ESCAPE, "\x03", "\x1b[6~", "\x1b[5~", "\x1b[D", "\x7f", "é", "\x1b[99~"],
     *[f"\x03{line}" for line in FILTERS + COMMANDS],
-    *["fe5m2\r", "f\t\x1b", "Wy", "\x1b[200~pasted\r\x1b[201~", "\x1b[<64;5;5M", "\x1b[<65;5;5M"],
+    *[
+        "fe5m2\r",
+        "F\x1b[B\x1b[B\r",
+        "O\r",
+        "f\t\x1b",
+        "Wy",
+        "\x1b[200~pasted\r\x1b[201~",
+        "\x1b[<64;5;5M",
+        "\x1b[<65;5;5M",
+    ],
 ]
 
 

@@ -14,6 +14,18 @@ static void add_member(struct buffer *line, const char *key, const char *text)
     json_append_text(line, text);
 }
 
+static void add_members(struct buffer *line, const char *members)
+{
+    json_t *array = json_array();
+
+    for (const char *at = members; *at; at += *at == '\n') {
+        json_array_append_new(array, json_stringn(at, strcspn(at, "\n")));
+        at += strcspn(at, "\n");
+    }
+    buffer_add_text(line, ", \"members\": ");
+    json_append(line, array);
+}
+
 /* Written by hand, as building 200,000 objects would take longer than opening the index. */
 static void print_as_json(struct buffer *line, struct site_ref ref, const struct plan *plan,
                           size_t site)
@@ -31,7 +43,9 @@ static void print_as_json(struct buffer *line, struct site_ref ref, const struct
     add_member(line, ", \"scope\": ", site_scope(ref));
     add_member(line, ", \"text\": ", site_text(ref));
     add_member(line, ", \"recipe\": ", plan_recipe_of(plan, site));
-    add_member(line, ", \"reason\": ", obstacle_reasons[site_obstacle(ref, plan->style)]);
+    add_member(line, ", \"reason\": ", site_reason(ref, plan->style));
+    if (ref.site->kind == KIND_FUSION)
+        add_members(line, scan_string(&ref.file->scan, ref.site->members));
     buffer_add_text(line, "}\n");
 
     fwrite(line->data, 1, line->length, stdout);
@@ -53,6 +67,8 @@ static void print_as_text(struct buffer *line, struct site_ref ref, const struct
         buffer_format(line, "  [on: %s]", plan_recipe_of(plan, site));
     else if (site_status(ref) == STATUS_UNLIKELY)
         buffer_add_text(line, "  [unlikely]");
+    if (ref.site->kind == KIND_FUSION && !obstacle)
+        buffer_format(line, "  [%s]", site_reason(ref, plan->style));
     if (ref.file->scan.generated)
         buffer_add_text(line, "  [generated]");
 
@@ -75,9 +91,9 @@ static int list_sites(struct batch *batch)
     remark_all(&lost);
 
     find_selected(&sites, options,
-                  options->harness.model ? "ran:yes"
-                  : options->json        ? "status:any"
-                                         : "all",
+                  options->harness.model ? "kind:any ran:yes"
+                  : options->json        ? "kind:any status:any"
+                                         : "kind:any",
                   batch->plan, batch_trace(batch));
     each_item (site, &sites) {
         buffer_truncate(&line, 0);

@@ -25,7 +25,7 @@ static const struct {
     {NULL, "idle", "It did not run on floating tensors"},
     {"Filters: all words must hold, and a - negates one", "word",
      "In the site's text, scope or path"},
-    {NULL, "kind:", "matmul, add, linear or attention; several with commas"},
+    {NULL, "kind:", "matmul, add, linear, attention or fusion; fusions show only if named"},
     {NULL, "status:", "likely (the default), unlikely, blocked or any"},
     {NULL, "path: scope:", "A glob, such as path:models/bert or scope:*Attention"},
     {NULL, "on: ran:", "yes or no; so is generated:"},

@@ -202,7 +202,9 @@ static void describe_site(struct buffer *out, const struct session *session, siz
     buffer_format(out, recipe ? "On, in %s" : "Off", recipe);
     buffer_add_text(out, site_written_recipe(ref) ? "; the file has a swap here." : ".");
 
-    if (calls)
+    if (ref.site->kind == KIND_FUSION)
+        buffer_format(out, " Here %s.", site_reason(ref, session->plan->style));
+    else if (calls)
         buffer_format(out, " %llu call%s on %s", (unsigned long long)calls, plural(calls),
                       session->trace->sites[site].operands);
     else if (site_status(ref) == STATUS_UNLIKELY)

@@ -313,7 +313,7 @@ void prompt_draw_hints(const struct prompt *prompt, struct area line)
     if (prompt->question)
         hint = "y goes on; any other key does not";
     else if (prompt->action == ACTION_FILTER)
-        hint = "words, -word, kind:matmul,add  path:GLOB  scope:  status:any  on:yes  ran:yes";
+        hint = "words, -word, kind:matmul,add,fusion  path:GLOB  status:any  on:yes  ran:yes";
     else if (actions[prompt->action].completion == COMPLETE_RECIPE)
         hint = prompt->action == ACTION_RECIPE
                    ? "up, down and tab choose; a comma adds a setting; ctrl-f: only for this row"

@@ -5,6 +5,7 @@ imports. `FP8SWAP=off` in the environment, read once at import, turns all emulat
 """
 
 from ._formats import Format, finfo, formats
+from ._fusion.ops import fuse_adds, fuse_layers, fuse_linears, fuse_matmuls, fuse_scale
 from ._locate import include_folder
 from ._neural_coder import enable
 from ._noise import rewind
@@ -26,6 +27,11 @@ __all__ = [
     "encode",
     "finfo",
     "formats",
+    "fuse_adds",
+    "fuse_layers",
+    "fuse_linears",
+    "fuse_matmuls",
+    "fuse_scale",
     "hadamard",
     "iadd",
     "imatmul",

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from ._cast import setting
 from ._forms import FORMS, Arguments, Keywords
-from ._paths import current_path
+from ._paths import current_path, path_of
 from ._recipe import parse
+from ._statistics import with_text
 
 
 def is_known(callee: Any) -> bool:
@@ -46,17 +47,41 @@ def names_paths(recipe: str) -> bool:
 
 
 @torch._disable_dynamo  # unlike torch.compiler.disable, this does not import the compiler
-def applies_here(recipe: str) -> bool:
-    path = current_path()
+def applies_in(module: Any, recipe: str) -> str:
+    """The recipe as it stands in a module, or for None in the one that runs: itself, or "none"."""
+    path = current_path() if module is None else path_of(module)
     if path is None:
         raise RuntimeError(
             f"The recipe '{recipe}' names module paths, but this model has none yet. "
             "Call fp8swap.bind(model) once after building it."
         )
-    return parse(recipe).applies(path)
+    return (
+        with_text(recipe, f"{recipe},skip=none,only=none")
+        if parse(recipe).applies(path)
+        else "none"
+    )
+
+
+class StandIn:
+    """An argument that is not a tensor yet, and sees to the call itself."""
+
+    tensor: Tensor
+
+    def emulate(self, callee: Any, recipe: str | None, args: Arguments, kwargs: Keywords) -> Any:
+        raise NotImplementedError
+
+
+def unwrap(args: Arguments) -> Arguments:
+    return tuple([arg.tensor if isinstance(arg, StandIn) else arg for arg in args])
 
 
 def emulate(callee: Any, recipe: str, /, *args: Any, **kwargs: Any) -> Any:
-    if not operands(callee, args, kwargs) or (names_paths(recipe) and not applies_here(recipe)):
-        return callee(*args, **kwargs)
-    return FORMS[callee].run(callee, recipe, args, kwargs)
+    if operands(callee, args, kwargs):
+        if names_paths(recipe) and applies_in(None, recipe) == "none":
+            return callee(*args, **kwargs)
+        return FORMS[callee].run(callee, recipe, args, kwargs)
+
+    for arg in args[:2]:
+        if isinstance(arg, StandIn):
+            return arg.emulate(callee, recipe, args, kwargs)
+    return callee(*args, **kwargs)

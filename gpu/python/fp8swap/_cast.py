@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ._launch import DTYPES, Kind, cast_values
 from ._native import Operation
-from ._opaque import is_plain, is_wrapped
+from ._opaque import constant, is_plain, is_wrapped
 from ._recipe import parse
 
 # Rounding passes a derivative straight through, so only a rotation left in place acts on it.
@@ -33,14 +33,14 @@ def is_floating(value: Any) -> TypeGuard[Tensor]:
     )
 
 
-@torch.compiler.assume_constant_result
+@constant
 def acts(recipe: str, role: int, operation: int = Operation.OPERAND) -> bool:
     """Whether this operation does anything to a tensor in this role."""
     parsed = parse(recipe)
     return (parsed.rotates if operation >= Operation.ROTATE else parsed.casts)[role]
 
 
-@torch.compiler.assume_constant_result
+@constant
 def setting(recipe: str, name: str, role: int) -> str:
     return parse(recipe).get(name, role)
 

@@ -37,6 +37,8 @@ class _EmulatingConvolution(_Emulating):
 
 
 class Linear(_Emulating, nn.Linear):
+    fp8_is_linear = True  # a fusion may stand in for exactly this class
+
     def forward(self, input: Tensor) -> Tensor:
         return emulate(functional.linear, self.fp8_recipe, input, self.weight, self.bias)
 

@@ -23,6 +23,12 @@ def is_plain(x: Tensor) -> bool:
     return type(x) in _PLAIN and not (watched or x.is_meta or is_wrapped(x))
 
 
+def constant(function: Function) -> Function:
+    """`torch.compiler.assume_constant_result`, without the seconds that importing it takes."""
+    vars(function)["_dynamo_marked_constant"] = True
+    return function
+
+
 def opaque(name: str, fake: Callable[..., Any]) -> Callable[[Function], Function]:
     """`fake` gives empty results of the right shapes. Plain calls skip the op, which is slow."""
 

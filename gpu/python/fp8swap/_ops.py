@@ -13,13 +13,13 @@ DEFAULT_RECIPE = "e4m3"
 ENABLED = os.environ.get("FP8SWAP", "").strip().lower() != "off"
 
 
-def _is_idle() -> bool:
+def is_idle() -> bool:
     """Until the program itself has imported PyTorch, there are no tensors to round."""
     return not ENABLED or "torch" not in sys.modules
 
 
 def call(callee: Callable[..., Any], recipe: str, /, *args: Any, **kwargs: Any) -> Any:
-    if _is_idle():
+    if is_idle():
         return callee(*args, **kwargs)
 
     from ._calls import emulate
@@ -52,7 +52,7 @@ def swap(callee: Any, recipe: str = DEFAULT_RECIPE) -> Any:
 
     Anything that has none is returned as it is.
     """
-    if _is_idle():
+    if is_idle():
         return callee
 
     from ._calls import emulate, route
@@ -69,4 +69,4 @@ def target(owner: Any, recipe: str = DEFAULT_RECIPE) -> Any:
     Python still runs the expression, so each part is evaluated once and in the usual order.
     Unlike `swap(x.matmul)`, this is something that torch.compile can trace.
     """
-    return owner if _is_idle() else Target(owner, call, recipe)
+    return owner if is_idle() else Target(owner, call, recipe)

@@ -25,6 +25,10 @@ def bind(model: Model) -> Model:
     return model
 
 
+def path_of(module: nn.Module) -> str | None:
+    return vars(module).get(_STAMP)
+
+
 def running_modules() -> Iterator[nn.Module]:
     """Those that are being called on this thread, the innermost first."""
     call = sys.modules["torch"].nn.Module._call_impl.__code__
@@ -39,7 +43,7 @@ def current_path() -> str | None:
     """Empty outside any module, and None inside a model that was never bound."""
     path: str | None = ""
     for module in running_modules():
-        path = vars(module).get(_STAMP)
+        path = path_of(module)
         if path is not None:
             break
     return path

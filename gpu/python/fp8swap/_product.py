@@ -67,7 +67,7 @@ class _Product(torch.autograd.Function):
         return for_a, for_b, None, None
 
 
-def _stack(x: Tensor, batch: torch.Size) -> Tensor:
+def stack(x: Tensor, batch: torch.Size) -> Tensor:
     return x.expand(*batch, -1, -1).reshape(batch.numel(), *x.shape[-2:])
 
 
@@ -88,7 +88,7 @@ def matmul(a: Tensor, b: Tensor, recipe: str) -> Tensor:
         return matmul(a[None], b, recipe).squeeze(-2)
 
     batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    out = _Product.apply(_stack(a, batch), _stack(b.mT, batch), recipe, dtype)
+    out = _Product.apply(stack(a, batch), stack(b.mT, batch), recipe, dtype)
     return out.view(*batch, *out.shape[1:])
 
 

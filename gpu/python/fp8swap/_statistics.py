@@ -89,3 +89,8 @@ class Observed(str):
         if role not in self.statistics:
             self.statistics[role] = Statistics()
         return self.statistics[role]
+
+
+def with_text(recipe: str, text: str) -> str:
+    """Another recipe, whose casts are counted wherever this one's are."""
+    return Observed(text, recipe.statistics) if isinstance(recipe, Observed) else text

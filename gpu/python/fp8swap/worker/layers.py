@@ -48,7 +48,11 @@ def _counting(base: Any, name: str) -> type:
 
         return board.run(getattr(self, _TAG).site, _operands(self, input), compute)
 
-    counting = type(base.__name__, (base,), {"forward": forward, "__qualname__": name})
+    counting = type(
+        base.__name__,
+        (base,),
+        {"forward": forward, "__qualname__": name, "fp8_is_linear": issubclass(base, nn.Linear)},
+    )
     globals()[name] = counting  # where pickle looks for it
     return counting
 
@@ -82,6 +86,11 @@ def build(callee: Any, site: int, /, *args: Any, **kwargs: Any) -> nn.Module:
     vars(layer)[_TAG] = _Tag(layer, site, type(layer))
     _switch(layer)
     return layer
+
+
+def site_of(layer: Any) -> int | None:
+    tag = getattr(layer, _TAG, None)
+    return None if tag is None else tag.site
 
 
 def switch_all() -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from .. import _calls, _layers, _ops
 from .._target import Target
 from . import layers
+from .fusions import fuse_adds, fuse_layers, fuse_linears, fuse_matmuls, fuse_scale  # noqa: F401
 from .sites import board
 
 
@@ -19,7 +20,7 @@ def _call(callee: Any, site: int, /, *args: Any, **kwargs: Any) -> Any:
             return callee(*args, **kwargs)
         return _ops.call(callee, recipe, *args, **kwargs)
 
-    return board.run(site, _calls.operands(callee, args, kwargs), compute)
+    return board.run(site, _calls.operands(callee, _calls.unwrap(args), kwargs), compute)
 
 
 def matmul(a: Any, b: Any, recipe: int) -> Any:

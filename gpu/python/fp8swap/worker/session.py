@@ -15,6 +15,7 @@ from .loaded import LoadedModel
 from .orders import Findings, Orders
 from .outputs import Outputs
 from .overlay import Overlay
+from .profiling import profile_fusions
 from .reporter import Reporter
 
 
@@ -117,6 +118,12 @@ class Session:
             times[name] = min(runs)
         return times
 
+    def _profile(self, orders: Orders, device: str) -> Message | None:
+        def evaluate() -> None:
+            self._run("Profiling the fusions", Orders(orders.recipes))
+
+        return None if self._model.is_cold else profile_fusions(evaluate, device != "cpu")
+
     def evaluate(self, request: Message) -> Message:
         orders = Orders(_recipes(request), observes=request["observe"], holdout=request["holdout"])
         paths, calls = list(map(_path, request["paths"])), request["expected_calls"]
@@ -135,7 +142,8 @@ class Session:
             "metrics": compare(baseline, outputs),
             "digest": outputs.digest() if request["digest"] else "",
             "seconds": seconds,
-            "timing": self._time_both(orders) if request["time"] else None,
+            "timing": self._time_both(orders) if request.get("time") else None,
+            "fusion": self._profile(orders, device) if request.get("profile") else None,
             "device": device,
             "device_name": devices.name(device),
             "torch": torch.__version__,

@@ -34,6 +34,7 @@ class Activity:
     operands: dict[str, None] = field(default_factory=dict)
     layers: dict[str, Layer] = field(default_factory=dict)
     traffic: Counter[str] = field(default_factory=Counter)
+    members: list[int] = field(default_factory=list)  # the sites whose work a fusion did
 
     def count_traffic(self, tensors: list[Tensor], result: Any) -> None:
         self.traffic.update(
@@ -150,6 +151,7 @@ class Switchboard:
                 "site": site,
                 "device": seen.device,
                 "operands": "; ".join(seen.operands),
+                "members": seen.members,
                 "traffic": seen.traffic,
                 "layers": [_report_layer(*item) for item in seen.layers.items()],
             }

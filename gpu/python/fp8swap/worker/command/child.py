@@ -13,6 +13,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from ... import _ops
+from ..._fusion import ops as fusions
 from ..orders import Orders
 from ..overlay import NAME, Overlay
 
@@ -33,7 +34,8 @@ class Child:
         self._contexts = contextlib.ExitStack()
 
         # Until there are tensors, the plain ops pass everything through.
-        self._probe = SimpleNamespace(**vars(_ops))
+        self._probe = SimpleNamespace(**vars(_ops) | vars(fusions))
+        self._probe.fuse_scale = lambda **_: fusions.Unscaled()
 
     def _ask(self, path: str) -> str | None:
         with socket.socket(socket.AF_UNIX) as link:

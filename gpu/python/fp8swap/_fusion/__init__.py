@@ -1,0 +1,1 @@
+"""Fusions. `ops` has the spellings that patches use, and imports no PyTorch."""

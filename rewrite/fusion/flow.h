@@ -1,0 +1,37 @@
+/* What the finders of fusions ask about statements and the flow of data. Swaps are looked through.
+ */
+#ifndef REWRITE_FLOW_H
+#define REWRITE_FLOW_H
+
+#include "rewrite/analysis/swaps.h"
+
+/* An assignment, an expression or a return, directly in a block of a function. */
+bool is_simple_statement(const struct module *module, node_id id);
+
+/* The simple statement that evaluates an expression exactly once, whatever happens; or 0. */
+node_id sure_statement(const struct module *module, node_id id);
+
+/* Names, attributes and subscripts on one line: evaluating it again, or earlier, changes nothing.
+ */
+bool is_pure(const struct module *module, node_id id);
+
+/* The name after the dot in `x.name`, or NULL. */
+const char *attribute_name(const struct module *module, node_id id);
+
+/* Whether a word is in a list of words with spaces between. NULL is in none. */
+bool is_among(const char *word, const char *words);
+
+/* Whether a mention only asks for a shape, a dtype or a device. */
+bool asks_for_shape(const struct module *module, node_id mention);
+
+/* Whether all from one statement to a later node is simple statements that change nothing in place.
+ */
+bool is_straight(const struct module *module, node_id statement, node_id end);
+
+/* The name that a call's callee ends in, through any swap: "linear" for F.linear(...). Or NULL. */
+const char *callee_name(const struct module *module, node_id call);
+
+/* Fills `out` with a call's arguments, if all are positional and there are 1 to `most`. Else 0. */
+int plain_arguments(node_id *out, const struct module *module, node_id call, int most);
+
+#endif

@@ -1,0 +1,191 @@
+/* Finds a multiply by a scalar whose result goes to one product, and nowhere else. */
+#include "flow.h"
+#include "fusion.h"
+
+#include "rewrite/base/text.h"
+
+enum {
+    MOST_STEPS = 24
+};
+
+/* Being wrong here costs nothing: what is no Python number is multiplied as before. */
+static bool looks_scalar(const struct module *module, node_id id)
+{
+    meaning value = meaning_of(module, id);
+    const char *name = type_of(&module->tree, id) == NODE_IDENTIFIER ? name_of(module, id)
+                                                                     : attribute_name(module, id);
+
+    return (value && !(value & ~(NUMBER | FRACTION))) || (name && strcasestr(name, "scal"));
+}
+
+static node_id find_scalar(const struct module *module, node_id id)
+{
+    const struct tree *tree = &module->tree;
+    struct operation operation = operation_at(module, id);
+    bool multiplies = same_text(operation.symbol, "*");
+
+    if ((!multiplies && !same_text(operation.symbol, "/")) || !operation.right ||
+        looks_scalar(module, operation.left) == looks_scalar(module, operation.right))
+        return 0;
+
+    bool is_right = looks_scalar(module, operation.right);
+    node_id scalar = is_right ? operation.right : operation.left;
+    bool is_possible = (is_right || multiplies) &&
+                       !is_plain(meaning_of(module, is_right ? operation.left : operation.right));
+    return is_possible && !node_at(tree, scalar)->starred ? scalar : 0;
+}
+
+/* The same values, one step further out: in brackets, or in another shape. Or 0. */
+static node_id pass_through(struct fusion *fusion, const struct module *module, node_id id)
+{
+    const struct tree *tree = &module->tree;
+    node_id parent = parent_of(tree, id);
+    node_id call = parent_of(tree, parent);
+    const char *name = attribute_name(module, parent);
+
+    if (type_of(tree, parent) == NODE_PARENTHESES || is_among(name, "T mT"))
+        return parent;
+    if (type_of(tree, call) != NODE_CALL || first_child(tree, call) != parent ||
+        !is_among(name, "view reshape transpose permute contiguous"))
+        return 0;
+
+    fusion->has_view |= same_text(name, "view");
+    return call;
+}
+
+static bool is_fused_already(const struct module *module, node_id product)
+{
+    each_item (fusion, &module->fusions)
+        for (size_t i = 0; fusion->pattern != PATTERN_SCALE && i < fusion->member_count; i++)
+            if (fusion->members[i].node == product)
+                return true;
+    return false;
+}
+
+/* The product that has this as one of its two factors, or 0. */
+static node_id product_of(const struct module *module, node_id id)
+{
+    const struct tree *tree = &module->tree;
+    node_id parent = parent_of(tree, id);
+    node_id user = type_of(tree, parent) == NODE_ARGUMENTS ? parent_of(tree, parent) : parent;
+    struct operation operation = operation_at(module, user);
+    meaning callee = meaning_of(module, first_child(tree, user));
+
+    if (operation.symbol[0])
+        return same_text(operation.symbol, "@") && !operation.is_augmented ? user : 0;
+
+    bool is_factor =
+        user != parent && (id == first_child(tree, parent) || id == second_child(tree, parent));
+    bool is_known =
+        callee & (PRODUCTS | CONVOLUTION) && !(callee & METHOD) &&
+        is_among(callee_name(module, user), "matmul mm bmm linear conv1d conv2d conv3d");
+    return is_factor && is_known ? user : 0;
+}
+
+static bool is_in_loop(const struct tree *tree, node_id id, node_id function)
+{
+    for (; id != function; id = parent_of(tree, id))
+        if (type_of(tree, id) == NODE_FOR ||
+            (type_of(tree, id) == NODE_OTHER &&
+             starts_with(tree->source + node_at(tree, id)->start, "while")))
+            return true;
+    return false;
+}
+
+/* The variable that a whole statement gives this value to, or 0. */
+static node_id variable_given(const struct module *module, node_id value)
+{
+    const struct tree *tree = &module->tree;
+    node_id assignment = parent_of(tree, value);
+    node_id target = first_child(tree, assignment);
+    const struct symbol *symbol = symbol_of(module, target);
+
+    if (type_of(tree, assignment) != NODE_ASSIGNMENT || type_of(tree, target) != NODE_IDENTIFIER ||
+        type_of(tree, parent_of(tree, assignment)) != NODE_EXPRESSION_STATEMENT)
+        return 0;
+    return symbol->declaration == DECLARED_HERE && symbol->scope == module->facts[value].scope
+               ? target
+               : 0;
+}
+
+static bool rebinds(const struct module *module, node_id statement, uint32_t symbol)
+{
+    node_id assignment = first_child(&module->tree, statement);
+
+    return type_of(&module->tree, assignment) == NODE_ASSIGNMENT &&
+           module->facts[assignment + 1].symbol == symbol;
+}
+
+/* The one place that reads what a variable has just been given, if there is only one. */
+static node_id only_read(const struct module *module, node_id target)
+{
+    const struct tree *tree = &module->tree;
+    const struct fact *variable = &module->facts[target];
+    node_id function = module->scopes.items[variable->scope].node;
+    node_id statement = sure_statement(module, target);
+    node_id end = node_at(tree, function)->after;
+    node_id read = 0;
+
+    for (node_id id = function; id < node_at(tree, function)->after; id++) {
+        if (module->facts[id].symbol != variable->symbol || asks_for_shape(module, id))
+            continue;
+        if (module->facts[id].scope != variable->scope)
+            return 0;
+
+        /* In a loop, what is read before the statement may be from the turn before. */
+        bool is_before = id < node_at(tree, statement)->after;
+        if (is_before && !module->facts[id].is_bound && is_in_loop(tree, statement, function))
+            return 0;
+        if (is_before || id >= end ||
+            (module->facts[id].is_bound && !read &&
+             rebinds(module, sure_statement(module, id), variable->symbol)))
+            continue;
+        if (read || module->facts[id].is_bound)
+            return 0;
+
+        read = id;
+        if (rebinds(module, sure_statement(module, id), variable->symbol))
+            end = node_at(tree, sure_statement(module, id))->after;
+    }
+
+    /* A binding that was passed over above must be that of the read's own statement. */
+    node_id next = read ? sure_statement(module, read) : 0;
+    for (node_id id = node_at(tree, statement)->after; next && id < next; id++)
+        if (module->facts[id].symbol == variable->symbol && module->facts[id].is_bound)
+            return 0;
+    return next && parent_of(tree, next) == parent_of(tree, statement) ? read : 0;
+}
+
+static void follow(struct module *module, node_id multiply, node_id scalar)
+{
+    struct fusion fusion = {
+        .pattern = PATTERN_SCALE, .member_count = 2, .members = {{multiply, {scalar}}}};
+    node_id id = multiply;
+
+    for (int step = 0; id && step < MOST_STEPS; step++) {
+        node_id product = product_of(module, id);
+        node_id variable = variable_given(module, id);
+
+        if (product) {
+            fusion.members[1] = (struct member){product, {id}};
+            fusion.statement = sure_statement(module, multiply);
+            if (fusion.statement && sure_statement(module, product) &&
+                !is_fused_already(module, product) &&
+                is_straight(module, fusion.statement, node_at(&module->tree, product)->after - 1))
+                list_push(&module->fusions, fusion);
+            return;
+        }
+        id = variable && sure_statement(module, variable) ? only_read(module, variable)
+                                                          : pass_through(&fusion, module, id);
+    }
+}
+
+void find_scales(struct module *module)
+{
+    for (node_id id = ROOT; id < module->tree.nodes.count; id++) {
+        node_id scalar = type_of(&module->tree, id) == NODE_BINARY ? find_scalar(module, id) : 0;
+
+        if (scalar)
+            follow(module, id, scalar);
+    }
+}
