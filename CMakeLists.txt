@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.18)
-project(fp8swap VERSION 0.1.0 LANGUAGES C)
+project(fp8swap VERSION 0.1.0 LANGUAGES C
+    DESCRIPTION "find which operations of a PyTorch model can go to FP8, and at what cost")
 
 set(GRAMMAR_DIR "${CMAKE_SOURCE_DIR}/build/grammar" CACHE PATH "tree-sitter-python 0.23.6, as ./run fetches it")
 set(SANITIZE "" CACHE STRING "For -fsanitize=, such as address,undefined or thread")
@@ -8,8 +9,12 @@ option(WERROR "Treat warnings as errors" OFF)
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
+if(GRAMMAR_DIR STREQUAL "${CMAKE_SOURCE_DIR}/build/grammar")
+    execute_process(COMMAND bash -c "source ./run && fetch_grammar npm git"
+        WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
+endif()
 if(NOT EXISTS "${GRAMMAR_DIR}/src/parser.c")
-    message(FATAL_ERROR "No grammar in ${GRAMMAR_DIR}. Run ./run --version once, or pass -DGRAMMAR_DIR=FOLDER.")
+    message(FATAL_ERROR "No grammar in ${GRAMMAR_DIR}. Pass -DGRAMMAR_DIR=FOLDER with an unpacked copy.")
 endif()
 
 set(CMAKE_C_STANDARD 11)
@@ -32,7 +37,7 @@ include_directories(${CMAKE_SOURCE_DIR})
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(library tree-sitter libgit2 jansson libcurl libarchive ncursesw inih)
+foreach(library tree-sitter libgit2 jansson libcurl libarchive ncursesw)
     pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
@@ -59,7 +64,9 @@ embed_table(${CMAKE_BINARY_DIR}/themes.c built_in_themes ${CMAKE_SOURCE_DIR}/the
 
 file(GLOB_RECURSE ui_sources CONFIGURE_DEPENDS ui/*.c)
 add_executable(fp8swap ${ui_sources} ${CMAKE_BINARY_DIR}/themes.c)
-target_link_libraries(fp8swap PRIVATE core PkgConfig::ncursesw PkgConfig::inih m)
+target_link_libraries(fp8swap PRIVATE core PkgConfig::ncursesw m)
+
+include(ui/install/install.cmake)
 
 pkg_check_modules(cmocka QUIET IMPORTED_TARGET cmocka)
 if(cmocka_FOUND)

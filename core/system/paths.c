@@ -118,9 +118,12 @@ char *program_path(const char *name)
 
 char *python_package_root(void)
 {
-    char *root = program_path("../gpu/python");
+    /* An installed program lies inside the package. */
+    char *marker = program_path("__init__.py");
+    char *root = program_path(is_file(marker) ? ".." : "../gpu/python");
 
     if (!is_folder(root))
         replace_text(&root, format_text("%s/gpu/python", SOURCE_FOLDER));
+    free(marker);
     return root;
 }

@@ -33,7 +33,7 @@ NEVER_NULL char *user_path_for(enum place place, const char *folder, const char 
 /* `name` beside the running program. */
 NEVER_NULL char *program_path(const char *name);
 
-/* The folder that holds the Python package `fp8swap`. */
+/* The folder that holds the Python package `fp8swap`, and no other. */
 NEVER_NULL char *python_package_root(void);
 
 #endif

@@ -3,7 +3,7 @@
 #include "core/system/files.h"
 #include "rewrite/base/text.h"
 
-#include <ini.h>
+#include <ctype.h>
 
 enum {
     FORMAT_VERSION = 1,
@@ -11,54 +11,77 @@ enum {
 };
 
 struct reading {
-    const char *section;
+    char *section;
     ini_setter *set;
     void *context;
-    char *new_section;
-    int status;
 };
 
-static int take_entry(void *user, const char *section, const char *key, const char *value)
+/* Cuts off the spaces at both ends, in place. */
+static char *strip(char *text)
 {
-    struct reading *reading = user;
+    size_t length = strlen(text);
 
-    if (*section)
-        reading->new_section = copy_text(section);
-    else if (!same_text(key, "version"))
-        reading->status = reading->set(reading->context, reading->section, key, value);
-    else if (strtol(value, NULL, 10) > FORMAT_VERSION)
-        reading->status = fail("This is from a newer fp8swap, so parts may not be understood.");
-    return 1;
+    while (length && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    while (isspace((unsigned char)*text))
+        text++;
+    return text;
 }
 
-/*
- * inih reports only a file's first bad line, so it gets one line at a time. A made-up entry after
- * a heading makes it tell us the section.
- */
+/* A comment is a line that begins with # or ;, or the rest of one from a ; after a space. */
+static char *without_comment(char *line)
+{
+    line = strip(line);
+    if (*line == '#' || *line == ';')
+        *line = '\0';
+
+    for (char *at = line; *at; at++)
+        if (isspace((unsigned char)*at) && at[1] == ';')
+            at[1] = '\0';
+    return strip(line);
+}
+
+static int take_line(struct reading *reading, char *line)
+{
+    char *mark = line + strcspn(line, *line == '[' ? "]" : "=:");
+
+    if (!*line)
+        return 0;
+    if (!*mark)
+        return fail("This is neither `name = value` nor a [section].");
+    if (*line == '[') {
+        replace_text(&reading->section, copy_bytes(line + 1, (size_t)(mark - line - 1)));
+        return 0;
+    }
+
+    *mark = '\0';
+    const char *key = strip(line);
+    const char *value = strip(mark + 1);
+
+    if (!same_text(key, "version"))
+        return reading->set(reading->context, reading->section, key, value);
+    if (strtol(value, NULL, 10) > FORMAT_VERSION)
+        return fail("This is from a newer fp8swap, so parts may not be understood.");
+    return 0;
+}
+
 void read_ini_text(text_list *notices, const char *label, const char *text, ini_setter *set,
                    void *context)
 {
-    char *section = copy_text("");
+    struct reading reading = {copy_text(""), set, context};
 
     text += starts_with(text, "\xEF\xBB\xBF") ? 3 : 0;
     for (int number = 1; *text; number++) {
-        text += strspn(text, " \t");
+        size_t length = strcspn(text, "\n");
+        char *line = copy_bytes(text, length);
 
-        int length = (int)strcspn(text, "\n");
-        char *line = format_text("%.*s\n%s", length, text, *text == '[' ? "x=" : "");
-        struct reading reading = {section, set, context, NULL, 0};
-
-        if (ini_parse_string(line, take_entry, &reading) != 0)
-            reading.status = fail("This is neither `name = value` nor a [section].");
-        if (reading.status < 0)
+        if (take_line(&reading, without_comment(line)) < 0)
             list_push(notices, format_text("%s, line %d: %s", label, number, last_error()));
-        if (reading.new_section)
-            replace_text(&section, reading.new_section);
 
         free(line);
         text += length + (text[length] == '\n');
     }
-    free(section);
+    free(reading.section);
 }
 
 void read_ini_file(text_list *notices, const char *path, ini_setter *set, void *context)
