@@ -51,6 +51,12 @@ file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_F
 configure_file(${here}/fp8emu.pc.in ${made}/fp8emu.pc @ONLY)
 install(FILES ${made}/fp8emu.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+# Debian's zsh does not search site-functions under /usr/share.
+install(FILES ${made}/zsh/_fp8swap DESTINATION ${share}/zsh/vendor-completions
+    COMPONENT debian EXCLUDE_FROM_ALL)
+set(CPACK_INSTALL_CMAKE_PROJECTS
+    ${CMAKE_BINARY_DIR} fp8swap ALL / ${CMAKE_BINARY_DIR} fp8swap debian /)
+
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The fp8swap project" CACHE STRING "The .deb's Maintainer field")
 set(CPACK_STRIP_FILES ON)
