@@ -5,7 +5,7 @@
  *     y = silu((fused[0] if fused else self.gate(x))) * (fused[1] if fused else self.up(x))
  *
  *     scaled = fp8swap.fuse_scale(recipe="e4m3")
- *     scores = scaled.apply((q * scaled.hold(0.125))) @ k.mT
+ *     scores = scaled.left((q * scaled.hold(0.125))) @ k.mT
  */
 #include "fusion.h"
 
@@ -118,6 +118,18 @@ static node_id wrapped_node(const struct fusion *fusion, size_t index)
                                             : fusion->members[index].node;
 }
 
+static const char *factor_method(const struct tree *tree, node_id factor)
+{
+    node_id user = parent_of(tree, factor);
+
+    while (type_of(tree, user) == NODE_PARENTHESES) {
+        factor = user;
+        user = parent_of(tree, user);
+    }
+    return type_of(tree, user) == NODE_BINARY && first_child(tree, user) == factor ? "left"
+                                                                                   : "apply";
+}
+
 void open_fusion(struct splices *splices, const struct module *module, size_t site,
                  const struct choice *choice, const char *package)
 {
@@ -142,7 +154,7 @@ void open_fusion(struct splices *splices, const struct module *module, size_t si
 
         if (fusion->pattern == PATTERN_SCALE)
             splice_open(splices, id, node_at(tree, id)->start, "%s.%s(", name,
-                        i ? "apply" : "hold");
+                        i ? factor_method(tree, id) : "hold");
         else
             splice_open(splices, id, node_at(tree, id)->start, "(%s[%zu] if %s else ", name, i,
                         name);

@@ -124,3 +124,15 @@ def test_the_installed_transformers_with_a_real_checkpoint():
     assert result["flops_emulated"] == pytest.approx(1.0)
     assert result["metrics"]["accuracy"]["baseline"] >= 0.75
     assert 0 < result["metrics"]["logits.relative_error"]["patched"] < 0.1
+
+
+def test_fusions_in_bert_clip_and_llama_keep_their_outputs():
+    evaluator = ROOT / "tests" / "drivers" / "fused_models.py"
+    options = "--select", "kind:fusion", "--recipe", "none", "--verify"
+    result = run(PACKAGES["transformers"], "--eval", evaluator, *options)
+    fused = {site["id"].split(":")[1].split(".")[0] for site in result["sites"] if site["calls"]}
+
+    assert fused >= {"BertSelfAttention", "CLIPAttention", "LlamaAttention", "LlamaMLP"}
+    assert result["verified"]
+    for name in ("bert", "clip_text_model", "llama"):
+        assert result["metrics"][f"{name}.relative_error"]["patched"] < 1e-5

@@ -17,7 +17,8 @@ while read -r request; do
     echo '{"event": "progress", "label": "Working", "share": 0.5}'
     echo '{"event": "done", "repeats": true, "flops": 9, "device": "cpu", "device_name": "CPU", \
 "sites": [{"site": 1, "layers": [{"path": "", "calls": 1, "flops": 3}]}, {"site": 0, "layers": \
-[{"path": "a.b", "calls": 2, "flops": 3, "tensors": {"a": {"count": 4, "exponents": {"1": 4}}}}]}], \
+[{"path": "a.b", "calls": 2, "flops": 3, \
+"tensors": {"a": {"count": 4, "exponents": {"1": 4}}}}]}], \
 "metrics": [{"output": "loss", "measure": "", "baseline": "1", "patched": "nan"}]}'
 done
 """

@@ -65,9 +65,14 @@ class Unscaled:
     def apply(self, factor: Any) -> Any:
         return factor
 
+    left = apply
+
 
 def fuse_scale(recipe: str = DEFAULT_RECIPE, viewed: bool = False) -> Any:
-    """For `x * scaled.hold(s)` and then `scaled.apply(x) @ y`, `viewed` if a view is between."""
+    """For `x * scaled.hold(s)`, then `scaled.left(x) @ y`, or `scaled.apply(x)` in other products.
+
+    `viewed` says that a view lies between the two.
+    """
     if is_idle():
         return Unscaled()
 

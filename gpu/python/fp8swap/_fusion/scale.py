@@ -37,6 +37,9 @@ class Scale:
     def apply(self, x: Any) -> Any:
         return _Scaled(x, self) if are_plain([x]) else x
 
+    def left(self, x: Any) -> Any:
+        return _Scaled(x, self, is_left=True) if are_plain([x]) else x
+
     def run(self, tensors: list[Tensor], compute: Callable[[str], Any]) -> Any:
         """The worker counts here."""
         return compute(self.recipe)
@@ -63,8 +66,8 @@ class _Held:
 class _Scaled(_calls.StandIn):
     """Stands in for a factor."""
 
-    def __init__(self, tensor: Tensor, scale: Scale) -> None:
-        self.tensor, self.scale = tensor, scale
+    def __init__(self, tensor: Tensor, scale: Scale, is_left: bool = False) -> None:
+        self.tensor, self.scale, self.is_left = tensor, scale, is_left
 
     def __matmul__(self, other: Any) -> Any:
         return self.emulate(operator.matmul, None, (self, other), {})
@@ -74,6 +77,10 @@ class _Scaled(_calls.StandIn):
 
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
+        if isinstance(args[-1], _Scaled) and args[-1].is_left:
+            # torch.compile exchanges the factors of `stand_in @ y`, and does not say so.
+            return args[1].emulate(operator.matmul, None, (args[1], args[0]), {})
+
         is_operator = func in (Tensor.matmul, Tensor.__matmul__)
         first = args[0] if isinstance(args[0], _Scaled) else args[1]
         return first.emulate(operator.matmul if is_operator else func, None, args, kwargs or {})
