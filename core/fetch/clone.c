@@ -9,6 +9,11 @@
 #include "core/system/git.h"
 #include "core/system/process.h"
 
+/* Newer versions of libgit2 declare git_error_set_str here. */
+#if __has_include(<git2/sys/errors.h>)
+#include <git2/sys/errors.h>
+#endif
+
 #define HAS_SHALLOW_CLONES (LIBGIT2_VER_MAJOR > 1 || LIBGIT2_VER_MINOR >= 7)
 
 struct transfer {

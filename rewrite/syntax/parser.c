@@ -5,6 +5,7 @@
 #include "rewrite/base/text.h"
 
 #include <strings.h>
+#include <time.h>
 
 enum {
     PARSE_SECONDS = 60
@@ -69,6 +70,54 @@ static void mend_line_ends(char *text)
             *at = '\n';
 }
 
+/* From 0.25, which brought this language version, tree-sitter has a callback for its timeout. */
+#if TREE_SITTER_LANGUAGE_VERSION >= 15
+struct parsing {
+    const char *text;
+    uint32_t length;
+    time_t deadline;
+};
+
+static time_t steady_seconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec;
+}
+
+static const char *read_rest(void *payload, uint32_t offset, TSPoint position, uint32_t *length)
+{
+    const struct parsing *parsing = payload;
+
+    (void)position;
+    offset = MIN(offset, parsing->length);
+    *length = parsing->length - offset;
+    return parsing->text + offset;
+}
+
+static bool is_late(TSParseState *state)
+{
+    const struct parsing *parsing = state->payload;
+
+    return steady_seconds() > parsing->deadline;
+}
+
+static TSTree *parse_in_time(TSParser *parser, const char *text, uint32_t length)
+{
+    struct parsing parsing = {text, length, steady_seconds() + PARSE_SECONDS};
+    TSInput input = {.payload = &parsing, .read = read_rest, .encoding = TSInputEncodingUTF8};
+
+    return ts_parser_parse_with_options(parser, NULL, input, (TSParseOptions){&parsing, is_late});
+}
+#else
+static TSTree *parse_in_time(TSParser *parser, const char *text, uint32_t length)
+{
+    ts_parser_set_timeout_micros(parser, PARSE_SECONDS * 1000000ULL);
+    return ts_parser_parse_string(parser, NULL, text, length);
+}
+#endif
+
 TSTree *parse_python(const struct buffer *source)
 {
     char *text = copy_bytes(source->data, source->length);
@@ -81,8 +130,7 @@ TSTree *parse_python(const struct buffer *source)
     pool_open();
     TSParser *parser = ts_parser_new();
     ts_parser_set_language(parser, tree_sitter_python());
-    ts_parser_set_timeout_micros(parser, PARSE_SECONDS * 1000000ULL);
-    TSTree *tree = ts_parser_parse_string(parser, NULL, text, (uint32_t)source->length);
+    TSTree *tree = parse_in_time(parser, text, (uint32_t)source->length);
 
     ts_parser_delete(parser);
     free(text);
