@@ -10,7 +10,7 @@ from ._locate import built_file
 def main() -> None:
     """The Python that fp8swap was installed into runs the model, if it has PyTorch."""
     try:
-        program = built_file("fp8swap")
+        program = str(built_file("fp8swap"))
     except FileNotFoundError as error:
         sys.exit(str(error))
 
