@@ -114,7 +114,8 @@ static const struct flag {
      "incoherence processing; also --icp_pv, --icp_fp32"},
     {"--icp_pv", NULL, KEY_OF(tensorcast), ALL, NULL},
     {"--icp_fp32", NULL, KEY_OF(tensorcast), ALL, NULL},
-    {"--roundmode", "MODE", KEY_OF(tensorcast), ALL, NULL},
+    {"--roundmode", "MODE", KEY_OF(tensorcast), ALL,
+     "even, away, zero or stochastic; also --scalemode"},
     {"--scalemode", "MODE", KEY_OF(tensorcast), ALL, NULL},
 
     {.help = "Other"},

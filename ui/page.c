@@ -9,8 +9,8 @@ enum {
 
 int page_grow(struct page *page, int rows)
 {
-    size_t used = (size_t)(page->height * page->width);
-    size_t more = (size_t)(rows * page->width);
+    size_t used = (size_t)page->height * (size_t)page->width;
+    size_t more = (size_t)rows * (size_t)page->width;
 
     page->cells = reallocate(page->cells, used + more + 1, 1);
     page->inks = reallocate(page->inks, used + more + 1, 1);

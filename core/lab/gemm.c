@@ -224,7 +224,7 @@ static json_t *sweep_to_json(const struct errors errors[SWEPT_RANGES])
 
 static int show_outliers(struct findings *out, const struct setup *setup, double error)
 {
-    struct errors errors[SWEPT_RANGES];
+    struct errors errors[SWEPT_RANGES] = {0};
 
     if (sweep(errors, setup, NULL) < 0)
         return -1;
@@ -254,7 +254,7 @@ static int show_blocks(struct findings *out, const struct setup *setup)
 
     add_row(panel, "block\terror at %d times\twith icp\ticp pays from", 1 << range);
     for (size_t i = 0; i < COUNT(blocks); i++) {
-        struct errors errors[SWEPT_RANGES];
+        struct errors errors[SWEPT_RANGES] = {0};
 
         if (sweep(errors, setup, blocks[i]) < 0)
             return -1;

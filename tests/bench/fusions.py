@@ -21,6 +21,14 @@ def load(selection, recipe):
         return runpy.run_path(copy)
 
 
+def replayed(work):
+    """The same kernels as a CUDA graph, which leaves Python's time out."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        work()
+    return graph.replay
+
+
 def main():
     found = options(__doc__)
     variants = {
@@ -32,8 +40,10 @@ def main():
     for dtype in (torch.float32, torch.bfloat16)[: 1 + found.on_gpu]:
         inputs = variants["fused"]["inputs"](found.device, dtype)
         for name, module in variants.items():
-            took = seconds(functools.partial(module["scores_and_values"], *inputs))
-            print(f"{dtype}, {name}: {took * 1e6:.0f} us")
+            work = functools.partial(module["scores_and_values"], *inputs)
+            print(f"{dtype}, {name}: {seconds(work) * 1e6:.0f} us")
+            if found.on_gpu:
+                print(f"  as a CUDA graph: {seconds(replayed(work)) * 1e6:.0f} us")
 
 
 if __name__ == "__main__":

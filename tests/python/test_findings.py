@@ -12,6 +12,7 @@ import torch
 
 import fp8swap as ops
 from fp8swap.worker.comparison import compare
+from fp8swap.worker.flops import FlopMeter
 from fp8swap.worker.outputs import collect
 from support import CASES, fp8swap, run, write_tree
 
@@ -175,3 +176,10 @@ def test_a_run_kept_by_the_first_release_opens_whole(home):
     assert [site["tensors"] for site in opened["sites"]] == [
         site["tensors"] for site in stored["sites"]
     ]
+
+
+def test_the_flops_of_grouped_queries_are_counted(device):
+    q, k = (torch.randn(1, heads, 16, 64, device=device).bfloat16() for heads in (8, 2))
+    with FlopMeter() as meter:
+        torch.nn.functional.scaled_dot_product_attention(q, k, k, enable_gqa=True)
+    assert meter.total == 2 * (2 * 8 * 16 * 16 * 64)

@@ -110,3 +110,10 @@ def test_a_recipe_is_explained_in_words():
     assert "every 128 values" in out
     assert "tile of 128 by 128" in out
     assert "A site ignores" in out
+
+
+def test_the_block_axes_of_later_codes_are_ignored():
+    later, plain = (
+        fp8swap("recipe", code, "--json").out for code in ("0x2100db6d94c", "0x100db6d94c")
+    )
+    assert json.loads(later)["recipe"] == json.loads(plain)["recipe"]

@@ -80,6 +80,12 @@ static void draw_chart(struct app *app, struct area area, const struct ranking *
 {
     const struct ranked **sorted = ranking_sorted(ranking);
     struct cursor *cursor = &app->rank.cursor;
+
+    if (!sorted[0]) {
+        free(sorted);
+        return;
+    }
+
     const struct metric *metric = &sorted[0]->metric;
     double worst = 1e-300;
 

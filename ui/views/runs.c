@@ -11,6 +11,11 @@ static const struct run_record *run_at(const struct app *app, size_t index)
     return &app->runs.items[app->runs.count - 1 - index];
 }
 
+static bool is_marked(const struct app *app, size_t index)
+{
+    return app->runs_view.marked == app->runs.count - index;
+}
+
 static const struct run_record *marked_run(const struct app *app)
 {
     return app->runs_view.marked ? &app->runs.items[app->runs_view.marked - 1] : NULL;
@@ -24,7 +29,7 @@ static void draw_row(const struct app *app, struct area area, size_t index)
     struct buffer text = {0};
 
     pen.under = is_current ? ROLE_CURSOR : ROLE_TEXT;
-    pen_format(&pen, ROLE_TEXT, "%c%c", is_current ? '>' : ' ', run == marked_run(app) ? '*' : ' ');
+    pen_format(&pen, ROLE_TEXT, "%c%c", is_current ? '>' : ' ', is_marked(app, index) ? '*' : ' ');
 
     if (run->kept.result)
         describe_briefly(&text, &run->kept);
@@ -41,7 +46,7 @@ static char *describe_run(struct buffer *out, const struct run_record *run,
 {
     const struct kept_run *kept = &run->kept;
 
-    if (marked && marked != run && kept->result) {
+    if (marked && kept->result && marked->kept.number != kept->number) {
         describe_difference(out, &marked->kept, kept);
         return format_text("Run %ld against run %ld", kept->number, marked->kept.number);
     }

@@ -17,7 +17,7 @@ enum {
     AT_SCALE_MODE = 32, /* a code that ends below here rounds to even */
     AT_ROUNDING = 35,
     AT_CAST_MODE = 37,
-    CODE_BITS = 39,
+    CODE_BITS = 43, /* the last four are block axes, which a site decides for itself */
 };
 
 static int field(uint64_t code, int first, int bits)

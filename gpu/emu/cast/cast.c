@@ -84,7 +84,7 @@ static void plan_rotation(fp8emu_cast *cast, const int *choices, enum fp8emu_ope
 
     spec->rotates_in = spec->rotation > 1 && !starts_rotated;
     spec->rotates_out = spec->rotation > 1 && (starts_rotated || operation == FP8EMU_QUANTIZE);
-    spec->rotated_storage = spec->rotates_in && choices[SETTING_ICP_MATH] ? dtype : FP8EMU_F32;
+    spec->rotated_storage = spec->rotates_in && choices[SETTING_ICP_MATH] ? (int)dtype : FP8EMU_F32;
 
     cast->shape.sign_key = fp8emu_noise_key(cast->shape.seed, SIGN_DRAW);
     cast->shape.norm = storage_round((float)sqrt(1.0 / spec->rotation), choices[SETTING_ICP_DTYPE]);

@@ -72,7 +72,7 @@ def _emulate(a: Factor, b: Factor) -> Tensor:
     out = tensors[1].new_empty(batches, rows, b.data.size(1))
     factors = [
         _native.Factor(factor.role, codes.data_ptr(), scales.data_ptr(), *codes.shape[:2])
-        for factor, codes, scales in ((a, *tensors[:2]), (b, *tensors[2:]))
+        for factor, codes, scales in zip((a, b), tensors[::2], tensors[1::2], strict=True)
     ]
     product = _native.Product(out.get_device(), batches, depth, *factors, out.data_ptr())
     stream = prepare_device(out.get_device())

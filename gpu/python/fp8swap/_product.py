@@ -67,6 +67,18 @@ class _Product(torch.autograd.Function):
         return for_a, for_b, None, None
 
 
+def _multiply_stacks(a: Tensor, b: Tensor, recipe: str, dtype: torch.dtype) -> Tensor:
+    """Autograd's wrapper takes longer than a small product, so inference goes without it."""
+    if torch.is_grad_enabled():
+        return _Product.apply(a, b, recipe, dtype)
+    return _Product.forward(a, b, recipe, dtype)
+
+
+def batch_of(a: Tensor, b: Tensor) -> torch.Size:
+    first, second = a.shape[:-2], b.shape[:-2]
+    return first if first == second else torch.broadcast_shapes(first, second)  # which is slow
+
+
 def stack(x: Tensor, batch: torch.Size) -> Tensor:
     return x.expand(*batch, -1, -1).reshape(batch.numel(), *x.shape[-2:])
 
@@ -83,12 +95,12 @@ def matmul(a: Tensor, b: Tensor, recipe: str) -> Tensor:
         return matmul(a, b[:, None], recipe).squeeze(-1)
     if b.dim() == 2:
         rows = a.reshape(1, a.shape[:-1].numel(), a.size(-1))
-        return _Product.apply(rows, b.mT[None], recipe, dtype).view(*a.shape[:-1], b.size(1))
+        return _multiply_stacks(rows, b.mT[None], recipe, dtype).view(*a.shape[:-1], b.size(1))
     if a.dim() == 1:
         return matmul(a[None], b, recipe).squeeze(-2)
 
-    batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    out = _Product.apply(stack(a, batch), stack(b.mT, batch), recipe, dtype)
+    batch = batch_of(a, b)
+    out = _multiply_stacks(stack(a, batch), stack(b.mT, batch), recipe, dtype)
     return out.view(*batch, *out.shape[1:])
 
 

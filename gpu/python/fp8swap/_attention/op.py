@@ -99,7 +99,8 @@ class _Attention(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor, *_: Any) -> tuple[Tensor | None, ...]:
         *saved, mask, dropout_keys = ctx.saved_tensors
         for_mask = ctx.needs_input_grad[3]
-        found = _backward(saved, mask, dropout_keys, gradient, *ctx.options, for_mask)
+        options: list[Any] = [*ctx.options, for_mask]
+        found = _backward(saved, mask, dropout_keys, gradient, *options)
         return found[0], found[1], found[2], found[3] if for_mask else None, None, None
 
 

@@ -100,8 +100,9 @@ class Problem:
         for head in range(0, heads, head_step):
             for line in range(0, lines, line_step if head_step == 1 else lines):
                 cut = slice(line, min(lines, line + line_step) if head_step == 1 else lines)
-                sides = (_ALL, cut) if by_keys else (cut, _ALL)
-                yield Tile(slice(head, head + head_step), *sides, (head * lines + line) * length)
+                queries, keys = (_ALL, cut) if by_keys else (cut, _ALL)
+                first_index = (head * lines + line) * length
+                yield Tile(slice(head, head + head_step), queries, keys, first_index)
 
     def pieces(
         self, role: int, compute: Callable[[Tile], Tensor], by_keys: bool = False
@@ -122,7 +123,8 @@ class Problem:
         """The part of the stacked mask that broadcasts to a tile."""
         assert self.mask is not None
         heads = tile.heads if self._mask_owners is None else self._mask_owners[tile.heads]
-        _, queries, keys = (part if n > 1 else _ALL for part, n in zip(tile, self.mask.shape))  # noqa: B905
+        queries = tile.queries if self.mask.size(1) > 1 else _ALL
+        keys = tile.keys if self.mask.size(2) > 1 else _ALL
         return heads if len(self.mask) > 1 else _ALL, queries, keys
 
     def scores(self, tile: Tile) -> tuple[Tensor, float]:

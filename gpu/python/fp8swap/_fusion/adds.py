@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .._calls import emulate
 from .._opaque import is_plain
-from .results import are_plain, guarded, needs_gradient, should_join, take_apart
+from .results import are_plain, cut_apart, guarded, needs_gradient, should_join, take_apart
 
 
 def _whole(pieces: list[Tensor], shape: Sequence[int], strides: Sequence[int]) -> Tensor:
@@ -44,7 +44,7 @@ def _are_siblings(pieces: list[Tensor], addends: list[Tensor]) -> bool:
 
 
 def _steps(pieces: list[Tensor]) -> list[int]:
-    return [b.storage_offset() - a.storage_offset() for a, b in itertools.pairwise(pieces)]
+    return [int(b.storage_offset() - a.storage_offset()) for a, b in itertools.pairwise(pieces)]
 
 
 def _add_stacked(pieces: list[Tensor], addends: list[Tensor], recipe: str) -> list[Tensor] | None:
@@ -80,7 +80,7 @@ def _add_tiled(pieces: list[Tensor], addends: list[Tensor], recipe: str) -> list
             out = emulate(
                 torch.add, recipe, _whole(pieces, shape, first.stride()), torch.cat(addends, dim)
             )
-            return list(torch.split_with_sizes_copy(out, sizes, dim))
+            return cut_apart(out, sizes, dim)
     return None
 
 

@@ -16,7 +16,7 @@ from .. import _product
 from .._calls import applies_in, emulate, names_paths
 from .._cast import cast
 from .._native import Role
-from .results import are_plain, guarded, joining, needs_gradient, should_join, take_apart
+from .results import are_plain, cut_apart, guarded, joining, needs_gradient, should_join, take_apart
 
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 
@@ -39,7 +39,7 @@ def _multiply(x: Tensor, weights: list[Tensor], biases: list[Tensor]) -> list[Te
 
     if len(set(widths)) > 1:
         out = functional.linear(x, weight.view(-1, depth), bias if biases else None)
-        return list(torch.split_with_sizes_copy(out, widths, -1))
+        return cut_apart(out, widths, -1)
 
     # As a batch, each member's result is dense, as code that views it may need.
     count = len(widths)

@@ -57,3 +57,8 @@ def guarded(results: Sequence[Tensor], operands: Sequence[Tensor]) -> list[Tenso
 def take_apart(stack: Tensor, shape: Sequence[int]) -> list[Tensor]:
     """Dense tensors that, unlike views, may each be changed in place under autograd."""
     return [part.view(shape) for part in stack.contiguous().unsafe_split(1)]
+
+
+def cut_apart(joined: Tensor, sizes: Sequence[int], dim: int) -> list[Tensor]:
+    """Dense copies of pieces of different sizes."""
+    return list(torch.ops.aten.split_with_sizes_copy(joined, sizes, dim))

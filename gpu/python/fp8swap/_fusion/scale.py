@@ -103,7 +103,7 @@ def _scaled_matmul(a: Tensor, b: Tensor, bias: Tensor | None, factor: float) -> 
         rows = a.reshape(a.shape[:-1].numel(), a.size(-1))
         return torch.addmm(start, rows, b, beta=beta, alpha=factor).view(*a.shape[:-1], b.size(1))
 
-    batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    batch = _product.batch_of(a, b)
     out = torch.baddbmm(
         start, _product.stack(a, batch), _product.stack(b, batch), beta=0, alpha=factor
     )

@@ -20,12 +20,18 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, *_: Any, **__: Any) ->
     return 2 * query.shape[:-1].numel() * key.size(-2) * (query.size(-1) + value.size(-1))
 
 
+def _attention_backward(
+    _gradient: Tensor, query: Tensor, key: Tensor, value: Tensor, *_: Any, **__: Any
+) -> int:
+    """The scores again, and the gradients of P, V, Q and K."""
+    return 2 * query.shape[:-1].numel() * key.size(-2) * (3 * query.size(-1) + 2 * value.size(-1))
+
+
 def _first_factor(factor: Tensor, *_: Any, **__: Any) -> int:
     return 2 * factor.numel()
 
 
 _FORMULAS: dict[Any, Any] = {
-    aten._scaled_dot_product_flash_attention_for_cpu: _attention,
     aten.dot: _first_factor,
     aten.mv: _first_factor,
     aten.addmv: lambda _, *args, **kwargs: _first_factor(*args),
@@ -33,6 +39,16 @@ _FORMULAS: dict[Any, Any] = {
     aten.baddbmm_: flop_registry[aten.baddbmm],
     **flop_registry,
 }
+
+# PyTorch's own formulas for these lack the CPU's kernel, and some releases refuse grouped queries.
+for _kernel in (
+    "flash_attention",
+    "efficient_attention",
+    "cudnn_attention",
+    "flash_attention_for_cpu",
+):
+    _FORMULAS[getattr(aten, f"_scaled_dot_product_{_kernel}")] = _attention
+    _FORMULAS[getattr(aten, f"_scaled_dot_product_{_kernel}_backward")] = _attention_backward
 
 # Under inference_mode these arrive whole, before they have become the ops that have formulas.
 _COMPOSITE = {

@@ -51,19 +51,18 @@ def _measure(evaluate: Callable[[], Any], on_gpu: bool) -> tuple[int, float]:
 
 
 def profile_fusions(evaluate: Callable[[], Any], on_gpu: bool) -> dict[str, dict[str, float]]:
-    """The quickest of a few evaluations each. On a GPU the time is that of its kernels."""
-    profiles = {}
+    """The quickest of a few evaluations each, in turns. A GPU's time is that of its kernels."""
+    profiles: dict[str, dict[str, float]] = {}
     try:
-        for name in ("before", "after"):
+        for name in ("before", "after") * _ROUNDS:
             joining.is_on, joining.most_bytes = name == "after", 0
-            launches, seconds = min(
-                (_measure(evaluate, on_gpu) for _ in range(_ROUNDS)), key=lambda m: m[1]
-            )
-            profiles[name] = {
-                "launches": launches,
-                "seconds": seconds,
-                "joined_bytes": joining.most_bytes,
-            }
+            launches, seconds = _measure(evaluate, on_gpu)
+            if name not in profiles or seconds < profiles[name]["seconds"]:
+                profiles[name] = {
+                    "launches": launches,
+                    "seconds": seconds,
+                    "joined_bytes": joining.most_bytes,
+                }
     finally:
         joining.is_on = True
     return profiles

@@ -35,7 +35,7 @@ def _from_patterns(text: str, patterns: list[re.Pattern[str]]) -> dict[str, floa
 
 
 def _from_json(text: str) -> dict[str, float]:
-    found = {}
+    found: dict[str, float] = {}
     for line in text.splitlines():
         try:
             record = json.loads(line) if line.lstrip().startswith("{") else {}

@@ -71,7 +71,8 @@ class LanguageModel(Task):
     def evaluate(self) -> dict[str, Any]:
         """All logits would fill the memory, so KL is taken at evenly spaced positions."""
         tokens = sum(int(batch["attention_mask"].sum()) for batch in self._batches)
-        losses, counts, kept, tops = [], [], [], []
+        losses, kept, tops = [], [], []
+        counts: list[torch.Tensor] = []
 
         for batch in self.batches():
             ids, mask = batch["input_ids"], batch["attention_mask"]
@@ -111,7 +112,7 @@ class Encoder(Task):
 
 
 class Classifier(Task):
-    loader = transformers.AutoModelForSequenceClassification
+    loader: Any = transformers.AutoModelForSequenceClassification
     metric = "accuracy"
 
     def __init__(self, *args: Any) -> None:
