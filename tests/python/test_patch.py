@@ -44,7 +44,7 @@ def test_a_patched_tree_keeps_its_recipes_unless_told_otherwise(project):
 
     fp8swap("patch", project, "--write", "--recipe", "rowwise")
     fp8swap("patch", project, "--revert", "--select", "kind:matmul")
-    assert [site["recipe"] for site in scan(project)][:3] == ["e4m3,block=row", None, None]
+    assert [site["recipe"] for site in scan(project)][:3] == ["rowwise", None, None]
 
 
 def test_writing_keeps_the_mode_and_leaves_nothing_behind(project):
@@ -148,7 +148,7 @@ def test_a_plan_follows_a_file_that_moved(project, tmp_path):
 
 def test_a_plan_of_version_1_opens(project):
     sites = scan(project, "--plan", CASES / "stored" / "plan-1.json")
-    assert [site["recipe"] for site in sites][:4] == ["e5m2", None, "e4m3,block=row", None]
+    assert [site["recipe"] for site in sites][:4] == ["e5m2", None, "rowwise", None]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ def demo(workbench, trained_demo):
 def test_recipes_are_completed_and_explained_for_the_plan_or_one_site(workbench, project):
     screen = workbench(project).expect("0 of 5 on")
     screen.send("f").expect("Recipe for the plan", "more range, half the precision")
-    screen.send(",", "ro", TAB).expect("e4m3,round=", "right on average")
+    screen.send(",", "rou", TAB).expect("e4m3,round=", "right on average")
     screen.send(DOWN, DOWN, ENTER).expect("now uses e4m3,round=away")
 
     screen.send("f", "\x06").expect("Recipe here")

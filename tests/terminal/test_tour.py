@@ -7,15 +7,15 @@ def test_the_tour_can_be_followed_to_its_end(workbench, trained_demo):
     screen = workbench("--tour", columns=80, rows=24)
 
     def step(number, *keys):
-        screen.expect(f"Tour, step {number} of 9", seconds=180).send(*keys)
+        screen.expect(f"Tour, step {number} of 9", seconds=90).send(*keys)
 
     screen.expect("model warm", seconds=120)
     step(1, "/", "kind:matmul", ENTER, " ", "/", "\x05\x15", ENTER)
     step(2, "d")
     step(3, "r")
-    step(4, "1", "A")
+    step(4, "1", "a")
     step(5, "f", "e2m1", ENTER, "r")
-    step(6, "b")
+    step(6, "i", "b")
     step(7, "F", "e4m3", ENTER, "r")
     step(8, "O", ENTER)
     step(9)
@@ -24,6 +24,6 @@ def test_the_tour_can_be_followed_to_its_end(workbench, trained_demo):
 
 def test_the_lab_redraws_in_ascii_as_keys_change_it(workbench, project):
     screen = workbench(project, columns=80, rows=24, env={"LC_ALL": "C", "NO_COLOR": "1"})
-    screen.expect("0 of 5 on").send("L").expect("0 0101 010", "0.3125")
+    screen.expect("0 of 5 on").send("4").expect("0 0101 010", "0.3125")
     screen.send("l").expect("0 0101 011")
     assert screen.text.isascii()

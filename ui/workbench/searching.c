@@ -60,13 +60,13 @@ static void conclude(struct app *app, void *argument, int status)
 }
 
 /* Adds hold positions and losses too, so they take part only if they are on. */
-static void select_shown(struct selection *selection, struct app *app)
+static void select_shown(struct selection *selection, struct app *app, bool splits)
 {
     const struct plan *plan = app->session.plan;
     const struct sites_state *state = &app->sites;
     site_list sites = {0};
 
-    if (app->view == &inspect_view) {
+    if (splits && app->view == &inspect_view) {
         current_sites(&sites, app);
     } else {
         sites_view.update(app);
@@ -118,7 +118,7 @@ static void rank_shown(struct app *app, enum action action)
 
     struct search_work *work = new_work(app, NULL);
     work->splits = action == ACTION_RANK_LAYERS;
-    select_shown(&work->selection, app);
+    select_shown(&work->selection, app, work->splits);
     start_ranking(app, work);
 }
 
@@ -179,7 +179,7 @@ void tune_sites(struct app *app, const char *typed)
     struct search_work *work = new_work(app, typed);
 
     if (accepts(app, work, ACTION_TUNE, typed)) {
-        select_shown(&work->selection, app);
+        select_shown(&work->selection, app, false);
         task_start(app, TASK_MODEL, search, work, conclude);
     }
 }
