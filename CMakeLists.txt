@@ -74,3 +74,14 @@ if(cmocka_FOUND)
     add_executable(unit_tests EXCLUDE_FROM_ALL ${unit_sources})
     target_link_libraries(unit_tests PRIVATE core PkgConfig::cmocka)
 endif()
+
+set(fuzz_sources tests/fuzz/targets.c ${CMAKE_BINARY_DIR}/themes.c ui/terminal/ini_file.c
+    ui/terminal/keys.c ui/terminal/theme.c ui/workbench/actions.c ui/workbench/keymap.c
+    ui/workbench/settings.c)
+if(SANITIZE MATCHES fuzzer)
+    add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources})
+    target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+else()
+    add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources} tests/fuzz/replay.c)
+endif()
+target_link_libraries(fuzz PRIVATE core PkgConfig::ncursesw m)

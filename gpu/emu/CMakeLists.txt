@@ -15,13 +15,18 @@ embed_table(${CMAKE_CURRENT_BINARY_DIR}/kernel_files.c kernel_files ${here}
     cuda/geometry.h product/accumulator.h)
 
 function(add_part name)
+    set(optimisation -O3)
+    if(SANITIZE)
+        set(optimisation -O1) # much quicker to compile
+    endif()
+
     add_library(${name} OBJECT ${ARGN})
     set_target_properties(${name} PROPERTIES
         C_STANDARD 11 C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
     target_include_directories(${name} PRIVATE ${here})
     target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
     target_compile_options(${name} PRIVATE -Wall -Wextra -ffp-contract=off -fno-trapping-math
-        $<IF:$<BOOL:${SANITIZE}>,-O1,-O3>)
+        ${optimisation})
     set(parts ${parts} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
 endfunction()
 

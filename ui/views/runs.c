@@ -16,11 +16,6 @@ static bool is_marked(const struct app *app, size_t index)
     return app->runs_view.marked == app->runs.count - index;
 }
 
-static const struct run_record *marked_run(const struct app *app)
-{
-    return app->runs_view.marked ? &app->runs.items[app->runs_view.marked - 1] : NULL;
-}
-
 static void draw_row(const struct app *app, struct area area, size_t index)
 {
     const struct run_record *run = run_at(app, index);
@@ -41,14 +36,16 @@ static void draw_row(const struct app *app, struct area area, size_t index)
 }
 
 /* Returns its title. */
-static char *describe_run(struct buffer *out, const struct run_record *run,
-                          const struct run_record *marked, const struct gpu *gpu)
+static char *describe_run(struct buffer *out, const struct app *app, size_t index)
 {
+    const struct run_record *run = run_at(app, index);
     const struct kept_run *kept = &run->kept;
 
-    if (marked && kept->result && marked->kept.number != kept->number) {
-        describe_difference(out, &marked->kept, kept);
-        return format_text("Run %ld against run %ld", kept->number, marked->kept.number);
+    if (app->runs_view.marked && !is_marked(app, index) && kept->result) {
+        const struct kept_run *marked = &app->runs.items[app->runs_view.marked - 1].kept;
+
+        describe_difference(out, marked, kept);
+        return format_text("Run %ld against run %ld", kept->number, marked->number);
     }
 
     if (run->error)
@@ -59,7 +56,7 @@ static char *describe_run(struct buffer *out, const struct run_record *run,
     }
 
     describe_result(out, kept->result);
-    describe_total_bound(out, kept->result, gpu);
+    describe_total_bound(out, kept->result, chosen_gpu(app));
     describe_sites(out, kept->result);
     return format_text("Run %ld of %s, %.10s", kept->number, kept->workspace_name, kept->time);
 }
@@ -69,8 +66,7 @@ static void draw_details(struct app *app, struct area area)
     struct runs_state *state = &app->runs_view;
     struct area heading = take_top(&area, 1);
     struct buffer text = {0};
-    char *title =
-        describe_run(&text, run_at(app, state->cursor.at), marked_run(app), chosen_gpu(app));
+    char *title = describe_run(&text, app, state->cursor.at);
 
     take_left(&area, 1);
 
@@ -158,7 +154,7 @@ static void act_on_run(struct app *app, enum action action, const char *argument
     } else if (action == ACTION_REPORT) {
         report(app, &run->kept, argument);
     } else {
-        state->marked = run == marked_run(app) ? 0 : app->runs.count - state->cursor.at;
+        state->marked = is_marked(app, state->cursor.at) ? 0 : app->runs.count - state->cursor.at;
         if (state->marked)
             say(app, ROLE_TEXT, "Now move to another run.");
     }

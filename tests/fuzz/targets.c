@@ -1,0 +1,216 @@
+/* libFuzzer targets for our parsers and passes. FUZZ_TARGET names one; tests/fuzz/run runs them. */
+#include "targets.h"
+
+#include "core/plan/filter.h"
+#include "core/plan/recipe.h"
+#include "core/plan/store.h"
+#include "core/run/result.h"
+#include "core/system/files.h"
+#include "core/system/paths.h"
+#include "rewrite/base/text.h"
+#include "ui/terminal/theme.h"
+#include "ui/workbench/settings.h"
+
+#include <stdio.h>
+
+static char folder[] = "/tmp/fp8swap-fuzz-XXXXXX";
+static struct workspace *workspace;
+
+static void require(bool holds, const char *what)
+{
+    if (!holds) {
+        fprintf(stderr, "Not so: %s. The last error was: %s\n", what, last_error());
+        abort();
+    }
+}
+
+static void put(const char *name, const struct buffer *contents)
+{
+    char *path = path_join(folder, name);
+
+    require(store_file(path, contents) == 0, "the scratch folder is writable");
+    free(path);
+}
+
+static void tear_down(void)
+{
+    workspace_free(workspace);
+    remove_tree(folder);
+}
+
+static void set_up(void)
+{
+    struct buffer model = {0};
+    struct open_request request = {0};
+
+    require(mkdtemp(folder) != NULL, "there is a scratch folder");
+    setenv("XDG_CACHE_HOME", folder, true);
+    setenv("XDG_CONFIG_HOME", folder, true);
+    buffer_add_text(&model, "class Net:\n def run(s): return q @ k + m, nn.Linear(1, 2)\n");
+    put("code/model.py", &model);
+    buffer_free(&model);
+
+    list_push(&request.targets, path_join(folder, "code"));
+    workspace = workspace_new(&request);
+    require(workspace_open(workspace, NULL) == 0, "the model opens");
+    workspace_catch_up(workspace);
+    open_request_free(&request);
+    atexit(tear_down);
+}
+
+static void fuzz_recipe(const struct buffer *input)
+{
+    char *once = NULL;
+    char *twice = NULL;
+
+    /* A path would have it read one of the machine's own files. */
+    if (!strchr(buffer_text(input), '/') && canonical_recipe(&once, buffer_text(input)) == 0)
+        require(canonical_recipe(&twice, once) == 0 && same_text(once, twice),
+                "a canonical recipe reads as itself");
+    free(twice);
+    free(once);
+}
+
+static void fuzz_filter(const struct buffer *input)
+{
+    struct plan *plan = plan_new(workspace);
+    struct filter *filter = NULL;
+    site_list sites = {0};
+
+    if (filter_parse(&filter, buffer_text(input)) == 0) {
+        filter_apply(&sites, filter, plan, NULL);
+        filter_free(filter);
+    }
+    free(sites.items);
+    plan_free(plan);
+}
+
+static void fuzz_plan(const struct buffer *input)
+{
+    json_t *root = json_loadb(buffer_text(input), input->length, 0, NULL);
+    struct plan *plan = plan_new(workspace);
+    text_list lost = {0};
+
+    if (root && plan_apply(&lost, plan, root) == 0) {
+        json_t *saved = plan_to_json(plan);
+
+        require(plan_apply(&lost, plan, saved) == 0, "a saved plan opens");
+        json_decref(saved);
+    }
+    text_list_free(&lost);
+    plan_free(plan);
+    json_decref(root);
+}
+
+static void fuzz_theme(const struct buffer *input)
+{
+    struct theme theme = {0};
+    text_list notices = {0};
+
+    put("fp8swap/themes/mine.ini", input);
+    require(theme_load(&theme, &notices, "mine") == 0, "a theme with mistakes still loads");
+    for (int role = 0; role < ROLE_COUNT; role++)
+        require(reduce_colour(theme.looks[role].ink, 8) < 8, "a colour can be reduced");
+    text_list_free(&notices);
+    free(theme.name);
+}
+
+static void fuzz_settings(const struct buffer *input)
+{
+    struct settings settings;
+    text_list notices = {0};
+
+    put("fp8swap/config.ini", input);
+    settings_load(&settings, &notices);
+    settings_free(&settings);
+    text_list_free(&notices);
+}
+
+/* The input is both a baseline's answer and an evaluation's, and is then kept and read back. */
+static void fuzz_worker(const struct buffer *input)
+{
+    json_t *reply = json_loadb(buffer_text(input), input->length, 0, NULL);
+    struct plan *plan = plan_new(workspace);
+    struct trace *trace = trace_read(reply, plan->choices.count);
+    struct selection selection = {0};
+    struct result *result = NULL;
+
+    plan_set(plan, 0, plan->recipe);
+    plan_select(&selection, plan);
+    if (result_read(&result, reply, &selection, trace) == 0) {
+        json_t *kept = result_to_json(result);
+
+        result_free(result_from_json(kept));
+        result_free(result);
+        json_decref(kept);
+    }
+
+    selection_free(&selection);
+    trace_free(trace);
+    plan_free(plan);
+    json_decref(reply);
+}
+
+static void require_reversible(const struct buffer *patched, const struct buffer *source)
+{
+    struct module *module = NULL;
+    struct buffer reverted = {0};
+
+    require(module_analyse(&module, patched) == 0 &&
+                module_rewrite(&reverted, module, &(struct choice){0}) == 0,
+            "a patched file can be reverted");
+    require(reverted.length == source->length &&
+                memcmp(buffer_text(&reverted), buffer_text(source), source->length) == 0,
+            "reverting gives the bytes back");
+    module_free(module);
+    buffer_free(&reverted);
+}
+
+static void fuzz_rewrite(const struct buffer *input)
+{
+    struct module *module = NULL;
+    struct buffer patched = {0};
+
+    if (module_analyse(&module, input) < 0)
+        return;
+
+    const struct scan *scan = module_scan(module);
+    const char **recipes = allocate(scan->sites.count + 1, sizeof *recipes);
+
+    for (size_t i = 0; i < scan->sites.count; i++)
+        recipes[i] = scan->sites.items[i].obstacle ? NULL : DEFAULT_RECIPE;
+    if (module_rewrite(&patched, module, &(struct choice){.recipes = recipes}) == 0 &&
+        !scan->error_line && !memmem(buffer_text(input), input->length, "fp8swap", 7))
+        require_reversible(&patched, input);
+
+    buffer_free(&patched);
+    free(recipes);
+    module_free(module);
+}
+
+static const struct target {
+    const char *name;
+    void (*run)(const struct buffer *input);
+} targets[] = {
+    {"recipe", fuzz_recipe},   {"filter", fuzz_filter}, {"plan", fuzz_plan},
+    {"theme", fuzz_theme},     {"worker", fuzz_worker}, {"settings", fuzz_settings},
+    {"rewrite", fuzz_rewrite},
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const char *name = getenv("FUZZ_TARGET");
+    const struct target *chosen = NULL;
+    struct buffer input = {0};
+
+    for (size_t i = 0; name && i < COUNT(targets); i++)
+        chosen = same_text(targets[i].name, name) ? &targets[i] : chosen;
+    require(chosen != NULL, "FUZZ_TARGET names a target");
+    if (!workspace)
+        set_up();
+
+    buffer_add(&input, data, size);
+    chosen->run(&input);
+    buffer_free(&input);
+    return 0;
+}
