@@ -2,10 +2,12 @@
 
 import json
 import resource
+import runpy
 import shutil
 import stat
 
 import pytest
+import torch
 
 from support import CASES, MODEL, commit_all, fp8swap, git, read_tree, scan, write_tree
 
@@ -163,3 +165,17 @@ def test_a_plan_that_cannot_be_used_is_refused(change, message, project, tmp_pat
     plan = json.loads((CASES / "stored" / "plan-1.json").read_text())
     write_tree(tmp_path, {"plan.json": json.dumps(plan | change)})
     assert message in fp8swap("patch", project, "--plan", tmp_path / "plan.json", status=1).err
+
+
+def test_a_patch_of_version_1_runs_and_reverts(tmp_path):
+    stored = CASES / "stored" / "patch-1"
+    copy = shutil.copy(stored / "model.py", tmp_path)
+    git(commit_all(tmp_path), "apply", stored / "fp8.patch")
+
+    plain, patched = (runpy.run_path(str(path))["Net"]() for path in (stored / "model.py", copy))
+    patched.load_state_dict(plain.state_dict())
+    x = torch.randn(2, 8, 16)
+    assert 0.01 < (patched(x) - plain(x)).norm() / plain(x).norm() < 0.15
+
+    fp8swap("patch", tmp_path, "--revert")
+    assert git(tmp_path, "diff") == ""
