@@ -1,6 +1,7 @@
 """Shows a function that works on raw memory to PyTorch's compilers and transforms as one op."""
 
 import functools
+import typing
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -33,6 +34,10 @@ def opaque(name: str, fake: Callable[..., Any]) -> Callable[[Function], Function
     """`fake` gives empty results of the right shapes. Plain calls skip the op, which is slow."""
 
     def register(function: Function) -> Any:
+        for parameter, hint in function.__annotations__.items():
+            if hint == list[Tensor]:  # PyTorch 2.4 knows only the older spelling
+                function.__annotations__[parameter] = typing.List[Tensor]  # noqa: UP006
+
         op = torch.library.custom_op(f"fp8swap::{name}", function, mutates_args=())
         op.register_fake(fake)
 
