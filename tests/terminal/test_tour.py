@@ -25,5 +25,5 @@ def test_the_tour_can_be_followed_to_its_end(workbench, trained_demo):
 def test_the_lab_redraws_in_ascii_as_keys_change_it(workbench, project):
     screen = workbench(project, columns=80, rows=24, env={"LC_ALL": "C", "NO_COLOR": "1"})
     screen.expect("0 of 5 on").send("4").expect("0 0101 010", "0.3125")
-    screen.send("l").expect("0 0101 011")
+    screen.send("l").expect("<0.3125>").send("l").expect("0 0101 011")
     assert screen.text.isascii()
