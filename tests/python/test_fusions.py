@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from support import ROOT, fp8swap, run, scan
+from support import ROOT, fp8swap, run, scan, write_tree
 
 HEAD = "import torch\nimport torch.nn.functional as F\n\n\ndef f(x, w, u, a, b):\n"
 
@@ -183,3 +183,11 @@ def test_a_run_reports_launches_and_time(trained_demo, device):
     assert perplexity["patched"] == pytest.approx(perplexity["baseline"], rel=1e-4)
     for side in ("before", "after"):
         assert result["fusion"][side]["launches"] > 10
+
+
+@pytest.mark.parametrize("product", ["(x * 3) @ x", "torch.matmul(x * 3, x)"])
+def test_the_baseline_sees_a_scalar_fusion_run(tmp_path, product):
+    evaluator = f"import torch\n\n\ndef evaluate():\n    x = torch.eye(4)\n    return {product}\n"
+    write_tree(tmp_path, {"scaled.py": evaluator, "check.py": "from scaled import evaluate\n"})
+    result = run(tmp_path, "--eval", tmp_path / "check.py", "--select", "kind:fusion ran:yes")
+    assert [site["calls"] for site in result["sites"]] == [1]

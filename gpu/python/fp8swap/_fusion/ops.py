@@ -65,7 +65,8 @@ class Unscaled:
     def apply(self, factor: Any) -> Any:
         return factor
 
-    left = apply
+    def left(self, factor: Any) -> Any:
+        return self.apply(factor)
 
 
 def fuse_scale(recipe: str = DEFAULT_RECIPE, viewed: bool = False) -> Any:
