@@ -79,7 +79,7 @@ set(fuzz_sources tests/fuzz/targets.c ${CMAKE_BINARY_DIR}/themes.c ui/terminal/i
     ui/terminal/keys.c ui/terminal/theme.c ui/workbench/actions.c ui/workbench/keymap.c
     ui/workbench/settings.c)
 if(SANITIZE MATCHES fuzzer)
-    add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources})
+    add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources} tests/fuzz/mutate.c)
     target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 else()
     add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources} tests/fuzz/replay.c)

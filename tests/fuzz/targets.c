@@ -24,11 +24,17 @@ static void require(bool holds, const char *what)
     }
 }
 
+/* Not store_file, whose wait for the disk would be most of the time. */
 static void put(const char *name, const struct buffer *contents)
 {
     char *path = path_join(folder, name);
+    char *parent = path_parent(path);
+    FILE *file = make_folders(parent) == 0 ? fopen(path, "wb") : NULL;
 
-    require(store_file(path, contents) == 0, "the scratch folder is writable");
+    require(file != NULL, "the scratch folder is writable");
+    fwrite(buffer_text(contents), 1, contents->length, file);
+    fclose(file);
+    free(parent);
     free(path);
 }
 
@@ -177,11 +183,17 @@ static void fuzz_rewrite(const struct buffer *input)
     const struct scan *scan = module_scan(module);
     const char **recipes = allocate(scan->sites.count + 1, sizeof *recipes);
 
+    uint64_t left_off = input->length % 2 ? hash_bytes(buffer_text(input), input->length) : 0;
+
     for (size_t i = 0; i < scan->sites.count; i++)
-        recipes[i] = scan->sites.items[i].obstacle ? NULL : DEFAULT_RECIPE;
+        if (!scan->sites.items[i].obstacle && !(left_off >> (i % 64) & 1))
+            recipes[i] = DEFAULT_RECIPE;
     if (module_rewrite(&patched, module, &(struct choice){.recipes = recipes}) == 0 &&
         !scan->error_line && !memmem(buffer_text(input), input->length, "fp8swap", 7))
         require_reversible(&patched, input);
+
+    buffer_truncate(&patched, 0);
+    module_rewrite(&patched, module, &(struct choice){.style = STYLE_MPEMU, .recipes = recipes});
 
     buffer_free(&patched);
     free(recipes);
