@@ -75,7 +75,7 @@ if(cmocka_FOUND)
     target_link_libraries(unit_tests PRIVATE core PkgConfig::cmocka)
 endif()
 
-set(fuzz_sources tests/fuzz/targets.c ${CMAKE_BINARY_DIR}/themes.c ui/terminal/ini_file.c
+set(fuzz_sources tests/fuzz/targets.c ${CMAKE_BINARY_DIR}/themes.c
     ui/terminal/keys.c ui/terminal/theme.c ui/workbench/actions.c ui/workbench/keymap.c
     ui/workbench/settings.c)
 if(SANITIZE MATCHES fuzzer)

@@ -1,7 +1,6 @@
 #include "job.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -12,8 +11,7 @@
 #define NEWS_INTERVAL 0.08 /* seconds */
 
 enum {
-    WAKE_SIGNAL = SIGURG,
-    MOST_THREADS = 16, /* each may hold a large syntax tree */
+    WAKE_SIGNAL = SIGURG
 };
 
 struct job {
@@ -163,47 +161,4 @@ bool job_cancelled(const struct job *job)
 int job_check(const struct job *job)
 {
     return job_cancelled(job) ? fail("Cancelled.") : 0;
-}
-
-struct shared_loop {
-    size_t count;
-    void (*task)(void *context, size_t index);
-    void *context;
-    struct job *job;
-    const char *label;
-    atomic_size_t next;
-    atomic_size_t done;
-};
-
-static void *take_tasks(void *argument)
-{
-    struct shared_loop *loop = argument;
-
-    for (size_t i; !job_cancelled(loop->job) && (i = loop->next++) < loop->count;) {
-        loop->task(loop->context, i);
-
-        size_t done = ++loop->done;
-        job_progress(loop->label ? loop->job : NULL, (double)done / (double)loop->count,
-                     "%s %zu of %zu files", loop->label, done, loop->count);
-    }
-    return NULL;
-}
-
-void for_each_in_parallel(size_t count, void (*task)(void *context, size_t index), void *context,
-                          struct job *job, const char *label)
-{
-    struct shared_loop loop = {count, task, context, job, label, 0, 0};
-    pthread_t helpers[MOST_THREADS];
-    size_t started = 0;
-    cpu_set_t allowed;
-
-    size_t processors =
-        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
-    size_t wanted = MIN(MIN(processors, count), MOST_THREADS);
-
-    while (started + 1 < wanted && pthread_create(&helpers[started], NULL, take_tasks, &loop) == 0)
-        started++;
-    take_tasks(&loop);
-    while (started)
-        pthread_join(helpers[--started], NULL);
 }

@@ -43,13 +43,6 @@ bool job_cancelled(const struct job *job);
 /* -1, with the error set, once the job is cancelled. */
 int job_check(const struct job *job);
 
-/*
- * Calls `task` for each index below `count`, on all processors, until the job is cancelled.
- * With no label it reports no progress.
- */
-void for_each_in_parallel(size_t count, void (*task)(void *context, size_t index), void *context,
-                          struct job *job, const char *label);
-
 /* Seconds since some fixed moment. */
 double now(void);
 

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "flags.h"
+#include "options/flags.h"
 #include "workbench/workbench.h"
 
 #include <locale.h>

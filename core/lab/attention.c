@@ -2,6 +2,7 @@
 #include "lab.h"
 #include "matrix.h"
 
+#include "core/parallel.h"
 #include "rewrite/base/text.h"
 
 #include <math.h>
@@ -191,9 +192,9 @@ static int run(struct findings *out, const json_t *values, struct job *job)
 const struct experiment attention_experiment = {
     "attention",
     "FlashAttention-3's experiment (Shah et al. 2024, table 3) under any recipe",
-    "One entry in a thousand is an outlier. Most rows hardly notice, but where two outliers meet, "
-    "a few "
-    "percent of a huge score moves the softmax. Rotating Q and K averages that error out.",
+    "One entry in a thousand is an outlier. Most rows hardly notice, but where two outliers "
+    "meet, a few percent of a huge score moves the softmax. Rotating Q and K averages that error "
+    "out.",
     parameters,
     run,
     NULL,

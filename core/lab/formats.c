@@ -151,8 +151,7 @@ const struct experiment formats_experiment = {
     "formats",
     "one number in every format: its bits, its neighbours and its error",
     "The gaps double at each power of two, so the error is a steady share of the value. Try 500 "
-    "and "
-    "0.001, where range runs out.",
+    "and 0.001, where range runs out.",
     parameters,
     run,
     step,

@@ -35,7 +35,7 @@ const struct gpu *find_gpu(const char *name)
 
     set_error("There is no GPU '%s' in the table. It has", name);
     for (const struct gpu *gpu = gpus; gpu->name; gpu++)
-        set_error("%s %s%s", last_error(), gpu->name, gpu[1].name ? "," : ".");
+        add_to_error(gpu->name, !gpu[1].name);
     return NULL;
 }
 

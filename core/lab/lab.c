@@ -16,8 +16,7 @@ const struct experiment *find_experiment(const char *name)
 
     set_error("The Lab has no experiment '%s'. It has", name);
     for (int i = 0; i < EXPERIMENT_COUNT; i++)
-        set_error("%s %s%s", last_error(), experiments[i]->name,
-                  i + 1 < EXPERIMENT_COUNT ? "," : ".");
+        add_to_error(experiments[i]->name, i + 1 == EXPERIMENT_COUNT);
     return NULL;
 }
 
@@ -50,10 +49,7 @@ static char *next_step(const char *steps, const char *current, int direction)
 {
     text_list words = {0};
 
-    for (const char *at = steps; *at; at += strspn(at, " ")) {
-        list_push(&words, copy_bytes(at, strcspn(at, " ")));
-        at += strcspn(at, " ");
-    }
+    split_text(&words, steps, " ");
 
     int place = find_name(current, (const char *const *)words.items, words.count);
     int count = (int)words.count;

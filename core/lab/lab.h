@@ -21,8 +21,7 @@ struct experiment {
     /* `values` has a text for every parameter. Mistakes and absurd sizes are refused at once. */
     int (*run)(struct findings *out, const json_t *values, struct job *job);
 
-    /* Optional: the next or previous value of a parameter that has no steps. NULL if it has none.
-     */
+    /* Optional: the next or previous value of a parameter that has no steps, or NULL. */
     char *(*step)(const json_t *values, int direction);
 };
 

@@ -1,5 +1,6 @@
 #include "matrix.h"
 
+#include "core/parallel.h"
 #include "rewrite/base/text.h"
 
 #include <math.h>

@@ -40,8 +40,7 @@ static const struct {
                  {"sin", "sin(A)", sinf},
                  {"pow", "A**3.14", raise_to_pi}};
 
-/* As PyTorch does it: the input is in the format, the arithmetic in f32, the result in the format.
- */
+/* As PyTorch does it: the input and the result are in the format, the arithmetic in f32. */
 static double summed_error(struct matrix input, float (*compute)(float),
                            const struct fp8emu_format *format, struct series *series)
 {

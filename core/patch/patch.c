@@ -1,5 +1,6 @@
 #include "patch.h"
 
+#include "core/parallel.h"
 #include "core/system/files.h"
 #include "core/system/git.h"
 #include "core/system/paths.h"

@@ -20,8 +20,7 @@ typedef LIST(struct kept_run) run_list;
 int history_keep(struct kept_run *out, const struct workspace *workspace, struct result *result,
                  json_t *plan);
 
-/* The latest runs, the oldest first; of one workspace, or for NULL of all. Faults go to `notices`.
- */
+/* The latest runs, the oldest first; of one workspace, or for NULL of all. */
 void history_list(run_list *out, text_list *notices, const struct workspace *workspace);
 
 int history_find(struct kept_run *out, const char *number);

@@ -29,8 +29,7 @@ void knapsack_frontier(const double *worths, const double *costs, size_t count, 
     size_t total = 0;
     size_t *units = round_worths(&total, worths, count);
     double *least = allocate(total + 1, sizeof *least);
-    uint8_t *taken =
-        allocate(count, total + 1); /* the level of each item on the way to each total */
+    uint8_t *taken = allocate(count, total + 1); /* each item's level on the way to each total */
     uint8_t *choice = allocate(count, 1);
 
     for (size_t sum = 1; sum <= total; sum++)

@@ -68,7 +68,7 @@ const struct metric *metrics_find(const metric_list *metrics, const char *name)
 
     set_error("The evaluator gives no metric '%s'. Name one of these:", name ? name : "");
     each_item (metric, metrics)
-        set_error("%s %s%s", last_error(), metric->name, metric == list_last(metrics) ? "." : ",");
+        add_to_error(metric->name, metric == list_last(metrics));
     return NULL;
 }
 

@@ -35,8 +35,7 @@ double metric_harm(const struct metric *metric, enum direction direction);
 /* The signal-to-noise ratio in decibels, for a metric whose measure is "relative_error". */
 double metric_sqnr(const struct metric *metric);
 
-/* By its name, or what follows the dot in it; for NULL, the first. Else NULL, with the error set.
- */
+/* By its name, or what follows its dot; for NULL, the first. Else NULL, with the error set. */
 const struct metric *metrics_find(const metric_list *metrics, const char *name);
 
 struct metric metric_copy(const struct metric *metric);

@@ -2,6 +2,7 @@
 
 #include "core/system/files.h"
 #include "core/system/paths.h"
+#include "core/workspace/imports.h"
 
 #include <stdio.h>
 
@@ -28,10 +29,8 @@ static json_t *switches(const char *const *recipes, size_t count)
 static json_t *import_roots(const char *root)
 {
     json_t *roots = json_array();
-    char *folder = copy_text(root);
+    char *folder = import_root(root);
 
-    while (folder_has(folder, "__init__.py") && !same_text(folder, "/"))
-        replace_text(&folder, path_parent(folder));
     json_array_append_new(roots, json_path(folder));
 
     replace_text(&folder, path_join(root, "src"));

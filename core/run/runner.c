@@ -131,7 +131,7 @@ int runner_prepare(struct runner *runner, const struct selection *selection, str
 {
     const char *evaluator = runner->workspace->request.evaluator;
     struct stamp stamp = evaluator ? stamp_of(evaluator) : (struct stamp){0};
-    bool is_outdated = memcmp(&stamp, &runner->evaluator_stamp, sizeof stamp) != 0;
+    bool is_outdated = !same_stamp(stamp, runner->evaluator_stamp);
 
     for (size_t site = 0; site < runner->workspace->site_count; site++) {
         is_outdated |= selection->recipes[site] && !runner->is_instrumented[site];
@@ -155,6 +155,14 @@ int runner_run(struct result **out, struct runner *runner, const struct selectio
     if (runner_prepare(runner, selection, job) < 0)
         return -1;
     return lane_run(out, runner, runner->lanes, selection, extras, job);
+}
+
+int runner_measure(struct result **out, struct runner *runner, const struct selection *selection,
+                   bool verifies, struct job *job)
+{
+    if (runner_run(out, runner, selection, RUN_STATISTICS | (verifies ? RUN_DIGEST : 0), job) < 0)
+        return -1;
+    return verifies ? runner_verify(*out, runner, selection, job) : 0;
 }
 
 int runner_verify(struct result *result, struct runner *runner, const struct selection *selection,

@@ -31,6 +31,10 @@ int runner_prepare(struct runner *runner, const struct selection *selection, str
 int runner_run(struct result **out, struct runner *runner, const struct selection *selection,
                unsigned extras, struct job *job);
 
+/* A run with statistics, and perhaps then verified. If only that fails, there is still a result. */
+int runner_measure(struct result **out, struct runner *runner, const struct selection *selection,
+                   bool verifies, struct job *job);
+
 /* Runs the exported patch in a fresh process, and updates the result's standing. */
 int runner_verify(struct result *result, struct runner *runner, const struct selection *selection,
                   struct job *job);

@@ -25,8 +25,7 @@ struct search {
     LIST(struct trial) trials;
     uint8_t *best;
 
-    double power;   /* loads add up after they are raised to it: 1, or 2 for errors that are
-                       independent */
+    double power;   /* loads add up once raised to it: 1, or 2 for independent errors */
     double *alone;  /* by site and level: the load measured with nothing else on, or NaN */
     double *costs;  /* likewise: the model */
     double *doubts; /* and how far each cost may be off */
@@ -162,8 +161,7 @@ static double predict(const struct search *search, const double *costs, const ui
     return load;
 }
 
-/* Starts from what each site does alone. `relief` is the safer recipe's load for the preferred's.
- */
+/* Starts from what each site does alone. `relief` is the safer load over the preferred one. */
 static void start_model(struct search *search, double relief)
 {
     for (size_t i = 0; i < search->count; i++) {
@@ -231,8 +229,7 @@ static void consider(void *context, const uint8_t *choice)
     }
 }
 
-/* Candidates are the cheapest choices of each worth, under the model and under shaken copies of it.
- */
+/* Candidates are the cheapest choices of each worth, under the model and shaken copies of it. */
 static bool propose(uint8_t *choice, struct search *search)
 {
     struct proposal proposal = {search, choice, 0};
@@ -269,8 +266,7 @@ static int improve(struct search *search, double relief, size_t most_trials)
     return status;
 }
 
-/* Moves sites back to the preferred recipe, the cheapest first, while the model says that they fit.
- */
+/* Moves sites back to the preferred recipe, the cheapest first, while the model says they fit. */
 static void retreat(uint8_t *choice, const struct search *search, double room)
 {
     for (;;) {

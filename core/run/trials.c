@@ -1,5 +1,6 @@
 #include "trials.h"
 
+#include "core/parallel.h"
 #include "lanes.h"
 
 #include <pthread.h>
@@ -84,20 +85,10 @@ int run_trials(struct runner *runner, const struct selection *base, const struct
                struct job *job)
 {
     struct queue queue = {runner, base, trials, job, PTHREAD_MUTEX_INITIALIZER, 0, 0, NULL};
-    size_t wanted = MIN((size_t)runner->lane_count, trials->count);
-    pthread_t *helpers = allocate(wanted, sizeof *helpers);
-    size_t started = 0;
 
-    while (started + 1 < wanted &&
-           pthread_create(&helpers[started], NULL, work_in_lane, &queue) == 0)
-        started++;
-
-    work_in_lane(&queue);
-    while (started > 0)
-        pthread_join(helpers[--started], NULL);
+    run_on_threads(MIN((size_t)runner->lane_count, trials->count), work_in_lane, &queue);
 
     int status = queue.error ? fail("%s", queue.error) : 0;
     free(queue.error);
-    free(helpers);
     return status;
 }

@@ -6,8 +6,7 @@
 
 struct tune_options {
     const text_list *budgets;
-    const char
-        *safer; /* a site's second chance: a recipe, "none" for no such, or NULL to derive one */
+    const char *safer; /* a site's second chance: a recipe, "none", or NULL to derive one */
 };
 
 struct tuning {

@@ -21,15 +21,6 @@ enum {
     LOG_TAIL_LINES = 20,
 };
 
-/* The current folder is taken off the path, where a user's file could shadow a standard module. */
-static const char bootstrap[] =
-    "import sys\n"
-    "if sys.version_info < (3, 10):\n"
-    "    sys.exit('fp8swap needs Python 3.10 or newer. Pass --python.')\n"
-    "sys.path[:] = [sys.argv[1]] + [p for p in sys.path if p]\n"
-    "from fp8swap.worker.main import main\n"
-    "main()";
-
 struct worker {
     struct worker_setup setup;
     pid_t process; /* 0 once it is reaped */
@@ -49,56 +40,6 @@ static int open_log(const char *path)
                    : log;
 }
 
-/*
- * ssh gives its arguments to a shell and srun does not, so no quoting would suit both. A launcher
- * is therefore given only `sh`, which then reads the real command from its input.
- */
-static int spawn_through_launcher(struct worker *worker, struct command command, int requests)
-{
-    char *line = format_text("exec %s sh", worker->setup.launcher);
-    char *folder = path_absolute(".");
-    struct buffer script = {0};
-
-    buffer_add_text(&script, "cd ");
-    add_shell_word(&script, folder);
-    buffer_add_text(&script, "; exec env");
-    for (int part = 0; part < 2; part++) {
-        for (const char *const *word = part ? command.arguments : command.environment; *word;
-             word++) {
-            buffer_add_byte(&script, ' ');
-            add_shell_word(&script, *word);
-        }
-    }
-    buffer_add_byte(&script, '\n');
-
-    command.arguments = (const char *[]){"sh", "-c", line, NULL};
-    write_all(requests, script.data, script.length);
-    int status = process_start(&worker->process, &command);
-
-    buffer_free(&script);
-    free(folder);
-    free(line);
-    return status;
-}
-
-static int spawn(struct worker *worker, const int requests[2], int output)
-{
-    char *package = python_package_root();
-    char *folder = program_path("");
-    char *build = format_text("FP8SWAP_BUILD=%s", folder);
-    const char *arguments[] = {worker->setup.python, "-u", "-c", bootstrap, package, NULL};
-    const char *environment[] = {"PYTHONDONTWRITEBYTECODE=1", build,
-                                 getenv("PYTHONHASHSEED") ? NULL : "PYTHONHASHSEED=0", NULL};
-    struct command command = {arguments, environment, requests[0], output, worker->log};
-    int status = worker->setup.launcher ? spawn_through_launcher(worker, command, requests[1])
-                                        : process_start(&worker->process, &command);
-
-    free(build);
-    free(folder);
-    free(package);
-    return status < 0 ? fail("%s Pass --python with a Python that has PyTorch.", last_error()) : 0;
-}
-
 static int await(json_t **out, struct worker *worker, const char *wanted, struct job *job);
 
 int worker_start(struct worker **out, const struct worker_setup *setup, struct job *job)
@@ -114,7 +55,7 @@ int worker_start(struct worker **out, const struct worker_setup *setup, struct j
     if (status == 0 && (pipe2(requests, O_CLOEXEC) < 0 || pipe2(events, O_CLOEXEC) < 0))
         status = fail("Cannot make a pipe: %s.", strerror(errno));
     if (status == 0)
-        status = spawn(worker, requests, events[1]);
+        status = launch_worker(&worker->process, setup, requests, events[1], worker->log);
 
     close(requests[0]);
     close(events[1]);

@@ -5,6 +5,8 @@
 #include "core/job.h"
 #include "core/system/json.h"
 
+#include <sys/types.h>
+
 struct worker;
 
 struct worker_setup {
@@ -13,11 +15,15 @@ struct worker_setup {
     const char *log_path; /* for all that the model prints, or NULL to keep it only for errors */
     double timeout;       /* seconds for one request, or 0 */
 
-    /* Appends the text to run for a file and returns 1; or returns 0 for the file as it is, or -1.
-     */
+    /* Appends the text to run for a file and returns 1; else 0 for the file as it is, or -1. */
     int (*serve)(struct buffer *out, const char *path, void *context);
     void *context;
 };
+
+/* launch.c: the first step of worker_start. `requests` is a pipe, and the others are its outputs.
+ */
+int launch_worker(pid_t *out, const struct worker_setup *setup, const int requests[2], int events,
+                  int log);
 
 int worker_start(struct worker **out, const struct worker_setup *setup, struct job *job);
 void worker_stop(struct worker *worker);

@@ -40,6 +40,21 @@ bool folder_has(const char *folder, const char *name)
     return exists;
 }
 
+static uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+}
+
+struct stamp stamp_of(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) < 0)
+        return (struct stamp){0};
+    return (struct stamp){(uint64_t)status.st_size, nanoseconds(status.st_mtim),
+                          nanoseconds(status.st_ctim), status.st_ino};
+}
+
 int read_file(struct buffer *out, const char *path, size_t limit)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);

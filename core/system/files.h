@@ -9,6 +9,22 @@ bool is_folder(const char *path);
 bool is_file(const char *path);
 bool folder_has(const char *folder, const char *name);
 
+/* Differs whenever a file may have changed. */
+struct stamp {
+    uint64_t size;
+    uint64_t modified; /* in nanoseconds */
+    uint64_t changed;
+    uint64_t inode;
+};
+
+/* All zero if there is no such file. */
+struct stamp stamp_of(const char *path);
+
+static inline bool same_stamp(struct stamp a, struct stamp b)
+{
+    return memcmp(&a, &b, sizeof a) == 0;
+}
+
 /* Appends the file. One of more than `limit` bytes is refused. */
 int read_file(struct buffer *out, const char *path, size_t limit);
 
@@ -33,8 +49,7 @@ void remove_tree(const char *path);
 /* The names in a folder, sorted, without . and .. */
 int list_folder(text_list *out, const char *path);
 
-/* A new folder in the cache, for the caller to remove or rename. Abandoned ones are cleared away.
- */
+/* A new folder in the cache, for the caller to remove or rename. Abandoned ones are cleared. */
 int make_scratch_folder(char **out);
 
 /* Makes the finished scratch folder appear as `path`, unless someone else got there first. */

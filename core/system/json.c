@@ -120,7 +120,7 @@ int json_load_limited(json_t **out, const char *path, size_t limit)
     int status = read_file(&text, path, limit);
 
     if (status == 0) {
-        size_t mark = starts_with(buffer_text(&text), "\xEF\xBB\xBF") ? 3 : 0;
+        size_t mark = mark_length(buffer_text(&text));
 
         *out = json_loadb(buffer_text(&text) + mark, text.length - mark, 0, &error);
         status = *out ? 0 : fail("%s is damaged at line %d: %s.", path, error.line, error.text);

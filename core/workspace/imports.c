@@ -1,5 +1,6 @@
 #include "imports.h"
 
+#include "core/parallel.h"
 #include "core/system/files.h"
 #include "core/system/paths.h"
 #include "rewrite/base/table.h"
@@ -80,14 +81,20 @@ static void follow(struct follower *follower, const char *file, const char *name
     free(folder);
 }
 
-/* A script sees its own folder; a module of a package sees the folder above the package. */
+char *import_root(const char *folder)
+{
+    char *root = copy_bytes(folder, strlen(folder));
+
+    while (folder_has(root, "__init__.py") && !same_text(root, "/"))
+        replace_text(&root, path_parent(root));
+    return root;
+}
+
 static void add_root(struct follower *follower, const char *file)
 {
     char *folder = path_parent(file);
 
-    while (folder_has(folder, "__init__.py") && !same_text(folder, "/"))
-        replace_text(&folder, path_parent(folder));
-
+    replace_text(&folder, import_root(folder));
     if (text_list_has(&follower->roots, folder))
         free(folder);
     else

@@ -89,7 +89,7 @@ bool index_restore(const struct index *index, struct source_file *file)
 
     const char *at = index->bytes.data + index->offsets.items[number];
     memcpy(&record, at, sizeof record);
-    if (memcmp(&record.stamp, &file->stamp, sizeof record.stamp) != 0)
+    if (!same_stamp(record.stamp, file->stamp))
         return false;
 
     const char *sites = at + sizeof record + record.path_length;

@@ -4,6 +4,7 @@
 #include "walk.h"
 
 #include "core/fetch/fetch.h"
+#include "core/parallel.h"
 #include "core/system/files.h"
 #include "core/system/git.h"
 #include "core/system/paths.h"

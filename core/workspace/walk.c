@@ -39,8 +39,7 @@ bool is_ignored_by_git(git_repository *repository, const char *path, bool is_a_f
     return ignored;
 }
 
-/* A folder outside any repository can have a .gitignore too. An empty repository reads it for us.
- */
+/* A folder outside any repository can have a .gitignore too. An empty repository reads it. */
 static void borrow_repository(struct walker *walker)
 {
     char *path = user_path(PLACE_CACHE, "empty.git");

@@ -3,8 +3,6 @@
 #include "core/system/files.h"
 #include "core/system/paths.h"
 
-#include <sys/stat.h>
-
 void open_request_copy(struct open_request *out, const struct open_request *request)
 {
     *out = *request;
@@ -99,21 +97,6 @@ struct site_ref workspace_site(const struct workspace *workspace, size_t number)
     return (struct site_ref){file, &file->scan.sites.items[number - file->first_site]};
 }
 
-static uint64_t nanoseconds(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
-}
-
-struct stamp stamp_of(const char *path)
-{
-    struct stat status;
-
-    if (stat(path, &status) < 0)
-        return (struct stamp){0};
-    return (struct stamp){(uint64_t)status.st_size, nanoseconds(status.st_mtim),
-                          nanoseconds(status.st_ctim), status.st_ino};
-}
-
 bool workspace_is_stale(const struct workspace *workspace)
 {
     each_item (file, &workspace->files) {
@@ -121,7 +104,7 @@ bool workspace_is_stale(const struct workspace *workspace)
         struct stamp stamp = stamp_of(path);
 
         free(path);
-        if (memcmp(&stamp, &file->stamp, sizeof stamp) != 0)
+        if (!same_stamp(stamp, file->stamp))
             return true;
     }
     return false;
@@ -150,36 +133,4 @@ int workspace_read(struct buffer *out, const struct workspace *workspace,
         status = fail("%s has changed since it was scanned. Scan it again first.", file->path);
     free(path);
     return status;
-}
-
-char *site_id(struct site_ref ref)
-{
-    return format_text("%s:%s:%s:%u", ref.file->path, site_scope(ref), kind_names[ref.site->kind],
-                       ref.site->ordinal);
-}
-
-static bool is_part_of_evaluate(struct site_ref ref)
-{
-    return ref.file->is_evaluator &&
-           (same_text(site_scope(ref), "evaluate") || starts_with(site_scope(ref), "evaluate."));
-}
-
-enum site_status site_status(struct site_ref ref)
-{
-    return is_part_of_evaluate(ref) ? STATUS_BLOCKED : ref.site->status;
-}
-
-enum obstacle site_obstacle(struct site_ref ref, enum style style)
-{
-    if (ref.site->obstacle)
-        return ref.site->obstacle;
-    if (is_part_of_evaluate(ref))
-        return OBSTACLE_EVALUATOR;
-    return style == STYLE_MPEMU && !ref.site->recipe ? ref.site->mpemu_obstacle : OBSTACLE_NONE;
-}
-
-char *site_refusal(struct site_ref ref, enum style style)
-{
-    return format_text("%s:%u: this %s is left as it is: %s.", ref.file->path, ref.site->line,
-                       kind_names[ref.site->kind], obstacle_reasons[site_obstacle(ref, style)]);
 }

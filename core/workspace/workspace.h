@@ -8,17 +8,10 @@
 #define CORE_WORKSPACE_H
 
 #include "core/job.h"
+#include "core/system/files.h"
 #include "rewrite/rewrite.h"
 
 #include <stdatomic.h>
-
-/* Differs whenever a file may have changed. */
-struct stamp {
-    uint64_t size;
-    uint64_t modified; /* in nanoseconds */
-    uint64_t changed;
-    uint64_t inode;
-};
 
 struct source_file {
     char *path; /* relative to the root */
@@ -109,9 +102,6 @@ void workspace_problems(text_list *out, const struct workspace *workspace);
 /* Appends a file's bytes, unless they are no longer those that were scanned. */
 int workspace_read(struct buffer *out, const struct workspace *workspace,
                    const struct source_file *file);
-
-/* All zero if there is no such file. */
-struct stamp stamp_of(const char *path);
 
 /* "model.py:Attention.forward:matmul:0". It survives edits elsewhere in the file. */
 NEVER_NULL char *site_id(struct site_ref ref);

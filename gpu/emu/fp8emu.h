@@ -208,8 +208,7 @@ FP8EMU_API void fp8emu_set_threads(int count);
 FP8EMU_API const char *fp8emu_cpu_path(void);
 FP8EMU_API int fp8emu_set_cpu_path(const char *name);
 
-/* Compiles a cast's kernels, and those of products, for an architecture such as 90. Needs no GPU.
- */
+/* Compiles a cast's kernels, or those of products, for an architecture such as 90, with no GPU. */
 FP8EMU_API int fp8emu_cast_compile(const fp8emu_cast *cast, int architecture);
 FP8EMU_API int fp8emu_products_compile(int architecture);
 

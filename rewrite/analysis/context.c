@@ -116,8 +116,7 @@ static void use_as_plain(struct module *module, node_id id)
     module->facts[id].context |= id ? USED_AS_PLAIN : 0;
 }
 
-/* An index, a size, or what is joined to a string cannot be a floating tensor; nor can its terms.
- */
+/* An index, a size, or what is joined to a string is no floating tensor; nor are its terms. */
 static void hand_down_use(struct module *module, node_id id, const struct operation *operation)
 {
     const struct tree *tree = &module->tree;

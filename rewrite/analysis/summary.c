@@ -50,11 +50,11 @@ static void move_to(struct summary *summary, uint32_t offset)
             at->offset--;
         at->column = 1;
     }
-    if (at->offset == 0 && starts_with(source, "\xEF\xBB\xBF"))
-        at->offset = 3;
+    if (at->offset == 0)
+        at->offset = (uint32_t)mark_length(source);
 
     for (; at->offset < offset; at->offset++) {
-        at->column += !summary->is_utf8 || (source[at->offset] & 0xC0) != 0x80;
+        at->column += !summary->is_utf8 || !utf8_continues(source[at->offset]);
         if (ends_line(source + at->offset)) {
             at->line++;
             at->column = 1;
@@ -98,7 +98,7 @@ static uint32_t add_cut_text(struct summary *summary, struct buffer *text)
     if (text->length > SITE_TEXT_LIMIT) {
         size_t cut = SITE_TEXT_LIMIT - strlen("...");
 
-        while (cut > 0 && (text->data[cut] & 0xC0) == 0x80)
+        while (cut > 0 && utf8_continues(text->data[cut]))
             cut--;
         buffer_truncate(text, cut);
         buffer_add_text(text, "...");

@@ -89,18 +89,6 @@ static struct host examine_class(const struct module *module, uint32_t scope)
     return host;
 }
 
-static bool has_two_plain_arguments(const struct tree *tree, node_id call)
-{
-    int count = 0;
-
-    each_child (argument, tree, second_child(tree, call)) {
-        if (type_of(tree, argument) < NODE_IDENTIFIER || node_at(tree, argument)->starred)
-            return false;
-        count++;
-    }
-    return count == 2 && type_of(tree, second_child(tree, call)) == NODE_ARGUMENTS;
-}
-
 /* The target of `+=` is written twice, which is only safe if no call can come between the two. */
 static bool is_repeatable(const struct tree *tree, node_id statement)
 {
@@ -135,8 +123,10 @@ static enum obstacle choose_wrapper(enum wrapper *out, const struct module *modu
     if (type == NODE_CALL) {
         *out = callee == BMM ? WRAPPER_BMM : *out;
         bool is_exact = callee == MATMUL || callee == BMM || callee == ADD;
-        return is_exact && has_two_plain_arguments(tree, shape->node) ? OBSTACLE_NONE
-                                                                      : OBSTACLE_NO_WRAPPER;
+        node_id operands[2];
+        bool fits = is_exact && plain_arguments(operands, &module->tree, shape->node, 2) == 2;
+
+        return fits ? OBSTACLE_NONE : OBSTACLE_NO_WRAPPER;
     }
 
     /* Matmul calls torch.matmul, so unlike `@` it takes only tensors. */

@@ -23,6 +23,11 @@ void set_error(const char *format, ...)
     pthread_setspecific(key, message);
 }
 
+void add_to_error(const char *item, bool is_last)
+{
+    set_error("%s %s%s", last_error(), item, is_last ? "." : ",");
+}
+
 const char *last_error(void)
 {
     pthread_once(&once, create_key);

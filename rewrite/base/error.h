@@ -12,6 +12,9 @@ PRINTF_LIKE(1) void set_error(const char *format, ...);
 
 #define fail(...) (set_error(__VA_ARGS__), -1)
 
+/* Carries the message on with one item of a list: " a," and at the end, " b." */
+void add_to_error(const char *item, bool is_last);
+
 NEVER_NULL const char *last_error(void);
 
 #endif

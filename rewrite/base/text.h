@@ -1,8 +1,8 @@
-/* Small helpers for strings, and for bytes that may or may not be UTF-8. */
+/* Small helpers for strings. */
 #ifndef BASE_TEXT_H
 #define BASE_TEXT_H
 
-#include "buffer.h"
+#include "utf8.h"
 
 static inline bool same_text(const char *a, const char *b)
 {
@@ -28,22 +28,14 @@ int find_name(const char *word, const char *const *names, size_t count);
 /* A fast hash that is the same in every release, as saved plans are found by it. */
 uint64_t hash_bytes(const void *bytes, size_t length);
 
-/*
- * Reads one character and returns its length in bytes. `length` must not be 0.
- * A byte that begins no valid sequence is read alone, as Latin-1.
- */
-size_t utf8_read(uint32_t *character, const char *bytes, size_t length);
-void utf8_add(struct buffer *out, uint32_t character);
-bool utf8_is_valid(const char *bytes, size_t length);
+/* True for a byte that can be part of a name or a number. */
+bool is_word_byte(char byte);
 
-/* Appends the bytes as valid UTF-8. */
-void utf8_add_repaired(struct buffer *out, const char *bytes, size_t length);
+/* Appends the pieces of a text that lie between any of the separators, leaving out empty ones. */
+void split_text(text_list *out, const char *text, const char *separators);
 
-/* True for characters that a terminal would act on, or that reorder the text around them. */
-bool is_control(uint32_t character);
-
-/* Appends a visible stand-in for a control character, such as ^[ or <202E>. */
-void add_control_name(struct buffer *out, uint32_t character);
+/* How many bytes two texts share at the start, and then at the end. */
+size_t common_ends(const char *a, size_t a_length, const char *b, size_t b_length);
 
 /* Appends a word so that a POSIX shell reads it as exactly that. */
 void add_shell_word(struct buffer *out, const char *word);

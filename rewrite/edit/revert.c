@@ -5,6 +5,7 @@
 #include "styles.h"
 
 #include "rewrite/analysis/swaps.h"
+#include "rewrite/base/text.h"
 
 enum precedence {
     BINDS_LOOSELY,

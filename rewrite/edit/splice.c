@@ -1,5 +1,7 @@
 #include "splice.h"
 
+#include "rewrite/base/text.h"
+
 static void add(struct splices *splices, struct splice splice, const char *format,
                 va_list arguments)
 {
@@ -60,17 +62,10 @@ void splices_sort(struct splices *splices)
     list_sort(&splices->list, compare_splices);
 }
 
-bool is_word_byte(char byte)
-{
-    return (byte >= '0' && byte <= '9') || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z') ||
-           byte == '_' || (unsigned char)byte >= 0x80;
-}
-
 /* A splice must never weld two words into one, as in `returnfp8swap`. */
 static void join(struct buffer *out, size_t origin, const char *bytes, size_t length)
 {
-    bool follows_mark =
-        out->length - origin == 3 && memcmp(out->data + origin, "\xEF\xBB\xBF", 3) == 0;
+    bool follows_mark = out->length - origin == mark_length(buffer_text(out) + origin);
 
     if (length && out->length > origin && !follows_mark && is_word_byte(*bytes) &&
         is_word_byte(out->data[out->length - 1]))

@@ -41,7 +41,4 @@ void splices_apply(struct buffer *out, const struct splices *splices, uint32_t s
 
 void splices_free(struct splices *splices);
 
-/* True for a byte that can be part of a name or a number. */
-bool is_word_byte(char byte);
-
 #endif

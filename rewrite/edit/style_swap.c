@@ -9,98 +9,8 @@
 #include "rewrite/base/text.h"
 #include "rewrite/fusion/fusion.h"
 
-#define PACKAGE "fp8swap"
-
 /* A builtin in the worker, so that no import shifts lines. */
 #define OVERLAY_PACKAGE "__fp8swap__"
-
-/* How a file stands towards the package. */
-struct package {
-    node_id import;   /* its first `import fp8swap` at the top level */
-    int import_count; /* of such statements under that name */
-    int swap_uses;
-    int other_uses;
-    bool is_reliable; /* the name means the package wherever a site may be */
-};
-
-node_id package_imported_as(const struct tree *tree, node_id statement)
-{
-    node_id item = first_child(tree, statement);
-    node_id path = type_of(tree, item) == NODE_ALIASED_IMPORT ? first_child(tree, item) : item;
-
-    if (type_of(tree, statement) != NODE_IMPORT || next_sibling(tree, item) ||
-        !node_is(tree, path, PACKAGE))
-        return 0;
-    return imported_as(tree, item);
-}
-
-static void count_uses(struct package *package, const struct module *module, node_id name)
-{
-    const struct tree *tree = &module->tree;
-    uint32_t symbol = module->facts[name].symbol;
-
-    each_child (statement, tree, ROOT)
-        package->import_count +=
-            module->facts[package_imported_as(tree, statement)].symbol == symbol;
-    each_item (shape, &module->shapes)
-        package->swap_uses +=
-            shape->swap && module->facts[swap_package(tree, shape->swap)].symbol == symbol;
-
-    package->other_uses = -package->swap_uses;
-    for (node_id id = ROOT; id < tree->nodes.count; id++)
-        package->other_uses += module->facts[id].symbol == symbol && !module->facts[id].is_bound;
-
-    package->is_reliable = package->import < module->shapes.items[0].node;
-    each_item (other, &module->symbols)
-        if (other->name == module->facts[name].name && other->may_be & ~FP8SWAP)
-            package->is_reliable = false;
-}
-
-static struct package find_package(const struct module *module)
-{
-    const struct tree *tree = &module->tree;
-    struct package package = {0};
-
-    each_child (statement, tree, ROOT) {
-        if (package_imported_as(tree, statement)) {
-            package.import = statement;
-            count_uses(&package, module, package_imported_as(tree, statement));
-            break;
-        }
-    }
-    return package;
-}
-
-/*
- * Returns the name under which new swaps reach the package, and plans its import. An import that
- * the file does not use yet is left to the user, so that taking ours out gives their bytes back.
- */
-static char *plan_import(struct splices *splices, const struct module *module, bool adds,
-                         bool keeps)
-{
-    struct package package = find_package(module);
-    bool is_ours = package.swap_uses && (!package.other_uses || package.import_count > 1);
-
-    if (!adds) {
-        if (is_ours && !keeps && splices)
-            remove_import(splices, package.import);
-        return NULL;
-    }
-
-    if (package.is_reliable &&
-        (package.swap_uses || (package.other_uses && package.import_count == 1)))
-        return copy_text(name_of(module, package_imported_as(&module->tree, package.import)));
-
-    char *name = unused_name(module, PACKAGE);
-    if (splices) {
-        char *statement =
-            format_text(same_text(name, PACKAGE) ? "import %s" : "import " PACKAGE " as %s", name);
-
-        add_import(splices, statement);
-        free(statement);
-    }
-    return name;
-}
 
 /*
  * `return-a+b` needs a space before the call. A second one inside the bracket records that the
@@ -219,7 +129,7 @@ void plan_swaps(struct splices *splices, const struct module *module, const stru
 
     char *package = choice->style == STYLE_OVERLAY
                         ? copy_text(OVERLAY_PACKAGE)
-                        : plan_import(whole ? splices : NULL, module, adds, keeps);
+                        : plan_package(whole ? splices : NULL, module, adds, keeps);
 
     for (size_t i = 0; i < module->shapes.count; i++)
         if (is_fusion(module, i) && chosen_recipe(choice, i))

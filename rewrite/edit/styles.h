@@ -15,6 +15,13 @@ static inline const char *chosen_recipe(const struct choice *choice, size_t site
 void plan_swaps(struct splices *splices, const struct module *module, const struct choice *choice,
                 bool whole);
 
+/*
+ * package.c: returns the name under which new swaps reach the package, and plans its import unless
+ * `splices` is NULL. An import that the file does not use yet is left to the user, so that taking
+ * ours out gives their bytes back.
+ */
+char *plan_package(struct splices *splices, const struct module *module, bool adds, bool keeps);
+
 /* The name that a statement binds, if it is `import fp8swap` and no more; else 0. */
 node_id package_imported_as(const struct tree *tree, node_id statement);
 
@@ -30,5 +37,9 @@ bool needs_brackets_at(const struct module *module, node_id inner, node_id place
 /* style_mpemu.c. `whole` also plans the import and the lines in __init__. */
 void plan_wrappers(struct splices *splices, const struct module *module,
                    const struct choice *choice, bool whole);
+
+/* check.c: fails unless the result parses as well as the module did, and has the chosen sites. */
+int check_result(const struct buffer *result, const struct module *module,
+                 const struct choice *choice);
 
 #endif

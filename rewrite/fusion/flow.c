@@ -1,7 +1,6 @@
 #include "flow.h"
 
 #include "rewrite/base/text.h"
-#include "rewrite/edit/splice.h"
 
 enum {
     LONGEST_OPERAND = 200,  /* bytes */
@@ -131,21 +130,4 @@ const char *callee_name(const struct module *module, node_id call)
         return NULL;
     return type_of(&module->tree, callee) == NODE_IDENTIFIER ? name_of(module, callee)
                                                              : attribute_name(module, callee);
-}
-
-int plain_arguments(node_id *out, const struct module *module, node_id call, int most)
-{
-    const struct tree *tree = &module->tree;
-    int count = 0;
-
-    if (type_of(tree, second_child(tree, call)) != NODE_ARGUMENTS)
-        return 0;
-
-    each_child (argument, tree, second_child(tree, call)) {
-        if (count == most || type_of(tree, argument) < NODE_IDENTIFIER ||
-            node_at(tree, argument)->starred)
-            return 0;
-        out[count++] = argument;
-    }
-    return count;
 }

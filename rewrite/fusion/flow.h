@@ -1,5 +1,4 @@
-/* What the finders of fusions ask about statements and the flow of data. Swaps are looked through.
- */
+/* What the finders of fusions ask about statements and data. Swaps are looked through. */
 #ifndef REWRITE_FLOW_H
 #define REWRITE_FLOW_H
 
@@ -11,8 +10,7 @@ bool is_simple_statement(const struct module *module, node_id id);
 /* The simple statement that evaluates an expression exactly once, whatever happens; or 0. */
 node_id sure_statement(const struct module *module, node_id id);
 
-/* Names, attributes and subscripts on one line: evaluating it again, or earlier, changes nothing.
- */
+/* Names, attributes and subscripts on one line: it may be evaluated again, or earlier. */
 bool is_pure(const struct module *module, node_id id);
 
 /* The name after the dot in `x.name`, or NULL. */
@@ -24,14 +22,10 @@ bool is_among(const char *word, const char *words);
 /* Whether a mention only asks for a shape, a dtype or a device. */
 bool asks_for_shape(const struct module *module, node_id mention);
 
-/* Whether all from one statement to a later node is simple statements that change nothing in place.
- */
+/* Whether only simple statements lie from one to a later node, changing nothing in place. */
 bool is_straight(const struct module *module, node_id statement, node_id end);
 
 /* The name that a call's callee ends in, through any swap: "linear" for F.linear(...). Or NULL. */
 const char *callee_name(const struct module *module, node_id call);
-
-/* Fills `out` with a call's arguments, if all are positional and there are 1 to `most`. Else 0. */
-int plain_arguments(node_id *out, const struct module *module, node_id call, int most);
 
 #endif

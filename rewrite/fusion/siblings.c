@@ -37,7 +37,7 @@ static void offer_site(candidate_list *list, const struct module *module, const 
         offer(list, module, shape->kind == KIND_ADD ? PATTERN_ADDS : PATTERN_MATMULS, member);
     } else if (shape->form == FORM_CALLEE && shape->kind == KIND_MATMUL) {
         const char *name = callee_name(module, shape->node);
-        int count = plain_arguments(member.operands, module, shape->node, 3);
+        int count = plain_arguments(member.operands, &module->tree, shape->node, 3);
 
         if (count >= 2 && same_text(name, "linear"))
             offer(list, module, PATTERN_LINEARS, member);
@@ -65,7 +65,7 @@ static void offer_layers(candidate_list *list, const struct module *module)
         struct member member = {id, {0, id + 1}};
 
         if (type_of(tree, id) == NODE_CALL && is_layer[module->facts[id + 1].symbol] &&
-            plain_arguments(member.operands, module, id, 1))
+            plain_arguments(member.operands, &module->tree, id, 1))
             offer(list, module, PATTERN_LAYERS, member);
     }
     free(is_layer);

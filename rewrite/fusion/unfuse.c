@@ -37,7 +37,7 @@ static struct wrapping wrapping_at(const struct module *module, node_id mention)
         nodes_read_alike(tree, mention, next_sibling(tree, parent)))
         return (struct wrapping){last_child(tree, outer), outer};
     if (is_among(attribute_name(module, parent), "hold apply left") &&
-        type_of(tree, outer) == NODE_CALL && plain_arguments(&argument, module, outer, 1))
+        type_of(tree, outer) == NODE_CALL && plain_arguments(&argument, &module->tree, outer, 1))
         return (struct wrapping){argument, outer};
     return (struct wrapping){0};
 }

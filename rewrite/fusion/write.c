@@ -105,8 +105,7 @@ static void add_call(struct buffer *out, const struct module *module, size_t sit
     buffer_format(out, "recipe=%s%s%s%s", quote, chosen_recipe(choice, site), quote,
                   fusion->has_view ? ", viewed=True" : "");
 
-    /* A scaled product is still made by its own swap; the worker only needs to know which that is.
-     */
+    /* A scaled product is still made by its own swap; only the worker needs to know which. */
     if (fusion->pattern != PATTERN_SCALE || is_overlay)
         add_members(out, module, fusion, choice, quote);
     buffer_add_byte(out, ')');

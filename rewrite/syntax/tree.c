@@ -268,6 +268,22 @@ static bool has_bytes(const struct tree *tree, node_id id, const char *bytes, si
            memcmp(tree->source + node->start, bytes, length) == 0;
 }
 
+int plain_arguments(node_id *out, const struct tree *tree, node_id call, int most)
+{
+    int count = 0;
+
+    if (type_of(tree, second_child(tree, call)) != NODE_ARGUMENTS)
+        return 0;
+
+    each_child (argument, tree, second_child(tree, call)) {
+        if (count == most || type_of(tree, argument) < NODE_IDENTIFIER ||
+            node_at(tree, argument)->starred)
+            return 0;
+        out[count++] = argument;
+    }
+    return count;
+}
+
 bool node_is(const struct tree *tree, node_id id, const char *text)
 {
     return has_bytes(tree, id, text, strlen(text));

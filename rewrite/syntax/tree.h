@@ -134,6 +134,9 @@ static inline node_id second_child(const struct tree *tree, node_id id)
 node_id last_child(const struct tree *tree, node_id id);
 node_id child_of_type(const struct tree *tree, node_id id, enum node_type type);
 
+/* Fills `out` with a call's arguments, if all are positional and there are 1 to `most`. Else 0. */
+int plain_arguments(node_id *out, const struct tree *tree, node_id call, int most);
+
 bool node_is(const struct tree *tree, node_id id, const char *text);
 bool nodes_read_alike(const struct tree *tree, node_id a, node_id b);
 

@@ -2,7 +2,7 @@
 #include "console.h"
 
 #include "core/plan/store.h"
-#include "ui/selecting.h"
+#include "ui/options/selecting.h"
 
 static int measure_baseline(void *argument, struct job *job)
 {

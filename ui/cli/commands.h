@@ -3,7 +3,7 @@
 #define UI_COMMANDS_H
 
 #include "core/run/history.h"
-#include "ui/options.h"
+#include "ui/options/options.h"
 
 #define DEFAULT_SELECTION "kind:linear,matmul,attention"
 
@@ -39,8 +39,7 @@ const struct trace *batch_trace(const struct batch *batch);
 /* Closes the batch, and reports a failure if `status` is one. */
 enum exit_code batch_close(struct batch *batch, int status);
 
-/* run.c: keeps a result, which it takes over, with the batch's plan; prints it; writes its report.
- */
+/* run.c: takes a result over, keeps it with the batch's plan, prints it and writes its report. */
 int batch_present(struct kept_run *out, struct batch *batch, struct result *result);
 void print_run(const struct kept_run *run, const struct options *options);
 

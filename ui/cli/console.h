@@ -3,7 +3,7 @@
 #define UI_CONSOLE_H
 
 #include "core/system/json.h"
-#include "ui/options.h"
+#include "ui/options/options.h"
 
 /* To standard output. Line ends and tabs pass. */
 PRINTF_LIKE(1) void print(const char *format, ...);

@@ -3,7 +3,7 @@
 #include "console.h"
 
 #include "core/lab/lab.h"
-#include "ui/page.h"
+#include "ui/text/page.h"
 
 enum {
     PAGE_WIDTH = 79,

@@ -3,8 +3,8 @@
 #include "console.h"
 
 #include "rewrite/base/text.h"
-#include "ui/report.h"
-#include "ui/selecting.h"
+#include "ui/options/selecting.h"
+#include "ui/text/describe.h"
 
 struct work {
     struct batch batch;

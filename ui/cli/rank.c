@@ -3,7 +3,7 @@
 #include "console.h"
 
 #include "core/run/rank.h"
-#include "ui/report.h"
+#include "ui/text/describe.h"
 
 struct work {
     struct batch batch;

@@ -4,8 +4,8 @@
 
 #include "core/plan/store.h"
 #include "core/run/budget.h"
-#include "ui/export.h"
-#include "ui/report.h"
+#include "ui/text/describe.h"
+#include "ui/text/report.h"
 
 struct work {
     struct batch batch;
@@ -16,12 +16,9 @@ static int measure(void *argument, struct job *job)
 {
     struct work *work = argument;
     struct batch *batch = &work->batch;
-    bool verifies = batch->options->verify;
 
-    if (runner_run(&work->result, batch->runner, &batch->selection,
-                   RUN_STATISTICS | (verifies ? RUN_DIGEST : 0), job) < 0)
-        return -1;
-    return verifies ? runner_verify(work->result, batch->runner, &batch->selection, job) : 0;
+    return runner_measure(&work->result, batch->runner, &batch->selection, batch->options->verify,
+                          job);
 }
 
 void print_run(const struct kept_run *run, const struct options *options)

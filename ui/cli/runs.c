@@ -3,8 +3,8 @@
 #include "console.h"
 
 #include "core/system/files.h"
-#include "ui/export.h"
-#include "ui/report.h"
+#include "ui/text/describe.h"
+#include "ui/text/report.h"
 
 static json_t *summary_of(const struct kept_run *run)
 {

@@ -3,8 +3,8 @@
 #include "console.h"
 
 #include "rewrite/base/text.h"
-#include "ui/report.h"
-#include "ui/selecting.h"
+#include "ui/options/selecting.h"
+#include "ui/text/describe.h"
 
 #include <stdio.h>
 
@@ -16,14 +16,12 @@ static void add_member(struct buffer *line, const char *key, const char *text)
 
 static void add_members(struct buffer *line, const char *members)
 {
-    json_t *array = json_array();
+    text_list lines = {0};
 
-    for (const char *at = members; *at; at += *at == '\n') {
-        json_array_append_new(array, json_stringn(at, strcspn(at, "\n")));
-        at += strcspn(at, "\n");
-    }
+    split_text(&lines, members, "\n");
     buffer_add_text(line, ", \"members\": ");
-    json_append(line, array);
+    json_append(line, json_texts(&lines));
+    text_list_free(&lines);
 }
 
 /* Written by hand, as building 200,000 objects would take longer than opening the index. */

@@ -1,8 +1,8 @@
 #include "theme.h"
 
 #include "core/system/files.h"
+#include "core/system/ini.h"
 #include "core/system/paths.h"
-#include "ini_file.h"
 
 #include <strings.h>
 

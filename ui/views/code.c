@@ -1,5 +1,6 @@
 #include "code.h"
 
+#include "rewrite/base/utf8.h"
 #include "rewrite/highlight.h"
 
 static const enum role token_roles[TOKEN_COUNT] = {
@@ -11,7 +12,7 @@ static const enum role token_roles[TOKEN_COUNT] = {
 
 static bool looks_the_same(struct code code, size_t a, size_t b)
 {
-    bool is_same_character = (code.text[b] & 0xC0) == 0x80;
+    bool is_same_character = utf8_continues(code.text[b]);
 
     return is_same_character || ((!code.tokens || code.tokens[a] == code.tokens[b]) &&
                                  (!code.marks || code.marks[a] == code.marks[b]));

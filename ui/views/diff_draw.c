@@ -2,7 +2,7 @@
 #include "code.h"
 
 #include "rewrite/diff.h"
-#include "ui/report.h"
+#include "ui/text/describe.h"
 #include "ui/workbench/app.h"
 
 enum {

@@ -2,17 +2,9 @@
 
 #include "rewrite/base/text.h"
 
-static size_t common_ends(const struct diff_line *a, const struct diff_line *b)
+static size_t likeness(const struct diff_line *a, const struct diff_line *b)
 {
-    size_t shorter = MIN(a->length, b->length);
-    size_t head = 0;
-    size_t tail = 0;
-
-    while (head < shorter && a->text[head] == b->text[head])
-        head++;
-    while (head + tail < shorter && a->text[a->length - 1 - tail] == b->text[b->length - 1 - tail])
-        tail++;
-    return head + tail;
+    return common_ends(a->text, a->length, b->text, b->length);
 }
 
 /* Swaps keep lines one for one. Where a line is added too, it is the one that fits worse. */
@@ -22,19 +14,21 @@ static void pair_block(struct diff_line *removed, size_t removed_count, size_t a
 
     while (removed_count && added_count) {
         if (added_count > removed_count &&
-            common_ends(removed, added + 1) > common_ends(removed, added)) {
+            likeness(removed, added + 1) > likeness(removed, added)) {
             added++;
             added_count--;
         } else if (removed_count > added_count &&
-                   common_ends(removed + 1, added) > common_ends(removed, added)) {
+                   likeness(removed + 1, added) > likeness(removed, added)) {
             removed++;
             removed_count--;
         } else {
             removed->partner = (int32_t)(added - removed);
             added->partner = -removed->partner;
             added->old_line = removed->old_line;
-            removed++, added++;
-            removed_count--, added_count--;
+            removed++;
+            added++;
+            removed_count--;
+            added_count--;
         }
     }
 }

@@ -1,6 +1,6 @@
 /* What surrounds every view: the header, the last result, the status line and the key bar. */
 #include "rewrite/base/text.h"
-#include "ui/report.h"
+#include "ui/text/describe.h"
 #include "ui/workbench/app.h"
 
 #define SLOW_SECONDS 0.2 /* before a diff or an experiment deserves a progress bar */

@@ -1,6 +1,6 @@
 /* One site close up: its tensors with their formats and errors, and the layers that it serves. */
 #include "rewrite/base/text.h"
-#include "ui/report.h"
+#include "ui/text/describe.h"
 #include "ui/workbench/app.h"
 
 enum {

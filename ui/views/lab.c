@@ -1,7 +1,7 @@
 /* The Lab view. Findings stay on screen while the next are computed in the background. */
 #include "core/lab/lab.h"
 #include "rewrite/base/text.h"
-#include "ui/page.h"
+#include "ui/text/page.h"
 #include "ui/workbench/app.h"
 
 static const enum role series_roles[MOST_SERIES] = {ROLE_TYPE,    ROLE_WARNING, ROLE_GOOD,

@@ -1,5 +1,5 @@
 /* The ranking: a sorted bar chart that fills as results arrive. */
-#include "ui/report.h"
+#include "ui/text/describe.h"
 #include "ui/workbench/handlers.h"
 
 #include <math.h>

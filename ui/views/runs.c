@@ -2,8 +2,8 @@
 #include "core/plan/store.h"
 #include "core/system/files.h"
 #include "core/system/paths.h"
-#include "ui/export.h"
-#include "ui/report.h"
+#include "ui/text/describe.h"
+#include "ui/text/report.h"
 #include "ui/workbench/handlers.h"
 
 static const struct run_record *run_at(const struct app *app, size_t index)
@@ -133,7 +133,7 @@ static void report(struct app *app, const struct kept_run *run, const char *type
 {
     char *path = path_absolute(typed);
 
-    if (!is_file(path) || confirmed(app, ACTION_REPORT, typed, "%s exists. Replace it?", typed)) {
+    if (may_replace(app, ACTION_REPORT, typed, path)) {
         if (write_report(run, path) < 0)
             say_error(app);
         else

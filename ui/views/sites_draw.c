@@ -1,6 +1,6 @@
 /* The Sites view's layout and its list. */
 #include "rewrite/base/text.h"
-#include "ui/report.h"
+#include "ui/text/describe.h"
 #include "ui/workbench/app.h"
 
 #include <math.h>

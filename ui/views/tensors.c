@@ -1,6 +1,6 @@
 /* Draws what the casts of a site's tensors counted. */
 #include "rewrite/base/text.h"
-#include "ui/report.h"
+#include "ui/text/describe.h"
 #include "ui/workbench/app.h"
 
 #include <math.h>

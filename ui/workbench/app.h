@@ -7,10 +7,10 @@
 #include "core/run/history.h"
 #include "core/run/rank.h"
 #include "documents.h"
-#include "prompt.h"
 #include "settings.h"
 #include "tour.h"
-#include "ui/options.h"
+#include "ui/options/options.h"
+#include "ui/prompt/prompt.h"
 #include "ui/views/views.h"
 
 /* One job of each kind runs at a time. They are listed by their claim to the progress bar. */
@@ -38,8 +38,7 @@ struct session {
     struct autosave *autosave; /* NULL until the scan is complete */
     struct runner *runner;
     struct trace *trace;
-    const struct result_site *
-        *measured; /* for each site, from the last run that had it on; or NULL */
+    const struct result_site **measured; /* by site, from the last run with it on; or NULL */
     struct ranking *ranking;
     char *device_name;
     char *first_metric;

@@ -16,10 +16,15 @@ void rescan_after_writing(struct app *app);
 
 /* Takes in what the scan has found since the last frame. */
 void follow_scan(struct app *app);
-void close_session(struct app *app);
 
 /* True, and the action is put off until later, while a scan is under way. */
 bool must_wait_for_scan(struct app *app, enum action action);
+
+/* session.c. Retiring stops all that uses the session, and hands it over; closing also frees it. */
+void begin_session(struct app *app, struct workspace *workspace);
+struct session retire_session(struct app *app);
+void free_session(struct session session);
+void close_session(struct app *app);
 
 /* measuring.c */
 handler start_run, start_verify;

@@ -4,8 +4,8 @@
 #include "core/system/files.h"
 #include "core/system/paths.h"
 #include "core/workspace/walk.h"
-#include "ui/report.h"
 #include "ui/terminal/clipboard.h"
+#include "ui/text/describe.h"
 
 struct keeping {
     enum action action;
@@ -118,8 +118,7 @@ void save_patch(struct app *app, const char *typed)
 {
     char *path = path_absolute(typed);
 
-    if (!is_file(path) || same_text(path, app->saved_path) ||
-        confirmed(app, ACTION_SAVE, typed, "%s exists. Replace it?", typed))
+    if (same_text(path, app->saved_path) || may_replace(app, ACTION_SAVE, typed, path))
         start(app, ACTION_SAVE, path);
     free(path);
 }

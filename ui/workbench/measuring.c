@@ -16,14 +16,11 @@ struct measurement {
 static int measure(void *argument, struct job *job)
 {
     struct measurement *work = argument;
-    bool verifies = work->action == ACTION_VERIFY;
 
     if (work->action == ACTION_NONE)
         return runner_prepare(work->runner, &work->selection, job);
-    if (runner_run(&work->result, work->runner, &work->selection,
-                   RUN_STATISTICS | (verifies ? RUN_DIGEST : 0), job) < 0)
-        return -1;
-    return verifies ? runner_verify(work->result, work->runner, &work->selection, job) : 0;
+    return runner_measure(&work->result, work->runner, &work->selection,
+                          work->action == ACTION_VERIFY, job);
 }
 
 static void index_sites(struct session *session, const struct result *result)

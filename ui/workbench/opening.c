@@ -8,7 +8,7 @@
 #include "core/run/python.h"
 #include "core/system/paths.h"
 #include "core/workspace/recent.h"
-#include "ui/selecting.h"
+#include "ui/options/selecting.h"
 
 enum purpose {
     FOR_LAUNCH, /* named on the command line, whose other options apply */
@@ -33,61 +33,6 @@ static int open_workspace(void *argument, struct job *job)
     if (opening->purpose <= FOR_NEW_CODE)
         history_list(&opening->runs, &opening->notices, opening->workspace);
     return 0;
-}
-
-/* Stops all that uses the session, and hands it over for freeing. */
-static struct session retire_session(struct app *app)
-{
-    task_finish(app, TASK_KEEP);
-    task_cancel(app, TASK_MODEL);
-    task_cancel(app, TASK_DIFF);
-
-    struct session session = app->session;
-    if (autosave_close(session.autosave) < 0) {
-        say_error(app);
-        buffer_format(&app->farewell, "%s%s", app->is_quitting ? last_error() : "",
-                      app->is_quitting ? "\n" : "");
-    }
-
-    each_item (run, &app->runs)
-        run->plan = NULL;
-    diff_forget(&app->diff);
-    sites_forget(&app->sites);
-    if (app->view == &inspect_view)
-        app->view = &sites_view;
-    if (app->pager.behind == &inspect_view)
-        app->pager.behind = &sites_view;
-    app->session = (struct session){0};
-    return session;
-}
-
-static void free_session(struct session session)
-{
-    runner_free(session.runner);
-    trace_free(session.trace);
-    plan_free(session.plan);
-    workspace_free(session.workspace);
-    ranking_free(session.ranking);
-    free(session.measured);
-    free(session.device_name);
-    free(session.first_metric);
-}
-
-void close_session(struct app *app)
-{
-    free_session(retire_session(app));
-}
-
-static void begin_session(struct app *app, struct workspace *workspace)
-{
-    const char *recipe = NULL;
-
-    workspace_catch_up(workspace);
-    app->session = (struct session){.workspace = workspace, .plan = plan_new(workspace)};
-    if (app->settings.recipe && !app->tour.is_on &&
-        plan_intern(&recipe, app->session.plan, app->settings.recipe) == 0)
-        plan_set_recipe(app->session.plan, recipe);
-    plan_settle(app->session.plan);
 }
 
 static void show_new_code(struct app *app, struct opening *opening)
@@ -127,8 +72,7 @@ static void complete_new_code(struct app *app, struct opening *opening, text_lis
         list_push(&app->runs, (struct run_record){.kept = *run});
     free(opening->runs.items);
 
-    /* The saved plan is restored even if the options then replace it, so that undo brings it back.
-     */
+    /* The saved plan is restored even if options replace it, so that undo brings it back. */
     struct plan *plan = app->session.plan;
     app->tour.is_on &= is_launch;
     app->session.autosave = app->tour.is_on ? NULL : autosave_open(notices, plan, true);

@@ -117,8 +117,7 @@ void export_plan(struct app *app, const char *typed)
     char *path = path_absolute(typed);
 
     if (!must_wait_for_scan(app, ACTION_EXPORT_PLAN) &&
-        (!is_file(path) ||
-         confirmed(app, ACTION_EXPORT_PLAN, typed, "%s exists. Replace it?", typed))) {
+        may_replace(app, ACTION_EXPORT_PLAN, typed, path)) {
         if (plan_export(app->session.plan, path) < 0)
             say_error(app);
         else

@@ -4,6 +4,7 @@
 #include "core/plan/store.h"
 #include "core/run/budget.h"
 #include "core/run/tune.h"
+#include "rewrite/base/text.h"
 
 struct search_work {
     struct runner *runner;
@@ -95,10 +96,7 @@ static struct search_work *new_work(struct app *app, const char *words)
     struct search_work *work = allocate(1, sizeof *work);
 
     work->runner = app->session.runner;
-    for (const char *at = words ? words : ""; *(at += strspn(at, " ;"));) {
-        list_push(&work->words, copy_bytes(at, strcspn(at, " ;")));
-        at += strcspn(at, " ;");
-    }
+    split_text(&work->words, words ? words : "", " ;");
     return work;
 }
 

@@ -2,8 +2,8 @@
 
 #include "core/run/runner.h"
 #include "core/system/files.h"
+#include "core/system/ini.h"
 #include "core/system/paths.h"
-#include "ui/terminal/ini_file.h"
 
 #include <strings.h>
 

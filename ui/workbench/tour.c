@@ -83,38 +83,31 @@ static const struct step {
     bool (*is_done)(struct app *app);
 } steps[] = {
     {"This small transformer predicts the next letter of a text. Each row is a site: a place in "
-     "its "
-     "source that could run in FP8. Go down with {down} to the matmul q @ k.mT, and press "
+     "its source that could run in FP8. Go down with {down} to the matmul q @ k.mT, and press "
      "{toggle}.",
      has_swapped_a_matmul},
     {"Both of its factors will now be rounded to e4m3, which has only 256 codes. No file has "
-     "changed. "
-     "Press {diff} to see the patch that you are making.",
+     "changed. Press {diff} to see the patch that you are making.",
      sees_the_diff},
     {"What does that cost? Press {run} to run the model on text that it has not seen. Perplexity "
-     "is how "
-     "many letters it hesitates between, so lower is better.",
+     "is how many letters it hesitates between, so lower is better.",
      has_first_delta},
     {"Perplexity moved by {0}: one product hardly matters. Press {sites} for the list, and "
      "{toggle-shown} to switch every site on.",
      has_swapped_the_layers},
-    {"Now for a poor recipe. Press {recipe}, type e2m1 and press enter: that format has four bits. "
-     "Then "
-     "press {run}.",
+    {"Now for a poor recipe. Press {recipe}, type e2m1 and press enter: that format has four "
+     "bits. Then press {run}.",
      has_lost_accuracy},
     {"Perplexity rose by {1}. Which lines are to blame? Press {rank} to measure each site alone.",
      has_ranked},
-    {"The longest bar does the most harm. Give that site more bits: press {recipe-here}, type e4m3 "
-     "and "
-     "press enter. Then press {run}.",
+    {"The longest bar does the most harm. Give that site more bits: press {recipe-here}, type "
+     "e4m3 and press enter. Then press {run}.",
      has_mended},
     {"That one site took it from {1} to {2}. To have the rest mended for you, press {tune} and "
-     "enter: it "
-     "keeps as many FLOPs in low precision as a budget of 1% allows.",
+     "enter: it keeps as many FLOPs in low precision as a budget of 1% allows.",
      has_tuned},
     {"That is the whole job. {save} saves the patch, {inspect} on a site shows why it errs, and "
-     "{lab} "
-     "opens the Lab. For your own model, quit with {quit} and run: fp8swap --hf NAME",
+     "{lab} opens the Lab. For your own model, quit with {quit} and run: fp8swap --hf NAME",
      NULL},
 };
 

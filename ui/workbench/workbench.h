@@ -1,7 +1,7 @@
 #ifndef UI_WORKBENCH_H
 #define UI_WORKBENCH_H
 
-#include "ui/options.h"
+#include "ui/options/options.h"
 
 enum exit_code workbench_main(const struct options *options);
 

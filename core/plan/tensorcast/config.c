@@ -109,8 +109,7 @@ static struct tensorcast approximate(const fp8emu_recipe *recipe)
     return config;
 }
 
-/* It fits if it comes back as the same recipe, or as that but for plain products that it left out.
- */
+/* It fits if it comes back as the same recipe, or does so once plain products are left out. */
 static bool describes(const struct tensorcast *config, const fp8emu_recipe *recipe)
 {
     char *text = tensorcast_to_recipe(config);

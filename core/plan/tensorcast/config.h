@@ -36,8 +36,7 @@ extern const char *const tensorcast_cast_modes[3][2];
 /* The row that has `word` in either column, or -1. */
 int tensorcast_find(const char *word, const char *const (*names)[2], size_t count);
 
-/* code.c. The text is decimal or hex. Only 1xN and NxN blocks, or no formats at all, have a code.
- */
+/* code.c. The text is decimal or hex. Only 1xN and NxN blocks, or no formats, have a code. */
 bool looks_like_code(const char *text);
 int tensorcast_from_code(struct tensorcast *out, const char *text);
 bool tensorcast_to_code(uint64_t *out, const struct tensorcast *config);

@@ -35,7 +35,7 @@ static int read_choice(int *out, const char *key, const json_t *value,
     if (found < 0) {
         set_error("TensorCast's %s cannot be '%s'. It takes", key, word);
         for (size_t i = 0; i < count; i++)
-            set_error("%s %s%s", last_error(), names[i][0], i + 1 < count ? "," : ".");
+            add_to_error(names[i][0], i + 1 == count);
     }
 
     *out = found < 0 ? *out : found;

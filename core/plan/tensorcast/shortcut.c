@@ -69,20 +69,9 @@ bool looks_like_shortcut(const char *text)
            strncasecmp(text, "split_", strlen("split_")) == 0;
 }
 
-/* How many letters agree at the start and at the end. */
 static size_t likeness(const char *a, const char *b)
 {
-    size_t a_length = strlen(a);
-    size_t b_length = strlen(b);
-    size_t front = 0;
-    size_t back = 0;
-
-    while (a[front] && a[front] == b[front])
-        front++;
-    while (front + back < MIN(a_length, b_length) &&
-           a[a_length - 1 - back] == b[b_length - 1 - back])
-        back++;
-    return front + back;
+    return common_ends(a, strlen(a), b, strlen(b));
 }
 
 int tensorcast_from_shortcut(struct tensorcast *out, const char *name)

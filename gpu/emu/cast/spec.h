@@ -99,8 +99,7 @@ FP8EMU_INLINE unsigned long long cast_noise_key(const struct cast_shape *shape,
     return fp8emu_noise_key(shape->seed, call->draw + (call->draw_offset ? *call->draw_offset : 0));
 }
 
-/* The random signs of the 32 positions from `position` rounded down, the first in the lowest bit.
- */
+/* The signs of the 32 positions from `position` rounded down, the first in the lowest bit. */
 FP8EMU_INLINE unsigned rotation_signs(unsigned long long key, unsigned position)
 {
     unsigned noise = fp8emu_noise(key, position / 32);
@@ -123,8 +122,7 @@ FP8EMU_INLINE bool is_mask(float value, float mask)
     return (value <= mask) & (mask > -fp8emu_float(FP8EMU_INFINITY));
 }
 
-/* Rounding up can carry a value past the top of its dtype. Unless it may overflow, it stays there.
- */
+/* Rounding up can carry a value past the top of its dtype. It stays there, or overflows. */
 FP8EMU_INLINE float result_limit(const struct cast_spec *spec)
 {
     return spec->rule.overflows ? fp8emu_float(FP8EMU_INFINITY) : storage_max(spec->output);

@@ -1,5 +1,4 @@
-/* The CPU kernels. kernels.c is compiled once for each instruction set, and one is picked to run.
- */
+/* The CPU kernels. kernels.c is compiled once for each instruction set, and one is picked. */
 #ifndef FP8EMU_PATH_H
 #define FP8EMU_PATH_H
 
@@ -9,15 +8,13 @@
 #include <pthread.h>
 
 enum {
-    WIDEST_RUN = 1024, /* values of one row that are worked on at a time */
-    LARGEST_BAND =
-        256,         /* rows that a vertical rotation can tie together, and then the run's width */
-    PANEL_ROWS = 64, /* the part of a product's output that is one item of work */
+    WIDEST_RUN = 1024,  /* values of one row that are worked on at a time */
+    LARGEST_BAND = 256, /* rows that a vertical rotation can tie, and then the run's width */
+    PANEL_ROWS = 64,    /* the part of a product's output that is one item of work */
     PANEL_COLUMNS = 32,
 };
 
-/* A cast's items of work are regions: rectangles of a sheet that hold whole blocks and rotations.
- */
+/* A cast's items of work are regions: rectangles of a sheet with whole blocks and rotations. */
 struct cast_job {
     const fp8emu_cast *cast;
     struct cast_call call;

@@ -40,8 +40,7 @@ int recipe_check(const fp8emu_recipe *recipe);
 /* A role that is out of range has a treatment that does nothing. */
 const struct treatment *recipe_treatment(const fp8emu_recipe *recipe, enum fp8emu_role role);
 
-/* The order of the Hadamard matrix for a summed dimension of this size. Both factors agree on it.
- */
+/* The order of the Hadamard matrix for a summed dimension of this size. Both factors share it. */
 int recipe_rotation(const fp8emu_recipe *recipe, enum fp8emu_role role, long long size);
 
 #endif

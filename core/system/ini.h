@@ -1,6 +1,6 @@
 /* Reads INI text, naming each mistake by its line and carrying on. */
-#ifndef UI_INI_FILE_H
-#define UI_INI_FILE_H
+#ifndef CORE_INI_H
+#define CORE_INI_H
 
 #include "rewrite/base/memory.h"
 

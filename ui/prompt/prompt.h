@@ -2,9 +2,9 @@
 #ifndef UI_PROMPT_H
 #define UI_PROMPT_H
 
-#include "actions.h"
 #include "ui/terminal/draw.h"
 #include "ui/terminal/keys.h"
+#include "ui/workbench/actions.h"
 
 struct app;
 
@@ -31,9 +31,17 @@ void prompt_close(struct prompt *prompt);
 PRINTF_LIKE(4)
 bool confirmed(struct app *app, enum action action, const char *argument, const char *format, ...);
 
+/* The same, but it asks only if there is a file at `path`. */
+bool may_replace(struct app *app, enum action action, const char *typed, const char *path);
+
 void prompt_input(struct app *app, const struct input *input);
 
-/* Returns where the cursor belongs. */
+/* line.c. A typed key may move or delete; a pasted one is only ever inserted. */
+void prompt_set_text(struct prompt *prompt, const char *text, size_t length);
+void prompt_edit(struct prompt *prompt, int key);
+void prompt_insert(struct prompt *prompt, int key);
+
+/* draw.c. The first returns where the cursor belongs. */
 struct pen prompt_draw(const struct prompt *prompt, struct area line);
 void prompt_draw_hints(const struct prompt *prompt, struct area line);
 

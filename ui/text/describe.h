@@ -1,6 +1,6 @@
 /* Results and patches in words, for the screen and for the headless commands alike. */
-#ifndef UI_REPORT_H
-#define UI_REPORT_H
+#ifndef UI_DESCRIBE_H
+#define UI_DESCRIBE_H
 
 #include "core/lab/gpus.h"
 #include "core/patch/patch.h"
@@ -20,7 +20,8 @@ void describe_result(struct buffer *out, const struct result *result);
 /* A table of its sites, with what their casts counted. */
 void describe_sites(struct buffer *out, const struct result *result);
 
-/* What the data sheet says that real FP8 could save: at one site, and over a result's sites. */
+/* bounds.c: what the data sheet says that real FP8 could save: at one site, and over a result's
+ * sites. */
 void describe_bound(struct buffer *out, const struct activity *activity, const struct gpu *gpu);
 void describe_total_bound(struct buffer *out, const struct result *result, const struct gpu *gpu);
 
@@ -40,7 +41,7 @@ void describe_ranked(struct buffer *out, const struct ranked *entry,
 void describe_sqnr(struct buffer *out, int width, double decibels);
 void describe_share(struct buffer *out, int width, double share);
 
-/* "3 sites in 1 file" */
+/* patches.c: "3 sites in 1 file" */
 void describe_patch(struct buffer *out, const struct patch *patch);
 
 /* How to apply a saved patch, and what the patched code needs to run. */

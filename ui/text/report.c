@@ -1,7 +1,7 @@
-#include "export.h"
+#include "report.h"
 
 #include "core/system/files.h"
-#include "report.h"
+#include "describe.h"
 #include "rewrite/base/text.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
-#include "ini_file.h"
+#include "ini.h"
 
-#include "core/system/files.h"
+#include "files.h"
 #include "rewrite/base/text.h"
 
 #include <ctype.h>
@@ -70,7 +70,7 @@ void read_ini_text(text_list *notices, const char *label, const char *text, ini_
 {
     struct reading reading = {copy_text(""), set, context};
 
-    text += starts_with(text, "\xEF\xBB\xBF") ? 3 : 0;
+    text += mark_length(text);
     for (int number = 1; *text; number++) {
         size_t length = strcspn(text, "\n");
         char *line = copy_bytes(text, length);

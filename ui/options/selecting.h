@@ -5,8 +5,7 @@
 #include "core/plan/filter.h"
 #include "options.h"
 
-/* Appends the sites that any --select matches, in order; or those of `fallback` if there is none.
- */
+/* Appends the sites that any --select matches, in order; with none, those of `fallback`. */
 void find_selected(site_list *out, const struct options *options, const char *fallback,
                    const struct plan *plan, const struct trace *trace);
 

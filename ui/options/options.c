@@ -8,7 +8,7 @@
 #include "core/run/python.h"
 #include "core/system/files.h"
 #include "core/system/paths.h"
-#include "export.h"
+#include "ui/text/report.h"
 
 #define EVALUATORS "--eval FILE.py, --hf MODEL, --demo, or -- COMMAND"
 

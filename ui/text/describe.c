@@ -1,4 +1,4 @@
-#include "report.h"
+#include "describe.h"
 
 #include "core/system/paths.h"
 
@@ -163,55 +163,6 @@ void describe_sites(struct buffer *out, const struct result *result)
         buffer_format(out, "and %zu more\n", listed - MOST_LISTED);
 }
 
-static void add_time(struct buffer *out, double seconds)
-{
-    buffer_format(out, seconds < 1e-3 ? "%.3g us" : "%.3g ms",
-                  seconds * (seconds < 1e-3 ? 1e6 : 1e3));
-}
-
-static void add_saving(struct buffer *out, double saved, double seconds, const struct gpu *gpu)
-{
-    if (gpu->peaks[IN_FP8] == 0) {
-        buffer_add_text(out, "it has no FP8.");
-    } else if (saved > 0) {
-        buffer_add_text(out, "FP8 saves at most ");
-        add_time(out, saved);
-        buffer_add_text(out, " of ");
-        add_time(out, seconds);
-        buffer_add_byte(out, '.');
-    } else {
-        buffer_add_text(out, "the casts cost more than FP8 can save.");
-    }
-}
-
-void describe_bound(struct buffer *out, const struct activity *activity, const struct gpu *gpu)
-{
-    struct speed_bound bound = bound_speed(activity, gpu);
-
-    buffer_format(out, "%.0f FLOP/byte, %s-bound on %s: ", bound.intensity,
-                  bound.is_compute_bound ? "compute" : "memory", gpu->name);
-    add_saving(out, most_saved(bound), bound.seconds, gpu);
-}
-
-void describe_total_bound(struct buffer *out, const struct result *result, const struct gpu *gpu)
-{
-    double seconds = 0;
-    double saved = 0;
-
-    each_item (site, &result->sites) {
-        struct speed_bound bound = bound_speed(&site->activity, gpu);
-
-        seconds += bound.seconds;
-        saved += site->share > 0 ? most_saved(bound) : 0;
-    }
-
-    if (result->flops_emulated > 0) {
-        buffer_format(out, "A bound for these sites on %s, from its data sheet: ", gpu->name);
-        add_saving(out, saved, seconds, gpu);
-        buffer_add_byte(out, '\n');
-    }
-}
-
 void describe_briefly(struct buffer *out, const struct kept_run *run)
 {
     const struct result *result = run->result;
@@ -284,34 +235,4 @@ void describe_ranked(struct buffer *out, const struct ranked *entry,
     buffer_format(out, "%s:%u  ", with_folders ? ref.file->path : path_name(ref.file->path),
                   ref.site->line);
     add_on_one_line(out, entry->path ? entry->path : site_text(ref));
-}
-
-void describe_patch(struct buffer *out, const struct patch *patch)
-{
-    buffer_format(out, "%zu site%s in %zu file%s", patch->site_count, plural(patch->site_count),
-                  patch->changes.count, plural(patch->changes.count));
-}
-
-void describe_next_steps(struct buffer *out, const struct workspace *workspace, const char *saved,
-                         enum style style)
-{
-    char *folder = patch_folder(workspace);
-    char *package = python_package_root();
-
-    if (saved) {
-        char *path = path_absolute(saved);
-
-        buffer_add_text(out, "\nApply it with: git -C ");
-        add_shell_word(out, folder);
-        buffer_add_text(out, " apply ");
-        add_shell_word(out, path);
-        free(path);
-    }
-
-    if (style == STYLE_FP8SWAP) {
-        buffer_add_text(out, "\nPatched code imports fp8swap: export PYTHONPATH=");
-        add_shell_word(out, package);
-    }
-    free(package);
-    free(folder);
 }

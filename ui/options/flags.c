@@ -1,8 +1,8 @@
 /* Flags are never abbreviated: a later one could make an abbreviation ambiguous. */
 #include "flags.h"
 
-#include "cli/console.h"
 #include "rewrite/base/text.h"
+#include "ui/cli/console.h"
 
 #include <ctype.h>
 

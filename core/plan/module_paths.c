@@ -31,8 +31,7 @@ bool plan_path_is_on(const struct plan *plan, size_t site, const char *path)
     return is_on;
 }
 
-/* Settings that skip all that the recipe does, but `glob`; and that take it in, if only some are.
- */
+/* Settings that take `glob` out of the recipe's skip=, and add it to any only=. */
 static char *settings_to_include(const char *text, const char *glob)
 {
     fp8emu_recipe *recipe = recipe_open(text);

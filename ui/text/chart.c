@@ -71,8 +71,7 @@ static double tick_step(const struct scale *scale, int space)
     return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
 }
 
-/* The value of a tick, counting from 0, or NaN. An axis with too few round values shows its ends.
- */
+/* The value of a tick, counting from 0, or NaN. With too few round values, the ends are shown. */
 static double tick_at(const struct scale *scale, int space, int index)
 {
     double step = tick_step(scale, space);

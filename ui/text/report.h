@@ -1,6 +1,6 @@
 /* --report: a run as a Markdown or CSV file, with what is needed to repeat it. */
-#ifndef UI_EXPORT_H
-#define UI_EXPORT_H
+#ifndef UI_REPORT_H
+#define UI_REPORT_H
 
 #include "core/run/history.h"
 

@@ -1,0 +1,36 @@
+/* What is known of a site once its file's place in the workspace is. */
+#include "workspace.h"
+
+#include "rewrite/base/text.h"
+
+char *site_id(struct site_ref ref)
+{
+    return format_text("%s:%s:%s:%u", ref.file->path, site_scope(ref), kind_names[ref.site->kind],
+                       ref.site->ordinal);
+}
+
+static bool is_part_of_evaluate(struct site_ref ref)
+{
+    return ref.file->is_evaluator &&
+           (same_text(site_scope(ref), "evaluate") || starts_with(site_scope(ref), "evaluate."));
+}
+
+enum site_status site_status(struct site_ref ref)
+{
+    return is_part_of_evaluate(ref) ? STATUS_BLOCKED : ref.site->status;
+}
+
+enum obstacle site_obstacle(struct site_ref ref, enum style style)
+{
+    if (ref.site->obstacle)
+        return ref.site->obstacle;
+    if (is_part_of_evaluate(ref))
+        return OBSTACLE_EVALUATOR;
+    return style == STYLE_MPEMU && !ref.site->recipe ? ref.site->mpemu_obstacle : OBSTACLE_NONE;
+}
+
+char *site_refusal(struct site_ref ref, enum style style)
+{
+    return format_text("%s:%u: this %s is left as it is: %s.", ref.file->path, ref.site->line,
+                       kind_names[ref.site->kind], obstacle_reasons[site_obstacle(ref, style)]);
+}
