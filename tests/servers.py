@@ -3,10 +3,12 @@
 import base64
 import contextlib
 import getpass
+import gzip
 import http.server
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -17,18 +19,28 @@ PASSWORD = "s3cret-word"
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
-    """The path begins with the behaviour: plain, private, moved, cut, flaky or stall."""
+    """The path begins with the behaviour: see `do_GET`. Any other word is plain."""
 
     def do_GET(self):
         _, mode, rest = self.path.split("/", 2)
         name, _, query = rest.partition("?")
         self.server.requests.append(self.path)
+        self.server.credentials.append(self.headers.get("Authorization"))
         token = "Basic " + base64.b64encode(f"tester:{PASSWORD}".encode()).decode()
 
         if mode == "private" and self.headers.get("Authorization") != token:
             self.answer(401, {"WWW-Authenticate": 'Basic realm="tests"'})
         elif mode == "moved":
             self.answer(302, {"Location": f"/plain/{rest}"})
+        elif mode == "elsewhere":
+            self.answer(302, {"Location": f"http://{self.server.other}/private/{rest}"})
+        elif mode == "cookie" and not self.headers.get("Cookie"):
+            self.answer(302, {"Location": self.path, "Set-Cookie": "seen=1"})
+        elif mode == "page":
+            self.answer(200, {"Content-Type": "text/html"}, b"\n<!DOCTYPE html><p>Log in")
+        elif mode == "gzip":
+            body = gzip.compress((self.server.folder / name).read_bytes())
+            self.answer(200, {"Content-Encoding": "gzip"}, body)
         elif mode == "stall":
             self.server.closing.wait(60)
         elif mode == "flaky" and len(self.server.requests) == 1:
@@ -69,9 +81,23 @@ class Handler(http.server.BaseHTTPRequestHandler):
         pass
 
 
+def _with_certificate(listener, path):
+    command = "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=127.0.0.1 -addext"
+    files = ["-keyout", f"{path}.key", "-out", path]
+    subprocess.run([*command.split(), "subjectAltName=IP:127.0.0.1", *files], check=True)
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path, f"{path}.key")
+    return context.wrap_socket(listener, server_side=True)
+
+
 @contextlib.contextmanager
-def web_server(folder):
+def web_server(folder, certificate=None):
+    """Given a path for `certificate`, it makes one there and speaks https."""
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if certificate:
+            server.socket = _with_certificate(server.socket, certificate)
+        server.credentials = []
         server.folder, server.requests, server.closing = folder, [], threading.Event()
         server.host = f"127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

@@ -1,6 +1,6 @@
 /*
- * Cloning. libgit2 does what it can do well. It knows nothing of ~/.ssh/config or credential
- * helpers, and makes no shallow clones before 1.7, so the git program does the rest.
+ * Cloning. libgit2 knows nothing of ~/.ssh/config or credential helpers, and before 1.7 it has no
+ * shallow clones and no timeouts. So remotes go to the git program, wherever there is one.
  */
 #include "fetch.h"
 #include "git_program.h"
@@ -13,8 +13,6 @@
 #if __has_include(<git2/sys/errors.h>)
 #include <git2/sys/errors.h>
 #endif
-
-#define HAS_SHALLOW_CLONES (LIBGIT2_VER_MAJOR > 1 || LIBGIT2_VER_MINOR >= 7)
 
 struct transfer {
     const struct address *address;
@@ -99,7 +97,12 @@ static int clone_with_library(struct transfer *transfer, const char *folder)
     options.checkout_opts.progress_cb = hear_checkout;
     options.checkout_opts.progress_payload = transfer;
     options.checkout_branch = address->ref;
-#if HAS_SHALLOW_CLONES
+#if LIBGIT2_SINCE(4)
+    /* The credentials would be offered to whichever host a redirect names. */
+    if (address->user)
+        options.fetch_opts.follow_redirects = GIT_REMOTE_REDIRECT_NONE;
+#endif
+#if LIBGIT2_SINCE(7)
     options.fetch_opts.depth = address->is_remote && !address->ref;
 #endif
 
@@ -107,6 +110,7 @@ static int clone_with_library(struct transfer *transfer, const char *folder)
     int status = git_clone(&repository, address->url, folder, &options);
     if (address->ref && (status == GIT_ENOTFOUND || status == GIT_EINVALIDSPEC)) {
         options.checkout_branch = NULL;
+        transfer->was_challenged = false;
         remove_tree(folder);
         status = git_clone(&repository, address->url, folder, &options);
         if (status == 0)
@@ -131,10 +135,11 @@ int clone_repository(const struct address *address, const char *folder, struct j
         return fail(
             "Cloning over SSH needs the git program. Install git, or use an https address.");
 
-    if (!address->is_remote || !has_git || (is_web && HAS_SHALLOW_CLONES && !address->ref)) {
+    /* A local repository may have a format that only git reads. */
+    if (!address->is_remote || !has_git) {
         int status = clone_with_library(&transfer, folder);
 
-        if (status == 0 || !address->is_remote || !has_git || job_cancelled(job))
+        if (status == 0 || !has_git || job_cancelled(job))
             return status;
         remove_tree(folder);
     }
@@ -143,7 +148,7 @@ int clone_repository(const struct address *address, const char *folder, struct j
 
 int update_repository(const struct address *address, const char *folder, struct job *job)
 {
-    git_repository *repository = git_repository_around(folder);
+    git_repository *repository = open_work_tree(folder);
     bool is_pinned = repository && git_repository_head_detached(repository) == 1;
 
     git_repository_free(repository);

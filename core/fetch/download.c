@@ -1,6 +1,8 @@
 /* Downloads one file with libcurl, which takes proxies from the usual variables. */
 #include "fetch.h"
 
+#include "core/system/files.h"
+
 #include <curl/curl.h>
 #include <errno.h>
 #include <pthread.h>
@@ -13,6 +15,7 @@ enum {
     STALL_SECONDS = 30,
     MOST_REDIRECTS = 10,
     PAUSE_MICROSECONDS = 500000,
+    PAGE_SIZE_LIMIT = 1 << 24,
 };
 
 struct transfer {
@@ -50,6 +53,21 @@ static int hear_progress(void *payload, curl_off_t total, curl_off_t done, curl_
     return job_cancelled(transfer->job);
 }
 
+/* These are read by the curl program, OpenSSL and pip, but not by libcurl. */
+static void trust_users_certificates(CURL *curl)
+{
+    static const char *const names[] = {"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"};
+
+    for (size_t i = 0; i < COUNT(names); i++) {
+        const char *path = getenv(names[i]);
+
+        if (path && is_file(path)) {
+            curl_easy_setopt(curl, CURLOPT_CAINFO, path);
+            return;
+        }
+    }
+}
+
 static void configure(CURL *curl, struct transfer *transfer)
 {
     curl_easy_setopt(curl, CURLOPT_URL, transfer->address->secret_url);
@@ -57,6 +75,8 @@ static void configure(CURL *curl, struct transfer *transfer)
     curl_easy_setopt(curl, CURLOPT_PASSWORD, transfer->address->password);
     curl_easy_setopt(curl, CURLOPT_NETRC, (long)CURL_NETRC_OPTIONAL);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "fp8swap/" VERSION);
+    curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, ""); /* all that libcurl can decode */
+    curl_easy_setopt(curl, CURLOPT_COOKIEFILE, "");      /* kept between redirects, in memory */
     curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, (long)MOST_REDIRECTS);
@@ -100,6 +120,24 @@ static CURLcode attempt(CURL *curl, struct transfer *transfer, const char *path)
     return code;
 }
 
+/* A server may answer with a page, such as one to log in on, and call that a success. */
+static bool is_a_page(CURL *curl, const char *path)
+{
+    struct buffer start = {0};
+    const char *type = NULL;
+    long response = 0;
+
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response);
+    curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);
+    if (type && starts_with(type, "text/html"))
+        read_file(&start, path, PAGE_SIZE_LIMIT);
+
+    const char *text = buffer_text(&start);
+    bool found = response >= 300 || text[strspn(text, " \t\r\n")] == '<';
+    buffer_free(&start);
+    return found;
+}
+
 int download(const struct address *address, const char *path, struct job *job)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -111,11 +149,13 @@ int download(const struct address *address, const char *path, struct job *job)
         return fail("libcurl could not start.");
 
     configure(curl, &transfer);
+    trust_users_certificates(curl);
     CURLcode code = attempt(curl, &transfer, path);
     for (int i = 1; i < ATTEMPTS && may_pass(curl, code) && !job_cancelled(job); i++) {
         usleep((useconds_t)(i * PAUSE_MICROSECONDS));
         code = attempt(curl, &transfer, path);
     }
+    bool is_page = code == CURLE_OK && is_a_page(curl, path);
     curl_easy_cleanup(curl);
 
     if (transfer.received > FETCH_SIZE_LIMIT)
@@ -124,6 +164,10 @@ int download(const struct address *address, const char *path, struct job *job)
     if (code == CURLE_WRITE_ERROR)
         return fail("Cannot write %s. Free some space, or set XDG_CACHE_HOME to another disk.",
                     path);
+    if (is_page)
+        return fail("%s is a web page. Give the address of the raw file, or log in and fetch it "
+                    "yourself.",
+                    address->url);
     if (code != CURLE_OK)
         return fail("Cannot download %s: %s. Check the address and your connection.", address->url,
                     transfer.reason[0] ? transfer.reason : curl_easy_strerror(code));

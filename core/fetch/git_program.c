@@ -5,11 +5,6 @@
 
 #include <ctype.h>
 
-/* Credentials from the URL go by the environment, where `ps` cannot see them nor git store them. */
-static const char credential_helper[] =
-    "credential.helper=!f() { printf 'username=%s\\npassword=%s\\n' "
-    "\"$FP8SWAP_GIT_USER\" \"$FP8SWAP_GIT_PASSWORD\"; }; f";
-
 static const struct {
     const char *symptom;
     const char *advice;
@@ -65,6 +60,19 @@ static int report(const char *doing, const struct address *address, const struct
     return -1;
 }
 
+/*
+ * Credentials from the URL go by the environment, where `ps` cannot see them nor git store them.
+ * The helper is set for the URL's own server, so that a redirect cannot pass them to another.
+ */
+static char *credential_helper(const char *url)
+{
+    const char *host = strstr(url, "://") + strlen("://");
+
+    return format_text("credential.%.*s.helper=!f() { printf 'username=%%s\\npassword=%%s\\n' "
+                       "\"$FP8SWAP_GIT_USER\" \"$FP8SWAP_GIT_PASSWORD\"; }; f",
+                       (int)(host + strcspn(host, "/") - url), url);
+}
+
 /* Returns git's exit code, or -1. */
 static int git(struct buffer *log, const struct address *address, const char *const *words,
                struct job *job)
@@ -82,11 +90,12 @@ static int git(struct buffer *log, const struct address *address, const char *co
                                  user,
                                  password,
                                  NULL};
-    const char *with_credentials[] = {"-c", "credential.helper=", "-c", credential_helper};
+    char *helper = address->user ? credential_helper(address->url) : NULL;
+    const char *with_credentials[] = {"-c", "credential.helper=", "-c", helper};
     LIST(const char *) arguments = {0};
 
     list_push(&arguments, "git");
-    for (size_t i = 0; address->user && i < COUNT(with_credentials); i++)
+    for (size_t i = 0; helper && i < COUNT(with_credentials); i++)
         list_push(&arguments, with_credentials[i]);
     for (; *words; words++)
         list_push(&arguments, *words);
@@ -97,6 +106,7 @@ static int git(struct buffer *log, const struct address *address, const char *co
     int code = process_run(log, command, hear_progress, job);
 
     free(arguments.items);
+    free(helper);
     free(password);
     free(user);
     return code;

@@ -61,14 +61,55 @@ static int copy_data(struct unpacker *unpacker, int descriptor, const char *path
     }
 }
 
+static int create_file(struct unpacker *unpacker, struct archive_entry *entry, const char *path)
+{
+    mode_t mode = archive_entry_perm(entry) & S_IXUSR ? ACCESSPERMS : DEFFILEMODE;
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
+
+    if (descriptor < 0)
+        return fail("Cannot write %s: %s.", path, strerror(errno));
+
+    int status = copy_data(unpacker, descriptor, path);
+    close(descriptor);
+    return status;
+}
+
+/* A hard link becomes a copy, so that each name can be patched alone. */
+static int copy_earlier(struct unpacker *unpacker, const char *folder, const char *name,
+                        const char *path)
+{
+    char *earlier = path_join(folder, name);
+    struct buffer bytes = {0};
+    int status = 0;
+
+    if (is_file(earlier)) {
+        unpacker->bytes += stamp_of(earlier).size;
+        status = unpacker->bytes > FETCH_SIZE_LIMIT ? report_size(unpacker)
+                                                    : read_file(&bytes, earlier, FETCH_SIZE_LIMIT);
+        if (status == 0)
+            status = write_file(path, &bytes);
+    }
+
+    buffer_free(&bytes);
+    free(earlier);
+    return status;
+}
+
 static int extract(struct unpacker *unpacker, struct archive_entry *entry, const char *folder)
 {
     const char *name = archive_entry_pathname(entry);
+    const char *linked = archive_entry_hardlink(entry);
 
-    if (name && leads_outside(name))
+    if (!name)
+        return fail("%s has an entry whose name cannot be read. Unpack it yourself, and open the "
+                    "folder.",
+                    unpacker->name);
+    if (leads_outside(name) || (linked && leads_outside(linked)))
         return fail("%s has an entry, %s, that would land outside its folder. Do not trust it.",
                     unpacker->name, name);
-    if (!name || archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry))
+
+    /* macOS adds a folder of files that only its Finder reads. */
+    if ((!linked && archive_entry_filetype(entry) != AE_IFREG) || starts_with(name, "__MACOSX/"))
         return 0;
     if (unpacker->bytes + (unsigned long long)archive_entry_size(entry) > FETCH_SIZE_LIMIT)
         return report_size(unpacker);
@@ -76,16 +117,10 @@ static int extract(struct unpacker *unpacker, struct archive_entry *entry, const
     char *path = path_join(folder, name);
     char *parent = path_parent(path);
     int status = make_folders(parent);
-    mode_t mode = archive_entry_perm(entry) & S_IXUSR ? ACCESSPERMS : DEFFILEMODE;
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
 
-    if (status == 0 && descriptor < 0)
-        status = fail("Cannot write %s: %s.", path, strerror(errno));
     if (status == 0)
-        status = copy_data(unpacker, descriptor, path);
-
-    if (descriptor >= 0)
-        close(descriptor);
+        status = linked ? copy_earlier(unpacker, folder, linked, path)
+                        : create_file(unpacker, entry, path);
     free(parent);
     free(path);
     return status;
@@ -99,7 +134,7 @@ static int extract_all(struct unpacker *unpacker, const char *folder)
 
         if (result == ARCHIVE_EOF)
             return 0;
-        if (result < ARCHIVE_WARN)
+        if (result != ARCHIVE_OK && result != ARCHIVE_WARN)
             return report_damage(unpacker);
         if (count == FETCH_ENTRY_LIMIT)
             return report_size(unpacker);

@@ -4,6 +4,8 @@
 #include "core/system/git.h"
 #include "core/system/paths.h"
 
+#include <git2/sys/repository.h>
+
 struct committer {
     git_repository *repository;
     git_signature *author;
@@ -44,8 +46,11 @@ static int add_update(struct committer *committer, const char *prefix, const str
     git_oid before;
 
     int status = add_blob(&before, committer->repository, path, &change->before);
-    if (status == 0 && (git_tree_entry_bypath(&entry, committer->head_tree, path) < 0 ||
-                        !git_oid_equal(&before, git_tree_entry_id(entry))))
+    if (status == 0 && git_tree_entry_bypath(&entry, committer->head_tree, path) < 0)
+        status = fail("%s is not in the last commit. Commit it, or open its own repository if it "
+                      "lies in a submodule, or save the patch as a file.",
+                      path);
+    if (status == 0 && !git_oid_equal(&before, git_tree_entry_id(entry)))
         status = fail("%s differs from the last commit, and the branch would take those changes "
                       "along. Commit or stash them, or save the patch as a file.",
                       path);
@@ -73,23 +78,61 @@ static int check_branch(git_repository *repository, const char *name)
     return 0;
 }
 
-static int begin(struct committer *committer, const struct workspace *workspace, const char *branch)
+static int open_repository(git_repository **out, const struct workspace *workspace)
 {
-    const char *name = getenv("GIT_AUTHOR_NAME");
-    const char *email = getenv("GIT_AUTHOR_EMAIL");
-    git_oid head;
+    char *top = workspace->is_ignored ? NULL : work_tree_around(workspace->root);
+    git_index *index = NULL;
 
-    committer->repository = workspace->is_ignored ? NULL : git_repository_around(workspace->root);
-    if (!committer->repository)
-        return fail("%s is not in a git repository of yours. Save the patch as a file instead.",
+    if (!top)
+        return fail("%s is not in a git repository. Save the patch as a file instead.",
                     workspace->root);
-    if (check_branch(committer->repository, branch) < 0)
-        return -1;
 
-    if ((name && email ? git_signature_now(&committer->author, name, email)
-                       : git_signature_default(&committer->author, committer->repository)) < 0)
+    *out = open_work_tree(top);
+    free(top);
+    if (!*out)
+        return fail("libgit2 cannot open this repository: %s. Save the patch as a file instead.",
+                    git_reason());
+
+    /* The filters look for attributes in the index too, and fail on a split or sparse one. */
+    if (git_repository_index(&index, *out) < 0 && git_index_new(&index) == 0)
+        git_repository_set_index(*out, index);
+    git_index_free(index);
+    return 0;
+}
+
+/* As in git, each variable overrides its own setting. */
+static const char *identity(const git_config *config, const char *variable, const char *key)
+{
+    const char *value = getenv(variable);
+
+    if (!value && config)
+        git_config_get_string(&value, config, key);
+    return value;
+}
+
+static int sign(struct committer *committer)
+{
+    git_config *config = NULL;
+
+    git_repository_config_snapshot(&config, committer->repository);
+    const char *name = identity(config, "GIT_AUTHOR_NAME", "user.name");
+    const char *email = identity(config, "GIT_AUTHOR_EMAIL", "user.email");
+    int status = name && email ? git_signature_now(&committer->author, name, email) : -1;
+
+    git_config_free(config);
+    if (status < 0)
         return fail("git does not know who you are. Set user.name and user.email with `git config "
                     "--global`.");
+    return 0;
+}
+
+static int begin(struct committer *committer, const struct workspace *workspace, const char *branch)
+{
+    git_oid head;
+
+    if (open_repository(&committer->repository, workspace) < 0 ||
+        check_branch(committer->repository, branch) < 0 || sign(committer) < 0)
+        return -1;
 
     if (git_reference_name_to_id(&head, committer->repository, "HEAD") < 0)
         return fail("The repository has no commit yet. Commit your files first.");

@@ -73,20 +73,19 @@ static void widen_root(char **root, const text_list *paths)
     }
 }
 
+/* git applies a patch only if its paths start at the top, whether libgit2 reads that or not. */
 static void find_repository(struct workspace *workspace)
 {
-    git_repository *repository = git_repository_around(workspace->root);
+    char *top = work_tree_around(workspace->root);
+    git_repository *repository = top ? open_work_tree(top) : NULL;
+    const char *prefix = top ? path_within(workspace->root, top) : "";
     git_reference *head = NULL;
-    const char *prefix = NULL;
-    char *top = repository ? path_absolute(git_repository_workdir(repository)) : NULL;
 
-    if (top)
-        prefix = path_within(workspace->root, top);
+    workspace->is_ignored = *prefix && (repository ? is_ignored_by_git(repository, prefix, true)
+                                                   : is_installed(workspace->root));
+    workspace->patch_prefix = copy_text(workspace->is_ignored ? "" : prefix);
 
-    workspace->is_ignored = prefix && *prefix && is_ignored_by_git(repository, prefix, true);
-    workspace->patch_prefix = copy_text(prefix && !workspace->is_ignored ? prefix : "");
-
-    if (prefix && !workspace->is_ignored && git_repository_head(&head, repository) == 0)
+    if (repository && !workspace->is_ignored && git_repository_head(&head, repository) == 0)
         workspace->branch = git_reference_is_branch(head)
                                 ? copy_text(git_reference_shorthand(head))
                                 : copy_bytes(git_oid_tostr_s(git_reference_target(head)), 7);

@@ -8,8 +8,9 @@
 
 struct walker {
     const char *root;
-    git_repository *repository; /* whose ignore rules apply, or NULL */
-    char *top;                  /* of its work tree */
+    char *top;                  /* of the work tree, or NULL */
+    git_repository *repository; /* its rules; NULL if unreadable, as it may track what they name */
+    struct job *job;
     found_list *found;
     text_list folders; /* still to be read */
 };
@@ -23,46 +24,31 @@ bool is_installed(const char *path)
     return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/");
 }
 
-bool is_ignored_by_git(git_repository *repository, const char *path, bool is_a_folder)
-{
-    char *name = format_text("%s%s", path, is_a_folder ? "/" : "");
-    git_index *index = NULL;
-    int ignored = 0;
-
-    git_ignore_path_is_ignored(&ignored, repository, name);
-    if (ignored && git_repository_index(&index, repository) == 0)
-        ignored = is_a_folder ? git_index_find_prefix(NULL, index, name) < 0
-                              : !git_index_get_bypath(index, name, 0);
-
-    git_index_free(index);
-    free(name);
-    return ignored;
-}
-
 /* A folder outside any repository can have a .gitignore too. An empty repository reads it. */
 static void borrow_repository(struct walker *walker)
 {
     char *path = user_path(PLACE_CACHE, "empty.git");
 
+    git_ready();
     if (git_repository_open_bare(&walker->repository, path) < 0)
         git_repository_init(&walker->repository, path, true);
 
-    if (walker->repository && git_repository_set_workdir(walker->repository, walker->root, 0) == 0)
-        walker->top = copy_text(walker->root);
+    if (walker->repository)
+        git_repository_set_workdir(walker->repository, walker->root, 0);
+    walker->top = copy_text(walker->root);
     free(path);
 }
 
 static void find_rules(struct walker *walker)
 {
-    walker->repository = git_repository_around(walker->root);
+    walker->top = work_tree_around(walker->root);
+    walker->repository = walker->top ? open_work_tree(walker->top) : NULL;
     if (!walker->repository)
         return;
 
-    walker->top = path_absolute(git_repository_workdir(walker->repository));
-    const char *inside = path_within(walker->root, walker->top);
-
     /* Whoever opens an ignored folder, such as an installed package, wants to see it. */
-    if (!inside || (*inside && is_ignored_by_git(walker->repository, inside, true))) {
+    const char *inside = path_within(walker->root, walker->top);
+    if (*inside && is_ignored_by_git(walker->repository, inside, true)) {
         git_repository_free(walker->repository);
         walker->repository = NULL;
         replace_text(&walker->top, NULL);
@@ -71,7 +57,7 @@ static void find_rules(struct walker *walker)
 
 static bool is_ignored(const struct walker *walker, const char *path, bool is_a_folder)
 {
-    return walker->top &&
+    return walker->repository &&
            is_ignored_by_git(walker->repository, path_within(path, walker->top), is_a_folder);
 }
 
@@ -116,7 +102,13 @@ static int read_folder(struct walker *walker, const char *folder)
         add_file(walker->found, folder, last_error());
     }
 
-    if (!walker->repository && text_list_has(&names, ".gitignore"))
+    /* A repository within, such as a submodule, has rules of its own. */
+    if (text_list_has(&names, ".git") && !same_text(folder, walker->root)) {
+        text_list_free(&names);
+        return walk(walker->found, folder, walker->job);
+    }
+
+    if (!walker->top && text_list_has(&names, ".gitignore"))
         borrow_repository(walker);
 
     each_item (name, &names) {
@@ -131,7 +123,7 @@ static int read_folder(struct walker *walker, const char *folder)
 
 int walk(found_list *out, const char *path, struct job *job)
 {
-    struct walker walker = {.root = path, .found = out};
+    struct walker walker = {.root = path, .job = job, .found = out};
     int status = 0;
 
     if (!is_folder(path)) {

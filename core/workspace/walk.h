@@ -4,8 +4,6 @@
 
 #include "core/job.h"
 
-struct git_repository;
-
 struct found_file {
     char *path;    /* absolute */
     char *problem; /* why it cannot be scanned, or NULL */
@@ -20,9 +18,6 @@ typedef LIST(struct found_file) found_list;
 int walk(found_list *out, const char *path, struct job *job);
 
 void found_list_free(found_list *list);
-
-/* Whether git ignores a path, given from the top of the work tree, and tracks nothing in it. */
-bool is_ignored_by_git(struct git_repository *repository, const char *path, bool is_a_folder);
 
 /* Whether a path lies in site-packages or its like. */
 bool is_installed(const char *path);

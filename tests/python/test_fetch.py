@@ -79,6 +79,24 @@ def test_a_clone_is_shallow_reused_and_updated(web, repository, cache):
 def test_without_the_git_program_libgit2_clones_alone(web, repository):
     url = f"http://tester:{PASSWORD}@{web.host}/private/net.git"
     assert "c @ d" in fp8swap("scan", url, env={"PATH": "/nowhere"}).out
+    assert "a @ b" in fp8swap("scan", url + "#v1", env={"PATH": "/nowhere"}).out
+
+
+def test_a_local_repository_that_libgit2_cannot_read_is_cloned_by_git(tmp_path):
+    git(tmp_path, "init", "--object-format=sha256", "new")
+    commit(tmp_path / "new", "a @ b")
+    assert texts((tmp_path / "new").as_uri()) == ["a @ b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "env"), [("net.git", None), ("net.git", {"PATH": "/nowhere"}), ("one.py", None)]
+)
+def test_a_redirect_takes_no_credentials_to_another_server(name, env, web, repository):
+    with web_server(web.folder) as other:
+        web.other = other.host.replace("127.0.0.1", "localhost")
+        fp8swap("scan", f"http://tester:{PASSWORD}@{web.host}/elsewhere/{name}", env=env, status=1)
+        assert web.requests
+        assert not any(other.credentials)
 
 
 def test_credentials_in_a_url_work_and_are_never_shown_or_stored(web, repository, cache, tmp_path):
@@ -141,6 +159,30 @@ def test_archives_wheels_and_single_files(name, path, web, files):
         assert [site["path"] for site in scan(target)] == [path]
 
 
+def test_hard_links_are_unpacked_and_the_finders_folder_is_not(tmp_path):
+    with tarfile.open(tmp_path / "net.tar", "w") as archive:
+        add_to_tar(archive, "net/a.py")
+        add_to_tar(archive, "net/b.py", b"", type=tarfile.LNKTYPE, linkname="net/a.py")
+        add_to_tar(archive, "__MACOSX/net/._a.py")
+    assert [site["path"] for site in scan(tmp_path / "net.tar")] == ["a.py", "b.py"]
+
+
+@pytest.mark.parametrize("mode", ["gzip", "cookie"])
+def test_servers_that_compress_or_want_a_cookie(mode, web, files):
+    assert texts(f"http://{web.host}/{mode}/one.py") == ["a @ b"]
+
+
+@pytest.mark.parametrize("variable", ["CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
+def test_a_companys_own_certificate_is_trusted(variable, web, files, cache, tmp_path, monkeypatch):
+    for name in ("CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"):
+        monkeypatch.delenv(name, raising=False)
+
+    with web_server(web.folder, tmp_path / "own.pem") as secure:
+        assert_fails_cleanly(cache, f"https://{secure.host}/plain/one.py", "certificate")
+        monkeypatch.setenv(variable, str(tmp_path / "own.pem"))
+        assert texts(f"https://{secure.host}/plain/one.py") == ["a @ b"]
+
+
 def test_a_passing_fault_is_retried(web, files):
     assert texts(f"http://{web.host}/flaky/one.py") == ["a @ b"]
     assert len(web.requests) == 2
@@ -157,6 +199,7 @@ def test_a_proxy_is_used(web, files):
     ("path", "message"),
     [
         ("plain/missing.zip", "404"),
+        ("page/one.py", "is a web page"),
         ("plain/missing.git", "Cannot clone"),
         ("cut/net-1.tar.gz", "Cannot download"),
         ("cut/net.git", "Cannot clone"),
@@ -190,6 +233,10 @@ def test_nothing_is_unpacked_outside_its_folder(tmp_path, cache):
             add_to_tar(archive, name)
         assert_fails_cleanly(cache, tmp_path / "bad.tar", "outside its folder")
 
+    with tarfile.open(tmp_path / "bad.tar", "w") as archive:
+        add_to_tar(archive, "a.py", b"", type=tarfile.LNKTYPE, linkname="../a.py")
+    assert_fails_cleanly(cache, tmp_path / "bad.tar", "outside its folder")
+
     with tarfile.open(tmp_path / "link.tar", "w") as archive:
         add_to_tar(archive, "link", b"", type=tarfile.SYMTYPE, linkname=str(outside))
         add_to_tar(archive, "link/a.py")
@@ -204,3 +251,10 @@ def test_an_archive_past_the_limit_or_damaged_is_refused(tmp_path, cache):
 
     assert_fails_cleanly(cache, tmp_path / "huge.tar", "more than 4 GiB")
     assert_fails_cleanly(cache, tmp_path / "page.zip", "Cannot unpack")
+
+    with tarfile.open(tmp_path / "two.tar", "w") as archive:
+        add_to_tar(archive, "a.py")
+        add_to_tar(archive, "b.py")
+    damaged = (tmp_path / "two.tar").read_bytes().replace(b"b.py", b"c.py")
+    write_tree(tmp_path, {"two.tar": damaged})
+    assert_fails_cleanly(cache, tmp_path / "two.tar", "Cannot unpack")

@@ -93,6 +93,46 @@ def test_a_branch_leaves_head_index_and_work_tree_alone(project):
     assert "fp8swap.swap(nn.Linear" in git(project, "show", "fp8:model.py")
 
 
+@pytest.mark.parametrize(
+    ("steps", "has_branches"),
+    [
+        ("init; add .; commit -m Add; update-index --split-index", True),
+        ("init; add .; commit -m Add; sparse-checkout set --sparse-index src", True),
+        (
+            "init; add .; commit -m Add; config core.repositoryFormatVersion 1; "
+            "config extensions.worktreeConfig true",
+            True,
+        ),
+        ("init --object-format=sha256; add .; commit -m Add", False),
+    ],
+)
+def test_repositories_in_gits_newer_formats(steps, has_branches, tmp_path):
+    files = {"src/a.py": SITE, "other/b.py": SITE, ".gitattributes": "*.py text\n"}
+    top = write_tree(tmp_path / "top", files)
+    for step in steps.split(";"):
+        git(top, *step.split())
+
+    done = fp8swap("patch", top / "src", "--branch", "fp8", status=0 if has_branches else 1)
+    if has_branches:
+        assert git(top, "diff", "--name-only", "HEAD", "fp8") == "src/a.py"
+    else:
+        assert "cannot open this repository" in done.err
+
+    fp8swap("patch", top / "src", "-o", tmp_path / "out.patch")
+    git(top / "src", "apply", tmp_path / "out.patch")
+    assert "fp8swap.matmul" in (top / "src/a.py").read_text()
+
+
+def test_a_branchs_author_is_found_as_git_finds_it(project, monkeypatch):
+    git(commit_all(project), "config", "user.name", "from the settings")
+    monkeypatch.delenv("GIT_AUTHOR_NAME")
+    fp8swap("patch", project, "--branch", "fp8")
+    assert (
+        git(project, "log", "-1", "--format=%an %ae", "fp8")
+        == "from the settings tests@example.org"
+    )
+
+
 def test_a_branch_stores_line_ends_as_the_repository_wants(tmp_path):
     write_tree(tmp_path, {".gitattributes": "*.py text eol=crlf\n", "a.py": b"y = a @ b\r\n"})
     fp8swap("patch", commit_all(tmp_path), "--branch", "fp8")
@@ -110,6 +150,8 @@ def test_a_branch_is_refused_with_the_reason(project):
     commit_all(project)
     assert "exists already" in refusal("main")
     assert "not a valid name" in refusal("a..b")
+    write_tree(project, {"new.py": SITE})
+    assert "new.py is not in the last commit" in refusal("fp8")
     (project / "model.py").write_text(MODEL + "# edited\n")
     assert "differs from the last commit" in refusal("fp8")
 

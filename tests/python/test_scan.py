@@ -60,6 +60,18 @@ def test_a_tracked_file_counts_though_it_is_ignored(tmp_path):
     git(tmp_path, "add", "--force", "models/a.py")
     assert paths(tmp_path) == ["models/a.py"]
 
+    git(tmp_path, "commit", "--message=Add a model")
+    git(tmp_path, "update-index", "--split-index")
+    assert paths(tmp_path) == ["models/a.py"]
+
+
+def test_a_submodule_follows_its_own_rules(tmp_path):
+    inner = {".gitignore": "made.py\n", "models/a.py": SITE, "made.py": SITE}
+    commit_all(write_tree(tmp_path / "lib", inner))
+    commit_all(tmp_path)
+    write_tree(tmp_path, {".gitignore": "models/\nlib/\n"})
+    assert paths(tmp_path) == ["lib/models/a.py"]
+
 
 def test_the_index_notices_changes_and_survives_damage(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
