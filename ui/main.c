@@ -19,6 +19,15 @@ static enum exit_code (*const commands[COMMAND_COUNT])(const struct options *) =
     [COMMAND_LAB] = lab_command,          [COMMAND_DOCTOR] = doctor_command,
 };
 
+static enum exit_code carry_out(struct options *options)
+{
+    char *python = options->command == COMMAND_WORKBENCH ? workbench_python() : NULL;
+    int status = options_locate(options, python);
+
+    free(python);
+    return status < 0 ? failure() : commands[options->command](options);
+}
+
 int main(int count, char **arguments)
 {
     struct options options;
@@ -44,7 +53,7 @@ int main(int count, char **arguments)
     } else if (options.version) {
         print("fp8swap %s\n", VERSION);
     } else {
-        code = options_locate(&options) < 0 ? failure() : commands[options.command](&options);
+        code = carry_out(&options);
     }
 
     options_free(&options);

@@ -61,6 +61,14 @@ def tile_size(request, monkeypatch):
     monkeypatch.setattr(problem, "TILE_SIZES", {"cpu": request.param, "gpu": request.param})
 
 
+def test_a_causal_bias_is_the_mask_that_it_stands_for():
+    bias = pytest.importorskip("torch.nn.attention.bias")
+    q, k = torch.randn(1, 2, 4, 8), torch.randn(1, 2, 9, 8)
+    mask = torch.ones(4, 9, dtype=torch.bool).tril(9 - 4)
+    attend = emulated("e4m3")
+    assert torch.equal(attend(q, k, k, bias.causal_lower_right(4, 9)), attend(q, k, k, mask))
+
+
 def test_with_no_format_it_is_pytorchs(device):
     tensors = torch.randn(3, 2, 2, 9, 8, device=device)
     got, _ = with_gradients(emulated("a=e4m3"), tensors)

@@ -11,8 +11,10 @@ import pytest
 import torch
 
 import fp8swap as ops
+from fp8swap.worker import watching
 from fp8swap.worker.comparison import compare
 from fp8swap.worker.flops import FlopMeter
+from fp8swap.worker.orders import Orders
 from fp8swap.worker.outputs import collect
 from support import CASES, fp8swap, run, write_tree
 
@@ -183,3 +185,36 @@ def test_the_flops_of_grouped_queries_are_counted(device):
     with FlopMeter() as meter:
         torch.nn.functional.scaled_dot_product_attention(q, k, k, enable_gqa=True)
     assert meter.total == 2 * (2 * 8 * 16 * 16 * 64)
+
+
+def flex(x):
+    attention = pytest.importorskip("torch.nn.attention.flex_attention")
+    return attention.flex_attention(*[x[None, None]] * 3)
+
+
+def jagged(x):
+    rows = torch.nested.nested_tensor([x, x[:3]], layout=torch.jagged)
+    return torch.nn.functional.linear(rows, x)
+
+
+def whole_graph(x):
+    return torch.compile(lambda y: y @ y, backend="eager", fullgraph=True)(x)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize(
+    ("function", "rows"),
+    [
+        (lambda x: torch.nn.GRU(16, 16, device=x.device)(x), 6 * 16),
+        (lambda x: torch.nn.LSTM(16, 16, device=x.device)(x), 8 * 16),
+        (lambda x: torch.linalg.multi_dot([x, x, x]), 2 * 16),
+        (flex, 2 * 16),
+        (jagged, 16 + 3),
+        (whole_graph, 16),
+    ],
+)
+def test_flops_are_counted_however_a_product_is_reached(function, rows, mode, device):
+    with mode(), watching.following(Orders(meters=True)):
+        function(torch.randn(16, 16, device=device))
+    assert watching.findings().flops == 2 * rows * 16 * 16

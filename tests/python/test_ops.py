@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.autograd import forward_ad
 from torch.nn import functional as F
 
 import fp8swap
@@ -142,6 +143,32 @@ def test_function_transforms():
     assert torch.equal(torch.func.jvp(quantize, (x,), (2 * x,))[1], 2 * x)
     assert torch.equal(torch.vmap(quantize)(x), rows(x))
     close(torch.func.grad(lambda t: quantize(t).square().sum())(x), 2 * quantize(x))
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop", "ignore::FutureWarning")
+def test_derivatives_of_a_layer_whose_weight_is_not_transformed():
+    layer, x = swap(nn.Linear)(8, 4), torch.randn(8)
+    weight = quantize(layer.weight)
+    close(torch.func.jacrev(layer)(x), weight)
+    close(torch.func.jacfwd(layer)(x), weight)
+
+    with torch.no_grad(), forward_ad.dual_level():
+        close(forward_ad.unpack_dual(layer(forward_ad.make_dual(x, x))).tangent, weight @ x)
+
+
+def test_a_tensor_whose_memory_was_freed_is_refused():
+    x = torch.ones(4, 4)
+    x.untyped_storage().resize_(0)
+    with pytest.raises(RuntimeError, match="has no memory"):
+        quantize(x)
+
+
+@pytest.mark.parametrize("recipe", ["e4m3", "e4m3,accum=hopper"])
+def test_out_dtype_is_followed(recipe, gpu):
+    if not hasattr(torch.ops.aten.mm, "dtype"):
+        pytest.skip("needs PyTorch 2.8")
+    x = torch.ones(32, 32, dtype=torch.bfloat16, device=gpu)
+    close(swap(torch.mm, recipe)(x, x, out_dtype=torch.float32), x.float() * 32)
 
 
 LAYERS = [

@@ -28,6 +28,25 @@ def test_each_backward_product_casts_along_its_own_sum(device):
     torch.testing.assert_close(dw, cast(dy, "e5m2", 0).T @ cast(x, "e4m3", 0))
 
 
+def test_a_gradient_penalty_has_a_gradient():
+    def penalty(product, x):
+        (dx,) = torch.autograd.grad(product(x, weight).square().sum(), x, create_graph=True)
+        return dx.square().sum()
+
+    x, weight = torch.randn(6, 16, requires_grad=True), torch.randn(4, 16)
+    got, want = (
+        torch.autograd.grad(penalty(product, x), x)[0]
+        for product in (swap(F.linear, "tf32,grad=tf32"), F.linear)
+    )
+    assert (got - want).norm() < 0.01 * want.norm()
+
+
+def test_a_gradient_that_is_zeros_without_memory(device):
+    x = torch.randn(4, 4, device=device, requires_grad=True)
+    fp8swap.matmul(x, x, "e4m3,grad=e5m2").sgn().sum().backward()
+    assert torch.equal(x.grad, torch.zeros_like(x))
+
+
 FORMS = {
     "broadcast": (torch.matmul, [(2, 1, 4, 8), (3, 8, 16)]),
     "vector": (torch.matmul, [(3, 4, 8), (8,)]),

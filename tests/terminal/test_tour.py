@@ -12,6 +12,7 @@ def test_the_tour_can_be_followed_to_its_end(workbench, trained_demo):
     screen.expect("model warm", seconds=120)
     step(1, "/", "kind:matmul", ENTER, " ", "/", "\x05\x15", ENTER)
     step(2, "d")
+    screen.expect("fp8swap.matmul(")
     step(3, "r")
     step(4, "1", "a")
     step(5, "f", "e2m1", ENTER, "r")

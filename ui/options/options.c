@@ -221,7 +221,7 @@ int options_parse(struct options *out, int count, char **arguments)
     return 0;
 }
 
-int options_locate(struct options *options)
+int options_locate(struct options *options, const char *usual_python)
 {
     const struct harness *harness = &options->harness;
 
@@ -230,7 +230,7 @@ int options_locate(struct options *options)
     if (!harness->model || options->request.targets.count)
         return 0;
 
-    char *python = python_choose(options->run.python, NULL);
+    char *python = python_choose(options->run.python ? options->run.python : usual_python, NULL);
     char *folder = python_find_package(python, "transformers");
 
     if (folder)

@@ -75,7 +75,7 @@ int options_parse(struct options *out, int count, char **arguments);
 void options_free(struct options *options);
 
 /* Finds what takes a moment to find: for --hf with no TARGET, the installed transformers. */
-int options_locate(struct options *options);
+int options_locate(struct options *options, const char *usual_python);
 
 /* Whether a --select asks what sites did in the baseline run. */
 bool options_need_trace(const struct options *options);

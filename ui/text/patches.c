@@ -26,7 +26,8 @@ void describe_next_steps(struct buffer *out, const struct workspace *workspace, 
     }
 
     if (style == STYLE_FP8SWAP) {
-        buffer_add_text(out, "\nPatched code imports fp8swap: export PYTHONPATH=");
+        buffer_add_text(
+            out, "\nPatched code imports fp8swap. If your Python lacks it: export PYTHONPATH=");
         add_shell_word(out, package);
     }
     free(package);

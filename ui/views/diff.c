@@ -78,7 +78,7 @@ static void update(struct app *app)
 {
     const struct plan *plan = app->session.plan;
 
-    if (is_busy(app, TASK_DIFF) || !app->session.autosave ||
+    if (is_busy(app, TASK_DIFF) || !app->session.is_scanned ||
         (app->diff.is_built && app->diff.generation == plan->generation))
         return;
 

@@ -77,8 +77,11 @@ static void draw_line(struct app *app, struct area area, size_t index)
 
 static void draw_emptiness(const struct app *app, struct area area)
 {
-    const char *text =
-        "The patch is empty. Go back to the sites with Esc, and switch some on with space.";
+    char *advice =
+        format_text("The patch is empty. Go back to the sites with %s, and switch some on "
+                    "with %s.",
+                    key_of(app, ACTION_BACK), key_of(app, ACTION_TOGGLE));
+    const char *text = advice;
 
     if (app->diff.error)
         text = app->diff.error;
@@ -91,6 +94,7 @@ static void draw_emptiness(const struct app *app, struct area area)
     take_top(&area, 1);
     take_left(&area, 2);
     draw_wrapped(area, app->diff.error ? ROLE_ERROR : ROLE_DIM, text, 0);
+    free(advice);
 }
 
 void draw_diff(struct app *app, struct area area)

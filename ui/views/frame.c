@@ -209,7 +209,7 @@ void draw_frame(struct app *app)
     struct area screen = draw_begin();
 
     if (screen.width < LEAST_WIDTH || screen.height < LEAST_HEIGHT) {
-        draw_wrapped(screen, ROLE_TEXT, "Too small. Enlarge the window; q quits.", 0);
+        draw_wrapped(screen, ROLE_TEXT, "Too small. Enlarge the window.", 0);
         draw_end(NULL);
         return;
     }

@@ -170,30 +170,40 @@ static void draw_heading(const struct app *app, struct area line)
     buffer_free(&title);
 }
 
-static void draw_emptiness(const struct app *app, struct area area)
+static char *explain_emptiness(const struct app *app)
 {
     const struct workspace *workspace = app->session.workspace;
-    const char *text = "No site matches the filter. Esc drops it.";
+    const char *open = key_of(app, ACTION_START);
+    const char *back = key_of(app, ACTION_BACK);
 
     if (is_busy(app, TASK_OPEN))
-        text = "Scanning...";
-    else if (!workspace->files.count)
-        text = "There are no Python files here. Press o to open other code.";
-    else if (!workspace->site_count)
-        text = "This code has no products, adds, linear layers or attention. Press o to open other "
-               "code.";
-    else if (!app->sites.filter_text)
-        text = "No site here is likely to see floating tensors. The filter status:any shows the "
-               "others.";
-    else if (filter_needs_trace(app->sites.filter) && !app->session.trace &&
-             is_busy(app, TASK_MODEL))
-        text = "The sites that the model runs will be listed once it has run.";
-    else if (filter_needs_trace(app->sites.filter) && !app->session.trace)
-        text = "Nothing has run yet. Press r first, or Esc to drop the filter.";
+        return copy_text("Scanning...");
+    if (!workspace->files.count)
+        return format_text("There are no Python files here. Press %s to open other code.", open);
+    if (!workspace->site_count)
+        return format_text(
+            "This code has no products, adds, linear layers or attention. Press %s to "
+            "open other code.",
+            open);
+    if (!app->sites.filter_text)
+        return copy_text("No site here is likely to see floating tensors. The filter status:any "
+                         "shows the others.");
+    if (!filter_needs_trace(app->sites.filter) || app->session.trace)
+        return format_text("No site matches the filter. Press %s to drop it.", back);
+    if (is_busy(app, TASK_MODEL))
+        return copy_text("The sites that the model runs will be listed once it has run.");
+    return format_text("Nothing has run yet. Press %s first, or %s to drop the filter.",
+                       key_of(app, ACTION_RUN), back);
+}
+
+static void draw_emptiness(const struct app *app, struct area area)
+{
+    char *text = explain_emptiness(app);
 
     take_top(&area, 1);
     take_left(&area, 2);
     draw_wrapped(area, ROLE_DIM, text, 0);
+    free(text);
 }
 
 static void draw_list(struct app *app, struct area area)

@@ -63,8 +63,12 @@ static void draw(struct app *app, struct area area)
     take_left(&area, margin);
     area.width -= margin;
     if (is_busy(app, TASK_OPEN)) {
+        char *text = format_text("Opening the code. None of it is run. Press %s to cancel.",
+                                 key_of(app, ACTION_CANCEL));
+
         take_top(&area, area.height / 3);
-        draw_wrapped(area, ROLE_DIM, "Opening the code. None of it is run. Esc cancels.", 0);
+        draw_wrapped(area, ROLE_DIM, text, 0);
+        free(text);
         return;
     }
 

@@ -40,11 +40,11 @@ void say_all(struct app *app, text_list *notices)
 
 const char *key_of(const struct app *app, enum action action)
 {
-    static struct buffer name;
+    static struct buffer names[ACTION_COUNT];
 
-    buffer_truncate(&name, 0);
-    keymap_describe(&name, &app->settings.keymap, action, 1);
-    return buffer_text(&name);
+    buffer_truncate(&names[action], 0);
+    keymap_describe(&names[action], &app->settings.keymap, action, 1);
+    return buffer_text(&names[action]);
 }
 
 void task_start(struct app *app, enum task_kind kind, job_work *work, void *argument,

@@ -35,13 +35,14 @@ struct task {
 struct session {
     struct workspace *workspace;
     struct plan *plan;
-    struct autosave *autosave; /* NULL until the scan is complete */
+    struct autosave *autosave; /* NULL until the scan is complete, and in the tour */
     struct runner *runner;
     struct trace *trace;
     const struct result_site **measured; /* by site, from the last run with it on; or NULL */
     struct ranking *ranking;
     char *device_name;
     char *first_metric;
+    bool is_scanned;
     bool is_warm;
 };
 

@@ -175,6 +175,19 @@ static void tear_down(struct app *app)
     free(app->theme.name);
 }
 
+char *workbench_python(void)
+{
+    struct settings settings = {0};
+    text_list notices = {0};
+
+    settings_load(&settings, &notices);
+    char *python = copy_text(settings.python);
+
+    settings_free(&settings);
+    text_list_free(&notices);
+    return python;
+}
+
 enum exit_code workbench_main(const struct options *options)
 {
     struct app app = {

@@ -61,6 +61,14 @@ void follow_scan(struct app *app)
         show_new_code(app, opening);
 }
 
+/* The tour neither reads nor overwrites the user's own plan for the demo. */
+static void finish_scan(struct app *app, text_list *notices, bool restores)
+{
+    app->session.is_scanned = true;
+    if (!app->tour.is_on)
+        app->session.autosave = autosave_open(notices, app->session.plan, restores);
+}
+
 static void complete_new_code(struct app *app, struct opening *opening, text_list *notices)
 {
     const struct options *options = app->options;
@@ -75,7 +83,7 @@ static void complete_new_code(struct app *app, struct opening *opening, text_lis
     /* The saved plan is restored even if options replace it, so that undo brings it back. */
     struct plan *plan = app->session.plan;
     app->tour.is_on &= is_launch;
-    app->session.autosave = app->tour.is_on ? NULL : autosave_open(notices, plan, true);
+    finish_scan(app, notices, true);
     plan_settle(plan);
     if (!is_launch)
         return;
@@ -99,8 +107,7 @@ static void complete_rescan(struct app *app, struct opening *opening, text_list 
     plan_carry_over(notices, app->session.plan, earlier.plan);
     plan_settle(app->session.plan);
 
-    app->session.autosave =
-        app->tour.is_on ? NULL : autosave_open(notices, app->session.plan, false);
+    finish_scan(app, notices, false);
     free_session(earlier);
 }
 

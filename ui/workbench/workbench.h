@@ -5,4 +5,7 @@
 
 enum exit_code workbench_main(const struct options *options);
 
+/* The Python that its settings name, or NULL. The caller frees it. */
+char *workbench_python(void);
+
 #endif

@@ -173,6 +173,9 @@ int fp8emu_cast_run(const fp8emu_cast *cast, const void *input, void *output, vo
 
     if (layout_count(&cast->shape.layout) == 0)
         return 0;
+    if (!input || !output)
+        return emu_fail(
+            "The tensor has no memory. If it is sharded or offloaded, gather it first.");
     if (!call.scales && (storage_is_code(cast->spec.input) || storage_is_code(cast->spec.output)))
         return emu_fail("Encoding and decoding need `scales` among the extras.");
     if (cast->device != FP8EMU_CPU)

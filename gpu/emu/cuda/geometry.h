@@ -17,6 +17,7 @@ enum {
     HELD = 32,
     PACKET_BYTES = 16,
     RESIDENT_THREADS = 1024, /* on a multiprocessor, which leaves 64 registers to each */
+    COUNTING_THREADS = 768,  /* the same, where statistics need more registers */
     MOST_PARTIALS = 1024,
 
     PRODUCT_TILE = 64, /* the side of the output that a block of threads computes */
@@ -41,6 +42,7 @@ struct tiling {
     unsigned across; /* tiles, in a sheet */
     unsigned down;
     unsigned count;    /* in all sheets */
+    unsigned groups;   /* of as many tiles as a block of threads holds */
     unsigned resident; /* blocks of threads that the GPU runs at once */
     unsigned partial_count;
     float *partials; /* the tensor's amax is the greatest of these */

@@ -138,6 +138,8 @@ static int count_tiles(struct tiling *tiling, const struct layout *layout,
     tiling->across = (unsigned)across;
     tiling->down = (unsigned)down;
     tiling->count = (unsigned)(across * down * layout->sheets);
+    tiling->groups =
+        (unsigned)divide_up(tiling->count, geometry->threads / (geometry->across * geometry->down));
     return 0;
 }
 
@@ -171,8 +173,7 @@ int cuda_cast(const fp8emu_cast *cast, const struct cast_call *call, const float
     if (!module || count_tiles(&tiling, &cast->shape.layout, &geometry) < 0)
         return -1;
 
-    long long blocks =
-        divide_up(tiling.count, geometry.threads / (geometry.across * geometry.down));
+    long long blocks = tiling.groups;
     tiling.resident = module->multiprocessors * RESIDENT_THREADS / geometry.threads;
 
     if (geometry.spills || (cast->spec.needs_tensor_amax && !amax)) {
@@ -192,6 +193,9 @@ int cuda_cast(const fp8emu_cast *cast, const struct cast_call *call, const float
         tiling.partials = (float *)amax;
         tiling.partial_count = 1;
     }
+    if (geometry.counts)
+        blocks = smaller(blocks,
+                         module->multiprocessors * divide_up(COUNTING_THREADS, geometry.threads));
     return module_launch(module, KERNEL_CAST, blocks, geometry.threads, arguments, stream);
 }
 

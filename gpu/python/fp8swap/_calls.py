@@ -42,13 +42,8 @@ def operands(callee: Any, args: Arguments, kwargs: Keywords) -> list[Tensor]:
     return FORMS[callee].operands(args, kwargs) if is_known(callee) else []
 
 
-def names_paths(recipe: str) -> bool:
-    return bool(setting(recipe, "skip", 0) or setting(recipe, "only", 0))
-
-
 @torch._disable_dynamo  # unlike torch.compiler.disable, this does not import the compiler
-def applies_in(module: Any, recipe: str) -> str:
-    """The recipe as it stands in a module, or for None in the one that runs: itself, or "none"."""
+def _follow_paths(recipe: str, module: Any) -> str:
     path = current_path() if module is None else path_of(module)
     if path is None:
         raise RuntimeError(
@@ -60,6 +55,12 @@ def applies_in(module: Any, recipe: str) -> str:
         if parse(recipe).applies(path)
         else "none"
     )
+
+
+def as_it_stands(recipe: str, module: Any = None) -> str:
+    """The recipe in a module, by default the one that runs: itself, or "none" if it skips that."""
+    names_paths = setting(recipe, "skip", 0) or setting(recipe, "only", 0)
+    return _follow_paths(recipe, module) if names_paths else recipe
 
 
 class StandIn:
@@ -76,10 +77,10 @@ def unwrap(args: Arguments) -> Arguments:
 
 
 def emulate(callee: Any, recipe: str, /, *args: Any, **kwargs: Any) -> Any:
-    if operands(callee, args, kwargs):
-        if names_paths(recipe) and applies_in(None, recipe) == "none":
+    if found := operands(callee, args, kwargs):
+        if as_it_stands(recipe) == "none":
             return callee(*args, **kwargs)
-        return FORMS[callee].run(callee, recipe, args, kwargs)
+        return FORMS[callee].run(callee, recipe, found, args, kwargs)
 
     for arg in args[:2]:
         if isinstance(arg, StandIn):

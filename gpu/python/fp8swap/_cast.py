@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ._launch import DTYPES, Kind, cast_values
 from ._native import Operation
-from ._opaque import constant, is_plain, is_wrapped
+from ._opaque import constant, is_plain, is_transformed
 from ._recipe import parse
 
 # Rounding passes a derivative straight through, so only a rotation left in place acts on it.
@@ -105,7 +105,7 @@ def cast(
             if x.requires_grad and torch.is_grad_enabled():
                 return _StraightThrough.apply(x, recipe, role, operation, axis)
             return cast_values(x, Kind(recipe, role, operation, axis))
-        if is_wrapped(x):
+        if is_transformed():
             return _Transformable.apply(x, recipe, role, operation, axis)
     return _cast_op(x, recipe, role, operation, axis)
 

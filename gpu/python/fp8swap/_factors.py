@@ -1,5 +1,6 @@
 """Factors made ready for a product, and the product itself under each accumulator."""
 
+import functools
 from ctypes import byref
 from dataclasses import dataclass, replace
 
@@ -55,10 +56,20 @@ def prepare(
     return Factor(*encode(x, kind._replace(operation=Operation.ENCODE), piece), recipe, role)
 
 
+@functools.cache
+def _widens(device: torch.device) -> bool:
+    """From PyTorch 2.8 and sm_80 on, tensor cores give an f32 result for 16-bit factors."""
+    is_offered = (
+        device.type == "cuda" and not torch.version.hip and hasattr(torch.ops.aten.bmm, "dtype")
+    )
+    return is_offered and torch.cuda.get_device_capability(device) >= (8, 0)
+
+
 def wide_product(a: Tensor, b: Tensor) -> Tensor:
-    """`bmm` with an f32 result. From PyTorch 2.8 on, tensor cores give one for 16-bit factors."""
-    if a.is_cuda and a.dtype == b.dtype != torch.float32 and hasattr(torch.ops.aten.bmm, "dtype"):
-        return torch.bmm(a, b, out_dtype=torch.float32)
+    """`bmm` with an f32 result."""
+    if a.dtype == b.dtype != torch.float32 and _widens(a.device):
+        if a.dtype == torch.bfloat16 or not torch.backends.cuda.matmul.allow_fp16_accumulation:
+            return torch.bmm(a, b, out_dtype=torch.float32)
     return torch.bmm(a.float(), b.float())
 
 

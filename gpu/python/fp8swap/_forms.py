@@ -23,7 +23,9 @@ class Form:
         """The tensors that this call would round. If there are none, it passes through."""
         raise NotImplementedError
 
-    def run(self, function: Any, recipe: str, args: Arguments, kwargs: Keywords) -> Any:
+    def run(
+        self, function: Any, recipe: str, operands: list[Tensor], args: Arguments, kwargs: Keywords
+    ) -> Any:
         """Emulates a call that has operands."""
         raise NotImplementedError
 
@@ -34,22 +36,26 @@ def _argument(args: Arguments, kwargs: Keywords, position: int, name: str) -> An
 
 def _pick(args: Arguments, kwargs: Keywords, first: int, names: tuple[str, ...]) -> list[Tensor]:
     """The consecutive parameters `names` from position `first` on, if all are floating."""
-    values = [_argument(args, kwargs, first + i, name) for i, name in enumerate(names)]
-    floating = [value for value in values if is_floating(value)]
-    return floating if len(floating) == len(values) else []
+    values = list(args[first : first + len(names)])
+    for name in names[len(values) :]:
+        values.append(kwargs.get(name))
+
+    for value in values:
+        if not is_floating(value):
+            return []
+    return values
 
 
 def _call_with(
     function: Any, args: Arguments, kwargs: Keywords, first: int, values: dict[str, Tensor]
 ) -> Any:
     """Calls `function` with the parameters that `_pick` took replaced by `values`."""
-    positional, keywords = list(args), dict(kwargs)
-    for i, (name, value) in enumerate(values.items()):
-        if first + i < len(args):
-            positional[first + i] = value
-        else:
-            keywords[name] = value
-    return function(*positional, **keywords)
+    if first + len(values) <= len(args):
+        return function(*args[:first], *values.values(), *args[first + len(values) :], **kwargs)
+
+    by_position = list(values.values())[: max(len(args) - first, 0)]
+    by_name = dict(list(values.items())[len(by_position) :])
+    return function(*args[:first], *by_position, **{**kwargs, **by_name})
 
 
 @dataclass(frozen=True)
@@ -69,10 +75,12 @@ class Product(Form):
         self, a: Tensor, b: Tensor, recipe: str, args: Arguments, kwargs: Keywords
     ) -> Tensor:
         """The function's result, from our own product."""
-        return _product.matmul(a, b, recipe)
+        return _product.matmul(a, b, recipe, _argument(args, kwargs, self.first + 2, "out_dtype"))
 
-    def run(self, function: Any, recipe: str, args: Arguments, kwargs: Keywords) -> Any:
-        a, b = self.operands(args, kwargs)
+    def run(
+        self, function: Any, recipe: str, operands: list[Tensor], args: Arguments, kwargs: Keywords
+    ) -> Any:
+        a, b = operands
         if _product.is_needed(a, b, recipe):
             result, out = self.compute(a, b, recipe, args, kwargs), kwargs.get("out")
             if function in _IN_PLACE:
@@ -90,7 +98,7 @@ class AddedProduct(Product):
     def compute(
         self, a: Tensor, b: Tensor, recipe: str, args: Arguments, kwargs: Keywords
     ) -> Tensor:
-        product = _product.matmul(a, b, recipe) * kwargs.get("alpha", 1)
+        product = super().compute(a, b, recipe, args, kwargs) * kwargs.get("alpha", 1)
         if kwargs.get("beta", 1) == 0:  # then even a NaN in the addend is ignored
             return product
         addend = _argument(args, kwargs, 0, "input").to(product.dtype)
@@ -112,7 +120,9 @@ class Convolution(Form):
     def operands(self, args: Arguments, kwargs: Keywords) -> list[Tensor]:
         return _pick(args, kwargs, 0, ("input", "weight"))
 
-    def run(self, function: Any, recipe: str, args: Arguments, kwargs: Keywords) -> Any:
+    def run(
+        self, function: Any, recipe: str, operands: list[Tensor], args: Arguments, kwargs: Keywords
+    ) -> Any:
         return convolve(function, recipe, *args, **kwargs)
 
 
@@ -124,8 +134,10 @@ class Sum(Form):
         addends = _pick(args, kwargs, 0, ("input", "other"))
         return addends if all(addend.dim() > 0 for addend in addends) else []
 
-    def run(self, function: Any, recipe: str, args: Arguments, kwargs: Keywords) -> Any:
-        a, b = self.operands(args, kwargs)
+    def run(
+        self, function: Any, recipe: str, operands: list[Tensor], args: Arguments, kwargs: Keywords
+    ) -> Any:
+        a, b = operands
         rounded_a = cast(a, recipe, Role.ADDEND_A, -1)
         rounded_b = cast(b, recipe, Role.ADDEND_B, -1)
 
@@ -145,16 +157,20 @@ class Einsum(Form):
             factors = list(args[: len(args) // 2 * 2 : 2])
         return factors if len(factors) > 1 and all(is_floating(x) for x in factors) else []
 
-    def run(self, function: Any, recipe: str, args: Arguments, kwargs: Keywords) -> Any:
+    def run(
+        self, function: Any, recipe: str, operands: list[Tensor], args: Arguments, kwargs: Keywords
+    ) -> Any:
         equation = args[0] if isinstance(args[0], str) else _einsum.spell(args)
-        return _einsum.einsum(function, recipe, equation, self.operands(args, kwargs))
+        return _einsum.einsum(function, recipe, equation, operands)
 
 
 class Attention(Form):
     def operands(self, args: Arguments, kwargs: Keywords) -> list[Tensor]:
         return _pick(args, kwargs, 0, ("query", "key", "value"))
 
-    def run(self, function: Any, recipe: str, args: Arguments, kwargs: Keywords) -> Any:
+    def run(
+        self, function: Any, recipe: str, operands: list[Tensor], args: Arguments, kwargs: Keywords
+    ) -> Any:
         if not is_emulated(recipe):
             return function(*args, **kwargs)
         return attention(recipe, *args, **kwargs)

@@ -125,8 +125,12 @@ def _run(
             counts = kind.recipe.statistics_for(kind.role).buffer(x.device)
 
         # Each of these tensors is held until the work is queued.
-        held = [t if t is None else t.to(x.device) for t in (scales, counts, amax, ticket)]
-        extras = byref(_native.Extras(*map(_address, held), draw, first_index))
+        if piece or scales is not None:
+            scales, amax, ticket = (
+                t if t is None else t.to(x.device) for t in (scales, amax, ticket)
+            )
+        addresses = map(_address, (scales, counts, amax, ticket))
+        extras = byref(_native.Extras(*addresses, draw, first_index))
 
     # PyTorch's allocator orders reuse by stream, so the scratch may be dropped at once.
     scratch = out.new_empty(plan.scratch) if plan.scratch else out

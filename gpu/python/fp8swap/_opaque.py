@@ -7,21 +7,28 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 _PLAIN = (Tensor, torch.nn.Parameter)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def is_wrapped(x: Tensor) -> bool:
-    """Whether vmap or another torch.func transform is at work on it."""
-    return bool(torch._C._functorch.is_functorch_wrapped_tensor(x))
+def is_transformed() -> bool:
+    """Whether torch.func or forward-mode AD is at work. Even plain tensors must then take part."""
+    return bool(torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0)
 
 
 def is_plain(x: Tensor) -> bool:
     """Whether its memory is real, and nothing is tracing what is done to it."""
-    watched = torch._C._len_torch_dispatch_stack() or torch._C._is_tracing()
-    return type(x) in _PLAIN and not (watched or x.is_meta or is_wrapped(x))
+    return type(x) in _PLAIN and not (
+        torch._C._len_torch_dispatch_stack()
+        or torch._C._is_tracing()
+        or is_transformed()
+        or x.is_meta
+        or x._is_zerotensor()  # as some gradients are
+        or not torch._C._has_storage(x)
+    )
 
 
 def constant(function: Function) -> Function:

@@ -11,7 +11,7 @@ from torch import Tensor
 from ._cast import quantized, setting
 from ._factors import multiply, prepare
 from ._native import Role
-from ._opaque import autocast_dtype, opaque
+from ._opaque import autocast_dtype, is_transformed, opaque
 
 
 def has_accumulator(recipe: str) -> bool:
@@ -40,7 +40,7 @@ def _product(
 def _input_gradient(gradient: Tensor, other: Tensor, recipe: str, role: int) -> Tensor:
     """`gradient @ other`, where `other` is a factor of the forward product."""
     if has_gradient_format(recipe):
-        return _product(gradient, other.mT, recipe, Role.GRADIENT, role, gradient.dtype)
+        return _multiply_stacks(gradient, other.mT, recipe, Role.GRADIENT, role, gradient.dtype)
     return gradient @ quantized(other, recipe, role, -1).to(gradient.dtype)
 
 
@@ -48,30 +48,32 @@ class _Product(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(a: Tensor, b: Tensor, recipe: str, dtype: torch.dtype) -> Tensor:
-        return _product(a, b, recipe, Role.FACTOR_A, Role.FACTOR_B, dtype)
+    def forward(
+        a: Tensor, b: Tensor, recipe: str, a_role: int, b_role: int, dtype: torch.dtype
+    ) -> Tensor:
+        return _product(a, b, recipe, a_role, b_role, dtype)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
         ctx.save_for_backward(*inputs[:2])
-        ctx.recipe = inputs[2]
+        ctx.recipe, ctx.a_role, ctx.b_role = inputs[2:5]
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         a, b = ctx.saved_tensors
         for_a = for_b = None
         if ctx.needs_input_grad[0]:
-            for_a = _input_gradient(gradient, b, ctx.recipe, Role.FACTOR_B).to(a.dtype)
+            for_a = _input_gradient(gradient, b, ctx.recipe, ctx.b_role).to(a.dtype)
         if ctx.needs_input_grad[1]:
-            for_b = _input_gradient(gradient.mT, a, ctx.recipe, Role.FACTOR_A).to(b.dtype)
-        return for_a, for_b, None, None
+            for_b = _input_gradient(gradient.mT, a, ctx.recipe, ctx.a_role).to(b.dtype)
+        return for_a, for_b, None, None, None, None
 
 
-def _multiply_stacks(a: Tensor, b: Tensor, recipe: str, dtype: torch.dtype) -> Tensor:
+def _multiply_stacks(*args: Any) -> Tensor:
     """Autograd's wrapper takes longer than a small product, so inference goes without it."""
-    if torch.is_grad_enabled():
-        return _Product.apply(a, b, recipe, dtype)
-    return _Product.forward(a, b, recipe, dtype)
+    if torch.is_grad_enabled() or (not torch.compiler.is_compiling() and is_transformed()):
+        return _Product.apply(*args)
+    return _product(*args)
 
 
 def batch_of(a: Tensor, b: Tensor) -> torch.Size:
@@ -83,24 +85,24 @@ def stack(x: Tensor, batch: torch.Size) -> Tensor:
     return x.expand(*batch, -1, -1).reshape(batch.numel(), *x.shape[-2:])
 
 
-def matmul(a: Tensor, b: Tensor, recipe: str) -> Tensor:
+def matmul(a: Tensor, b: Tensor, recipe: str, out_dtype: torch.dtype | None = None) -> Tensor:
     """`a @ b`, with PyTorch's rules for shapes."""
-    dtype = autocast_dtype(a)
     if not a.dim() or not b.dim() or a.size(-1) != b.size(-2 if b.dim() > 1 else 0):
         raise RuntimeError(f"Shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied.")
-    if dtype != autocast_dtype(b) or a.device != b.device:
+    if autocast_dtype(a) != autocast_dtype(b) or a.device != b.device:
         raise RuntimeError(f"Factors differ: {a.dtype} on {a.device}, {b.dtype} on {b.device}.")
 
+    options = recipe, Role.FACTOR_A, Role.FACTOR_B, out_dtype or autocast_dtype(a)
     if b.dim() == 1:
-        return matmul(a, b[:, None], recipe).squeeze(-1)
+        return matmul(a, b[:, None], recipe, out_dtype).squeeze(-1)
     if b.dim() == 2:
         rows = a.reshape(1, a.shape[:-1].numel(), a.size(-1))
-        return _multiply_stacks(rows, b.mT[None], recipe, dtype).view(*a.shape[:-1], b.size(1))
+        return _multiply_stacks(rows, b.mT[None], *options).view(*a.shape[:-1], b.size(1))
     if a.dim() == 1:
-        return matmul(a[None], b, recipe).squeeze(-2)
+        return matmul(a[None], b, recipe, out_dtype).squeeze(-2)
 
     batch = batch_of(a, b)
-    out = _multiply_stacks(stack(a, batch), stack(b.mT, batch), recipe, dtype)
+    out = _multiply_stacks(stack(a, batch), stack(b.mT, batch), *options)
     return out.view(*batch, *out.shape[1:])
 
 

@@ -44,7 +44,7 @@ def _scaled_mm(
     depth = multiple if multiple == _ALIGNMENT else 4 * _BLOCK
     left, right = (_pad(m.codes, multiple, depth).view(_FLOAT8[m.format]) for m in (a, b))
     out = torch._scaled_mm(
-        left, right.T, scales[0], scales[1], out_dtype=dtype, use_fast_accum=fast
+        left, right.T, scale_a=scales[0], scale_b=scales[1], out_dtype=dtype, use_fast_accum=fast
     )
     out = out[0] if isinstance(out, tuple) else out  # as PyTorch 2.4 gives it
     return out[: len(a.codes), : len(b.codes)]

@@ -6,6 +6,8 @@
 constexpr bool DECODES = spec.input >= STORAGE_CODE4;
 constexpr bool ENCODES = spec.output >= STORAGE_CODE4;
 constexpr bool MEASURES = spec.needs_tensor_amax || shaping.spills;
+constexpr int RESIDENT_BLOCKS =
+    ((shaping.counts ? COUNTING_THREADS : RESIDENT_THREADS) - 1) / THREADS + 1;
 
 /* Of the registers that share a block, the first stands for all. */
 __device__ constexpr int leader_of(int held)
@@ -70,7 +72,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_THREADS / THREADS
 {
     float amax = 0.0F;
 
-    for (unsigned group = blockIdx.x; group * (THREADS / TEAM) < tiling.count; group += gridDim.x) {
+    for (unsigned group = blockIdx.x; group < tiling.groups; group += gridDim.x) {
         part part = find_part(shape.layout, tiling, group);
         float values[HELD];
 
@@ -143,13 +145,17 @@ __device__ constexpr bool is_plainly(fp8emu_grid grid)
         "cvt.f32.f16 %0, low; cvt.f32.f16 %1, high; }"                                             \
         : "+f"(pair[0]), "+f"(pair[1]))
 
-/* From sm_89 on, the two common formats have an instruction, which gives the same bits. */
+/* The two common formats have an instruction, which gives the same bits. */
+constexpr bool HAS_FP8 =
+    __CUDA_ARCH__ >= 900 ||
+    (__CUDA_ARCH__ == 890 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201);
+
 FP8EMU_INLINE void round_pair(float (&pair)[2], unsigned long long key, unsigned index,
                               unsigned step)
 {
-    if constexpr (__CUDA_ARCH__ >= 890 && is_plainly(FP8EMU_E4M3)) {
+    if constexpr (HAS_FP8 && is_plainly(FP8EMU_E4M3)) {
         THROUGH("e4m3");
-    } else if constexpr (__CUDA_ARCH__ >= 890 && is_plainly(FP8EMU_E5M2)) {
+    } else if constexpr (HAS_FP8 && is_plainly(FP8EMU_E5M2)) {
         THROUGH("e5m2");
     } else if constexpr (spec.rounds) {
         constexpr bool is_noisy = spec.rule.rounding == FP8EMU_ROUND_STOCHASTIC;
@@ -169,6 +175,8 @@ FP8EMU_INLINE void round_all(float (&values)[HELD], const fp8emu_scale (&scales)
     unsigned across = shape.layout.columns.stride.index;
     unsigned first = call.first_index + part.sheet.index + part.row * down + part.column * across;
 
+    if constexpr (shaping.counts)
+        tally_begin_part(tally, values);
 #pragma unroll
     for (int i = 0; i < HELD; i += 2) {
         float codes[2] = {values[i] * scales[leader_of(i)].inverse,
@@ -182,6 +190,8 @@ FP8EMU_INLINE void round_all(float (&values)[HELD], const fp8emu_scale (&scales)
             values[i + j] = ENCODES ? codes[j] : codes[j] * scales[leader_of(i + j)].step;
         }
     }
+    if constexpr (shaping.counts)
+        tally_end_part(tally);
 }
 
 /* Seldom needed, so it reads the originals again rather than have them kept. */
@@ -210,25 +220,18 @@ FP8EMU_INLINE packet<spec.output> mend(float *results, const packet<spec.input> 
     return out;
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS,
-                                             shaping.counts ? 1 : RESIDENT_THREADS / THREADS)
-    cast(const cast_shape shape, const cast_call call, const tiling tiling)
+FP8EMU_INLINE void cast_group(unsigned group, tally &tally, const cast_shape &shape,
+                              const cast_call &call, const tiling &tiling)
 {
-    /* A second pass runs backward, to begin with what the first has left in the cache. */
-    part part = find_part(shape.layout, tiling, MEASURES ? gridDim.x - 1 - blockIdx.x : blockIdx.x);
+    part part = find_part(shape.layout, tiling, group);
     float values[HELD];
     fp8emu_scale scales[HELD];
-    tally tally = {};
-
-    if constexpr (shaping.counts)
-        tally_start();
-
     bool needs_mending = prepare(values, shape, call, part);
 
     /* Few large blocks fit at once, too few to keep memory busy while they compute. */
     if constexpr (THREADS > 256 && spec.input != STORAGE_F32 && shaping.is_aligned && !MEASURES)
         prefetch(call.input, shape.layout,
-                 find_part(shape.layout, tiling, blockIdx.x + tiling.resident));
+                 find_part(shape.layout, tiling, group + tiling.resident));
 
     float tensor_amax = spec.needs_tensor_amax ? gather_tensor_amax(tiling) : 0.0F;
 
@@ -258,7 +261,23 @@ extern "C" __global__ void __launch_bounds__(THREADS,
         for (int i = 0; i < HELD; i += LANES)
             store(call.output, shape.layout, part, i, narrow(values + i));
     }
+}
 
-    if constexpr (shaping.counts)
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
+    cast(const cast_shape shape, const cast_call call, const tiling tiling)
+{
+    tally tally = {};
+
+    /* A second pass runs backward, to begin with what the first has left in the cache. */
+    auto in_order = [&](unsigned group) { return MEASURES ? tiling.groups - 1 - group : group; };
+
+    /* Handing counts in is slow, so a block that counts takes many groups of tiles. */
+    if constexpr (shaping.counts) {
+        tally_start();
+        for (unsigned group = blockIdx.x; group < tiling.groups; group += gridDim.x)
+            cast_group(in_order(group), tally, shape, call, tiling);
         tally_hand_in(tally, call.statistics, layout_count(&shape.layout));
+    } else {
+        cast_group(in_order(blockIdx.x), tally, shape, call, tiling);
+    }
 }

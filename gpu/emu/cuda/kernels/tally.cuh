@@ -12,6 +12,12 @@ struct tally {
     double squared_values;
     double squared_error;
     float amax;
+
+    /* A part's squares are summed in f32, in a unit near its peak so that they stay in range. */
+    float unit;
+    float per_unit;
+    float part_values;
+    float part_error;
 };
 
 __shared__ unsigned block_exponents[FP8EMU_BINS];
@@ -23,18 +29,41 @@ FP8EMU_INLINE void tally_start()
     __syncthreads();
 }
 
+FP8EMU_INLINE void tally_begin_part(tally &tally, const float (&values)[HELD])
+{
+    float peak = 0.0F;
+
+#pragma unroll
+    for (int i = 0; i < HELD; i++)
+        peak = fmaxf(peak, fabsf(values[i]));
+
+    unsigned exponent = min(max(fp8emu_bits(peak) >> 23, 1U), 253U);
+    tally.amax = fmaxf(tally.amax, peak);
+    tally.unit = fp8emu_float(exponent << 23);
+    tally.per_unit = fp8emu_float((254 - exponent) << 23);
+    tally.part_values = tally.part_error = 0.0F;
+}
+
 FP8EMU_INLINE void tally_value(tally &tally, float value, float code, fp8emu_scale scale)
 {
     float scaled = value * scale.inverse;
-    double error = code * scale.step - value;
+    float size = value * tally.per_unit;
+    float error = (code * scale.step - value) * tally.per_unit;
 
     tally.clipped += fabsf(scaled) > clipping_point(spec.rule.grid);
     tally.flushed += code == 0.0F && value != 0.0F;
-    tally.squared_values += (double)value * value;
-    tally.squared_error += error * error;
-    tally.amax = fmaxf(tally.amax, fabsf(value));
+    tally.part_values = fmaf(size, size, tally.part_values);
+    tally.part_error = fmaf(error, error, tally.part_error);
     if (value != 0.0F)
         atomicAdd(&block_exponents[exponent_bin(scaled)], 1U);
+}
+
+FP8EMU_INLINE void tally_end_part(tally &tally)
+{
+    double squared_unit = (double)tally.unit * tally.unit;
+
+    tally.squared_values += tally.part_values * squared_unit;
+    tally.squared_error += tally.part_error * squared_unit;
 }
 
 FP8EMU_INLINE void tally_special(tally &tally, float original, float mask)

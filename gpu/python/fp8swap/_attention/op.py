@@ -26,7 +26,7 @@ _ROLES = (
 
 
 def is_emulated(recipe: str) -> bool:
-    return any([acts(recipe, role) for role in _ROLES])  # noqa: C419  # torch.compile needs a list
+    return any([acts(recipe, role) for role in _ROLES])
 
 
 def _fake_forward(q: Tensor, k: Tensor, v: Tensor, *_: Any) -> tuple[Tensor, ...]:
@@ -127,6 +127,10 @@ def attention(
 ) -> Tensor:
     q, k, v = [x.to(autocast_dtype(x)) for x in (query, key, value)]
     _check(q, k, v)
+
+    # torch.nn.attention.bias.CausalBias is a tensor in name only.
+    if attn_mask is not None and hasattr(attn_mask, "_materialize"):
+        attn_mask = attn_mask._materialize(q.device)
 
     # Heads that share a K and a V keep sharing them, so that each is cast once.
     shared = [(*x.shape[:-3], 1) if enable_gqa else x.shape[:-2] for x in (k, v)]

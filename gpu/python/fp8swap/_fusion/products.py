@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .. import _product
-from .._calls import applies_in, emulate, names_paths
+from .._calls import as_it_stands, emulate
 from .._cast import cast
 from .._native import Role
 from .results import are_plain, cut_apart, guarded, joining, needs_gradient, should_join, take_apart
@@ -63,7 +63,7 @@ def join_linears(x: Any, pairs: Sequence[Any], recipes: list[str]) -> list[Tenso
     if not are_plain([x, *weights, *biases]):
         return None
 
-    recipes = [applies_in(None, recipe) if names_paths(recipe) else recipe for recipe in recipes]
+    recipes = [as_it_stands(recipe) for recipe in recipes]
     if not _can_share(x, weights, biases, recipes):
         each = zip(recipes, pairs, strict=True)
         results = [emulate(functional.linear, recipe, x, *pair) for recipe, pair in each]
@@ -84,20 +84,18 @@ def join_linears(x: Any, pairs: Sequence[Any], recipes: list[str]) -> list[Tenso
 
 
 def join_layers(x: Any, layers: Sequence[Any], recipes: list[str]) -> list[Tensor] | None:
-    if not all([_is_plain_layer(layer) for layer in layers]):  # noqa: C419
+    if not all([_is_plain_layer(layer) for layer in layers]):
         return None
 
     own = [vars(layer).get("fp8_recipe", r) for layer, r in zip(layers, recipes, strict=True)]
-    recipes = [
-        applies_in(layer, r) if names_paths(r) else r for layer, r in zip(layers, own, strict=True)
-    ]
+    recipes = [as_it_stands(r, layer) for layer, r in zip(layers, own, strict=True)]
     return join_linears(x, [(layer.weight, layer.bias) for layer in layers], recipes)
 
 
 def join_matmuls(x: Any, others: Sequence[Any], recipes: list[str]) -> list[Tensor] | None:
     if not are_plain([x, *others]):
         return None
-    if all([other.dim() == 2 for other in others]):  # noqa: C419
+    if all([other.dim() == 2 for other in others]):
         return join_linears(x, [(other.T, None) for other in others], recipes)
 
     each = zip(recipes, others, strict=True)

@@ -28,11 +28,11 @@ def should_join(recipes: list[str]) -> bool:
 
 
 def are_plain(tensors: Sequence[Any]) -> bool:
-    return all([is_floating(x) and type(x) in (Tensor, torch.nn.Parameter) for x in tensors])  # noqa: C419
+    return all([is_floating(x) and type(x) in (Tensor, torch.nn.Parameter) for x in tensors])
 
 
 def needs_gradient(tensors: Sequence[Tensor]) -> bool:
-    return torch.is_grad_enabled() and any([x.requires_grad for x in tensors])  # noqa: C419
+    return torch.is_grad_enabled() and any([x.requires_grad for x in tensors])
 
 
 def _versions(tensors: Sequence[Tensor]) -> list[int]:

@@ -118,7 +118,7 @@ def _scaled_call(callee: Any, recipe: str, factor: float, args: Any, kwargs: Any
     is_linear = callee is functional.linear and all(x is None or x.dim() == 1 for x in rest)
     is_simple = (is_linear or callee in _MATMULS) and not kwargs and are_plain([a, b])
     if is_simple and min(a.dim(), b.dim()) > 1 and not _product.is_needed(a, b, recipe):
-        recipe = _calls.applies_in(None, recipe) if _calls.names_paths(recipe) else recipe
+        recipe = _calls.as_it_stands(recipe)
         a, b = (
             cast(a, recipe, Role.FACTOR_A, -1),
             cast(b.T if is_linear else b, recipe, Role.FACTOR_B, -2),

@@ -1,12 +1,14 @@
 """Counts the matrix FLOPs of everything that runs, with the formulas of PyTorch's flop counter."""
 
 import contextlib
+import functools
 import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._ops import HigherOrderOperator
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
@@ -50,21 +52,30 @@ for _kernel in (
     _FORMULAS[getattr(aten, f"_scaled_dot_product_{_kernel}")] = _attention
     _FORMULAS[getattr(aten, f"_scaled_dot_product_{_kernel}_backward")] = _attention_backward
 
-# Under inference_mode these arrive whole, before they have become the ops that have formulas.
-_COMPOSITE = {
-    aten.linear,
-    aten.matmul,
-    aten.linalg_matmul,
-    aten.einsum,
-    aten.tensordot,
-    aten.conv1d,
-    aten.conv2d,
-    aten.conv3d,
-    aten.conv_transpose1d,
-    aten.conv_transpose2d,
-    aten.conv_transpose3d,
-    aten.scaled_dot_product_attention,
-}
+
+def _recurrent_layer(
+    x: Tensor, input_weight: Tensor, hidden_weight: Tensor, *_: Any, **__: Any
+) -> int:
+    return 2 * x.shape[:-1].numel() * (input_weight.numel() + hidden_weight.numel())
+
+
+def _recurrent_layers(x: Tensor, weights: list[Tensor], *_: Any, **__: Any) -> int:
+    return 2 * x.shape[:-1].numel() * sum(w.numel() for w in weights if w.dim() == 2)
+
+
+_FORMULAS[aten.mkldnn_rnn_layer] = _recurrent_layer
+_FORMULAS[aten._cudnn_rnn] = _recurrent_layers
+
+
+@functools.cache
+def _is_composite(func: Any) -> bool:
+    """Under inference_mode such an op arrives whole, before it has become those with formulas."""
+    has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, func.name())
+    return (
+        torch._C._dispatch_has_kernel(func.name())
+        and has_kernel("CompositeImplicitAutograd")
+        and not (has_kernel("CPU") or has_kernel("CUDA"))
+    )
 
 
 def _whereabouts() -> str:
@@ -86,6 +97,8 @@ def _whereabouts() -> str:
 
 
 class FlopMeter(TorchDispatchMode):
+    supports_higher_order_operators = True
+
     def __init__(self) -> None:
         super().__init__()
         self.total = 0
@@ -110,15 +123,22 @@ class FlopMeter(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if func.overloadpacket in _COMPOSITE:
+        if isinstance(func, HigherOrderOperator):
+            self._count(_attention(*args) if func.name() == "flex_attention" else 0)
+            return func(*args, **kwargs)
+
+        # A subclass of Tensor goes first, and its own ops then come here.
+        if any(kind is not Tensor for kind in types):
+            return NotImplemented
+        if any(isinstance(arg, Tensor) and arg.is_nested for arg in args):
+            return func(*args, **kwargs)
+
+        formula = _FORMULAS.get(func.overloadpacket)
+        if formula is None and _is_composite(func):
             with self:
-                result = func.decompose(*args, **kwargs)
-            if result is not NotImplemented:
-                return result
+                return func.decompose(*args, **kwargs)
 
         result = func(*args, **kwargs)
-        formula = _FORMULAS.get(func.overloadpacket)
-        nested = any(isinstance(arg, Tensor) and arg.is_nested for arg in args) if formula else True
-        if formula and not nested:
+        if formula is not None:
             self._count(int(formula(*args, **kwargs, out_val=result)))
         return result

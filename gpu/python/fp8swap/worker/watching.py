@@ -25,6 +25,10 @@ def following(orders: Orders) -> Iterator[None]:
             attention = torch.backends.mha
             stack.callback(attention.set_fastpath_enabled, attention.get_fastpath_enabled())
             attention.set_fastpath_enabled(False)
+
+            # Compiled code cannot be metered, and fails where it insists on a whole graph.
+            if hasattr(torch.compiler, "set_stance"):
+                stack.enter_context(torch.compiler.set_stance("force_eager"))
             stack.enter_context(board.meter)
         yield
 

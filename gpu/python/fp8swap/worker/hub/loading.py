@@ -1,4 +1,4 @@
-"""Loads a model and its data, as the `evaluate`, `holdout` and `data` of an evaluator."""
+"""Loads a model and its data, as the `evaluate`, `holdout` and `DATA` of an evaluator."""
 
 import os
 from pathlib import Path

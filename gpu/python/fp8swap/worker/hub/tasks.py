@@ -72,7 +72,7 @@ class LanguageModel(Task):
         """All logits would fill the memory, so KL is taken at evenly spaced positions."""
         tokens = sum(int(batch["attention_mask"].sum()) for batch in self._batches)
         losses, kept, tops = [], [], []
-        counts: list[torch.Tensor] = []
+        counts: list[int] = []
 
         for batch in self.batches():
             ids, mask = batch["input_ids"], batch["attention_mask"]
