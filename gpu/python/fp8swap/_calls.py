@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._cast import setting
 from ._forms import FORMS, Arguments, Keywords
+from ._opaque import constant
 from ._paths import current_path, path_of
 from ._recipe import parse
 from ._statistics import with_text
@@ -42,6 +42,11 @@ def operands(callee: Any, args: Arguments, kwargs: Keywords) -> list[Tensor]:
     return FORMS[callee].operands(args, kwargs) if is_known(callee) else []
 
 
+@constant
+def _names_paths(recipe: str) -> bool:
+    return parse(recipe).names_paths
+
+
 @torch._disable_dynamo  # unlike torch.compiler.disable, this does not import the compiler
 def _follow_paths(recipe: str, module: Any) -> str:
     path = current_path() if module is None else path_of(module)
@@ -59,8 +64,7 @@ def _follow_paths(recipe: str, module: Any) -> str:
 
 def as_it_stands(recipe: str, module: Any = None) -> str:
     """The recipe in a module, by default the one that runs: itself, or "none" if it skips that."""
-    names_paths = setting(recipe, "skip", 0) or setting(recipe, "only", 0)
-    return _follow_paths(recipe, module) if names_paths else recipe
+    return _follow_paths(recipe, module) if _names_paths(recipe) else recipe
 
 
 class StandIn:

@@ -114,23 +114,23 @@ def _address(x: Tensor | None) -> int | None:
 def _run(
     plan: Plan, kind: Kind, x: Tensor, out: Tensor, piece: Piece | None, scales: Tensor | None
 ) -> None:
-    extras = None
-    if piece or scales is not None or plan.seed is not None or type(kind.recipe) is Observed:
+    counts = extras = None
+    if type(kind.recipe) is Observed and kind.operation < Operation.DECODE:
+        counts = kind.recipe.statistics_for(kind.role).buffer(x.device).data_ptr()
+
+    if piece or scales is not None or plan.seed is not None:
         ticket, first_index, amax = piece or Piece()
-        draw, counts = kind.role, None
+        draw = kind.role
         if plan.seed is not None and ticket is None:
             draw += next_draw(plan.seed)
             ticket = new_ticket(kind.recipe, x) if _is_capturing(x) else None
-        if type(kind.recipe) is Observed and kind.operation < Operation.DECODE:
-            counts = kind.recipe.statistics_for(kind.role).buffer(x.device)
 
         # Each of these tensors is held until the work is queued.
-        if piece or scales is not None:
-            scales, amax, ticket = (
-                t if t is None else t.to(x.device) for t in (scales, amax, ticket)
-            )
-        addresses = map(_address, (scales, counts, amax, ticket))
+        scales, amax, ticket = (t if t is None else t.to(x.device) for t in (scales, amax, ticket))
+        addresses = _address(scales), counts, _address(amax), _address(ticket)
         extras = byref(_native.Extras(*addresses, draw, first_index))
+    elif counts:
+        extras = byref(_native.Extras(None, counts))
 
     # PyTorch's allocator orders reuse by stream, so the scratch may be dropped at once.
     scratch = out.new_empty(plan.scratch) if plan.scratch else out

@@ -11,12 +11,14 @@ from torch import Tensor
 from ._cast import quantized, setting
 from ._factors import multiply, prepare
 from ._native import Role
-from ._opaque import autocast_dtype, is_transformed, opaque
+from ._opaque import autocast_dtype, constant, is_transformed, opaque
+from ._recipe import parse
 
 
+@constant
 def has_accumulator(recipe: str) -> bool:
-    rounds = setting(recipe, "format", Role.FACTOR_A) != "none"
-    return rounds and setting(recipe, "accum", Role.FACTOR_A) != "fp32"
+    parsed = parse(recipe)
+    return parsed.rounds[Role.FACTOR_A] and parsed.accumulator != "fp32"
 
 
 def has_gradient_format(recipe: str) -> bool:

@@ -26,6 +26,7 @@ class Recipe:
         self.rotates = [bool(native.fp8emu_recipe_rotates(self.handle, role)) for role in _ROLES]
         self.rounds = [self.get("format", role) != "none" for role in _ROLES]
         self.accumulator = self.get("accum")
+        self.names_paths = bool(self.get("skip") or self.get("only"))
         self.seed = int(self.get("seed"))
 
     def get(self, setting: str, role: int = Role.FACTOR_A) -> str:

@@ -53,12 +53,13 @@ class Statistics:
         self._buffers: dict[torch.device, torch.Tensor] = {}
 
     def buffer(self, device: torch.device) -> torch.Tensor:
-        import torch
+        found = self._buffers.get(device)
+        if found is None:
+            import torch
 
-        if device not in self._buffers:
-            size = ctypes.sizeof(Counts)
-            self._buffers[device] = torch.zeros(size, dtype=torch.uint8, device=device)
-        return self._buffers[device]
+            found = torch.zeros(ctypes.sizeof(Counts), dtype=torch.uint8, device=device)
+            self._buffers[device] = found
+        return found
 
     def amax(self, device: torch.device) -> torch.Tensor:
         """The amax so far, left on the device."""

@@ -36,7 +36,7 @@ def describe_exception(error: BaseException, doing: str) -> str:
     text = f"The evaluator raised {type(error).__name__} while {doing}.\n"
     text += _format_frames(traceback.extract_tb(error.__traceback__)) + summary
     if type(error).__name__ == "OutOfMemoryError":
-        text += "\nThe GPU is full. Evaluate in smaller batches (--batch), or use --device cpu."
+        text += "\nThe GPU is full. Evaluate in smaller batches, or use --device cpu."
     if error.__cause__ is not None:
         text += "\nIt was caused by " + traceback.format_exception_only(error.__cause__)[-1]
     return text.rstrip()

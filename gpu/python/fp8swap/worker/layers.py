@@ -46,7 +46,7 @@ def _counting(base: Any, name: str) -> type:
                 vars(self)["fp8_recipe"] = recipe  # which may be one that keeps statistics
             return base.forward(self, input)
 
-        return board.run(getattr(self, _TAG).site, _operands(self, input), compute)
+        return board.run(vars(self)[_TAG].site, _operands(self, input), compute)
 
     counting = type(
         base.__name__,
