@@ -91,9 +91,13 @@ void add_on_one_line(struct buffer *out, const char *text)
     while (*text) {
         size_t length = strcspn(text, " \t\r\n");
         size_t gap = strspn(text + length, " \t\r\n");
+        const char *next = text + length + gap;
+        bool breaks_at_bracket =
+            memchr(text + length, '\n', gap) &&
+            ((length && strchr("([{", text[length - 1])) || (*next && strchr(")]}", *next)));
 
         buffer_add(out, text, length);
-        buffer_add_text(out, gap ? " " : "");
-        text += length + gap;
+        buffer_add_text(out, gap && !breaks_at_bracket ? " " : "");
+        text = next;
     }
 }

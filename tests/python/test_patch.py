@@ -86,7 +86,8 @@ def test_a_branch_leaves_head_index_and_work_tree_alone(project):
         return read_tree(project), git(project, "status", "-bs"), git(project, "rev-parse", "HEAD")
 
     before = state()
-    fp8swap("patch", project, "--branch", "fp8")
+    done = fp8swap("patch", project, "--branch", "fp8")
+    assert f"git -C {project} switch fp8" in done.err
     assert state() == before
     assert git(project, "diff", "--name-only", "main", "fp8") == "model.py"
     assert git(project, "ls-tree", "fp8", "model.py").startswith("100755")

@@ -117,3 +117,10 @@ def test_writing_committing_and_reverting(workbench, project):
     assert git(project, "diff", "mine") == ""
     screen.command("revert").send("y").expect("Reverted 1 site", "0 of 5 on")
     assert read_tree(project) == before
+
+
+def test_in_a_large_library_the_sites_that_ran_are_pointed_out(workbench, project):
+    write_tree(project, {"others.py": "def f(a, b):\n" + "    a = a @ b\n" * 150})
+    screen = workbench(project, "--eval", project / "check.py", columns=80, rows=24)
+    screen.expect("Your model runs 4 sites", "ran:yes", seconds=LOADING)
+    screen.send("/", "ran:yes", ENTER).expect("0 of 4 on")

@@ -104,7 +104,7 @@ static int deliver(struct work *work)
         describe_patch(&said, patch);
         buffer_add_byte(&said, '.');
         if (!options->revert)
-            describe_next_steps(&said, patch->workspace, options->output,
+            describe_next_steps(&said, patch->workspace, options->output, options->branch,
                                 work->batch.selection.style);
         remark("%s", buffer_text(&said));
     }

@@ -22,18 +22,23 @@ static void list(bool as_json)
     run_list runs = {0};
     text_list notices = {0};
     struct buffer line = {0};
+    int recipe_width = 0;
 
     history_list(&runs, &notices, NULL);
     remark_all(&notices);
+    each_item (run, &runs)
+        recipe_width = MAX(recipe_width, (int)strlen(run->result->recipe));
+
+    describe_run_heading(&line, recipe_width);
     if (!runs.count)
         remark("No run has been kept yet. Try: fp8swap run --demo");
     else if (!as_json)
-        print("%-10s  %-16s " RUN_HEADING "\n", "date", "code");
+        print("%-10s  %-16s %s\n", "date", "code", buffer_text(&line));
 
     each_item (run, &runs) {
         buffer_truncate(&line, 0);
         buffer_format(&line, "%-10.10s  %-16s ", run->time, run->workspace_name);
-        describe_briefly(&line, run);
+        describe_briefly(&line, run, recipe_width);
 
         if (as_json) {
             print_json(summary_of(run));

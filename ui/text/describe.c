@@ -5,6 +5,7 @@
 #include <math.h>
 
 enum {
+    LEAST_RECIPE_WIDTH = sizeof "recipe" - 1,
     MOST_LISTED = 200,
     MOST_UNREACHED = 4,
 };
@@ -138,8 +139,19 @@ void describe_share(struct buffer *out, int width, double share)
                       100 * share);
 }
 
-void describe_sites(struct buffer *out, const struct result *result)
+/* The end of an id tells more than its folders do. */
+static void add_id(struct buffer *out, const char *id, int room)
 {
+    const char *rest = id;
+
+    while (room > 0 && (int)strlen(rest) > room && strchr(rest, '/'))
+        rest = strchr(rest, '/') + 1;
+    buffer_format(out, "  %s", rest);
+}
+
+void describe_sites(struct buffer *out, const struct result *result, int width)
+{
+    static const char heading[] = "  calls  FLOPs  SQNR dB  clipped  flushed  ";
     size_t listed = 0;
 
     each_item (site, &result->sites) {
@@ -148,14 +160,14 @@ void describe_sites(struct buffer *out, const struct result *result)
         if (!site->activity.calls || listed++ >= MOST_LISTED)
             continue;
         if (listed == 1)
-            buffer_add_text(out, "\n  calls  FLOPs  SQNR dB  clipped  flushed  site\n");
+            buffer_format(out, "\n%ssite\n", heading);
 
         buffer_format(out, "%7llu", (unsigned long long)site->activity.calls);
         describe_share(out, 7, site->share);
         describe_sqnr(out, 9, statistics_worst_sqnr(statistics));
         describe_share(out, 9, statistics_clipped(statistics));
         describe_share(out, 9, statistics_flushed(statistics));
-        buffer_format(out, "  %s", site->id);
+        add_id(out, site->id, width - (int)strlen(heading));
         buffer_format(out, same_text(site->recipe, result->recipe) ? "\n" : "  (%s)\n",
                       site->recipe);
     }
@@ -163,12 +175,19 @@ void describe_sites(struct buffer *out, const struct result *result)
         buffer_format(out, "and %zu more\n", listed - MOST_LISTED);
 }
 
-void describe_briefly(struct buffer *out, const struct kept_run *run)
+void describe_run_heading(struct buffer *out, int recipe_width)
+{
+    buffer_format(out, "run  sites  FLOPs  standing  %-*s  delta",
+                  MAX(recipe_width, LEAST_RECIPE_WIDTH), "recipe");
+}
+
+void describe_briefly(struct buffer *out, const struct kept_run *run, int recipe_width)
 {
     const struct result *result = run->result;
 
-    buffer_format(out, "%3ld  %5zu  %4.0f%%  %-9s %-14s ", run->number, result->sites.count,
-                  100 * result->flops_emulated, standing_names[result->standing], result->recipe);
+    buffer_format(out, "%3ld  %5zu  %4.0f%%  %-9s %-*s  ", run->number, result->sites.count,
+                  100 * result->flops_emulated, standing_names[result->standing],
+                  MAX(recipe_width, LEAST_RECIPE_WIDTH), result->recipe);
     if (result->metrics.count) {
         buffer_format(out, "%s ", result->metrics.items->name);
         describe_delta(out, result->metrics.items);

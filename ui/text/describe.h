@@ -17,11 +17,10 @@ void describe_conditions(struct buffer *out, const struct result *result);
 /* The whole result, as lines of text. */
 void describe_result(struct buffer *out, const struct result *result);
 
-/* A table of its sites, with what their casts counted. */
-void describe_sites(struct buffer *out, const struct result *result);
+/* A table of its sites, with what their casts counted. Ids lose folders to fit any `width`. */
+void describe_sites(struct buffer *out, const struct result *result, int width);
 
-/* bounds.c: what the data sheet says that real FP8 could save: at one site, and over a result's
- * sites. */
+/* bounds.c: what real FP8 could save by the data sheet, at one site and over a whole result. */
 void describe_bound(struct buffer *out, const struct activity *activity, const struct gpu *gpu);
 void describe_total_bound(struct buffer *out, const struct result *result, const struct gpu *gpu);
 
@@ -29,9 +28,9 @@ void describe_total_bound(struct buffer *out, const struct result *result, const
 void describe_difference(struct buffer *out, const struct kept_run *first,
                          const struct kept_run *second);
 
-/* One line under RUN_HEADING. */
-#define RUN_HEADING "run  sites  FLOPs  standing  recipe         delta"
-void describe_briefly(struct buffer *out, const struct kept_run *run);
+/* A table of runs, a line each. Its column of recipes is as wide as the caller says. */
+void describe_run_heading(struct buffer *out, int recipe_width);
+void describe_briefly(struct buffer *out, const struct kept_run *run, int recipe_width);
 
 /* The place and text of a ranked site, or the recipe that was ranked. */
 void describe_ranked(struct buffer *out, const struct ranked *entry,
@@ -44,8 +43,8 @@ void describe_share(struct buffer *out, int width, double share);
 /* patches.c: "3 sites in 1 file" */
 void describe_patch(struct buffer *out, const struct patch *patch);
 
-/* How to apply a saved patch, and what the patched code needs to run. */
+/* Where a patch went (a file, a branch, or else the sources), and what the patched code needs. */
 void describe_next_steps(struct buffer *out, const struct workspace *workspace, const char *saved,
-                         enum style style);
+                         const char *branch, enum style style);
 
 #endif

@@ -10,19 +10,20 @@ void describe_patch(struct buffer *out, const struct patch *patch)
 }
 
 void describe_next_steps(struct buffer *out, const struct workspace *workspace, const char *saved,
-                         enum style style)
+                         const char *branch, enum style style)
 {
     char *folder = patch_folder(workspace);
+    char *path = saved ? path_absolute(saved) : NULL;
     char *package = python_package_root();
 
-    if (saved) {
-        char *path = path_absolute(saved);
-
-        buffer_add_text(out, "\nApply it with: git -C ");
-        add_shell_word(out, folder);
-        buffer_add_text(out, " apply ");
-        add_shell_word(out, path);
-        free(path);
+    /* The folder is always named, as a clone lies deep in the cache. */
+    buffer_add_text(out, saved    ? "\nApply it with: git -C "
+                         : branch ? "\nCheck it out with: git -C "
+                                  : "\nThe files are in ");
+    add_shell_word(out, folder);
+    if (saved || branch) {
+        buffer_add_text(out, saved ? " apply " : " switch ");
+        add_shell_word(out, saved ? path : branch);
     }
 
     if (style == STYLE_FP8SWAP) {
@@ -31,5 +32,6 @@ void describe_next_steps(struct buffer *out, const struct workspace *workspace, 
         add_shell_word(out, package);
     }
     free(package);
+    free(path);
     free(folder);
 }

@@ -56,8 +56,8 @@ static void draw_line(struct app *app, struct area area, size_t index)
     gutter.under = is_current ? ROLE_CURSOR : ROLE_TEXT;
     pen_text(&gutter, ROLE_TEXT, is_current ? ">" : " ");
     if (is_code) {
-        pen_format(&gutter, ROLE_DIM, "%5u ",
-                   line->type == LINE_ADDED ? line->new_line : line->old_line);
+        /* The numbers are those of the file as it is, like the sites', so new lines have none. */
+        pen_format(&gutter, ROLE_DIM, "%5.0u ", line->type == LINE_ADDED ? 0 : line->old_line);
         gutter.under = roles[line->type];
         pen_text(&gutter, ROLE_TEXT,
                  line->type == LINE_ADDED     ? "+"

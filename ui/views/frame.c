@@ -64,15 +64,22 @@ static void draw_header(struct app *app, struct area line)
     buffer_free(&state);
 }
 
+/* In a narrow window, the delta matters more than the two values. */
 static void draw_metric(struct pen *pen, const struct metric *metric)
 {
     struct buffer delta = {0};
 
     describe_delta(&delta, metric);
-    pen_format(pen, ROLE_TEXT, " %s: baseline %.5g %s patched %.5g, delta ", metric->name,
-               metric->baseline, glyph(GLYPH_ARROW), metric->patched);
+    char *values = format_text("baseline %.5g %s patched %.5g, ", metric->baseline,
+                               glyph(GLYPH_ARROW), metric->patched);
+    size_t width = strlen(" : delta ") + strlen(metric->name) +
+                   (size_t)text_width(values, strlen(values)) + delta.length;
+
+    pen_format(pen, ROLE_TEXT, " %s: %sdelta ", metric->name,
+               pen->x + (int)width <= pen->end ? values : "");
     pen_text(pen, ROLE_TITLE, buffer_text(&delta));
     buffer_free(&delta);
+    free(values);
 }
 
 static void draw_result(const struct app *app, struct area area, const struct run_record *run)

@@ -135,13 +135,15 @@ static uint32_t choose_top(struct sites_state *sites, const struct source_file *
     uint32_t needed = preview->swap.length ? 2 * span + 2 : span + 1;
     uint32_t spare = (uint32_t)height - MIN((uint32_t)height, needed);
     uint32_t top = sites->preview_top;
+    bool has_grown = height > 3 * sites->preview_height / 2;
 
-    if (sites->previewed != file || preview->first_line < top + (spare > 1 && top > 1) ||
-        preview->first_line > top + spare)
+    if (sites->previewed != file || has_grown ||
+        preview->first_line < top + (spare > 1 && top > 1) || preview->first_line > top + spare)
         top = preview->first_line - MIN(preview->first_line - 1, (spare + 2) / 3);
 
     sites->previewed = file;
     sites->preview_top = top;
+    sites->preview_height = height;
     return top;
 }
 

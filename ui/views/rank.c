@@ -5,7 +5,7 @@
 #include <math.h>
 
 enum {
-    DELTA_WIDTH = 25
+    DELTA_WIDTH = sizeof "+0.00123 (SQNR 58.2 dB)"
 };
 
 /* The entry under the cursor. What the copy points to lasts as long as the ranking. */
@@ -67,7 +67,7 @@ static void draw_row(const struct app *app, struct pen pen, const struct ranked 
     pen_fill(&pen, ROLE_TEXT, " ", bar_end + 1);
 
     describe_delta(&text, &entry->metric);
-    buffer_format(&text, "%*s", MAX(0, DELTA_WIDTH - 2 - (int)text.length), "");
+    buffer_format(&text, "%*s", MAX(0, DELTA_WIDTH - (int)text.length), "");
     describe_share(&text, 6, entry->share);
     buffer_add_text(&text, "  ");
     describe_ranked(&text, entry, app->session.workspace, false);
@@ -100,7 +100,7 @@ static void draw_chart(struct app *app, struct area area, const struct ranking *
     draw_rule(take_top(&area, 1), title, remark);
 
     struct pen pen = pen_at(take_top(&area, 1), 0);
-    pen_format(&pen, ROLE_DIM, "     %-*s %-*s FLOPs", area.width / 6, "harm", DELTA_WIDTH - 2,
+    pen_format(&pen, ROLE_DIM, "     %-*s %-*s FLOPs", area.width / 6, "harm", DELTA_WIDTH,
                "delta");
 
     cursor_show(cursor, area, ranking->measured);

@@ -16,7 +16,26 @@ static bool is_marked(const struct app *app, size_t index)
     return app->runs_view.marked == app->runs.count - index;
 }
 
-static void draw_row(const struct app *app, struct area area, size_t index)
+static int widest_recipe(const struct app *app)
+{
+    int width = 0;
+
+    each_item (run, &app->runs)
+        width = run->kept.result ? MAX(width, (int)strlen(run->kept.result->recipe)) : width;
+    return width;
+}
+
+static void draw_heading(struct area line, int recipe_width)
+{
+    struct pen pen = pen_at(line, 0);
+    struct buffer text = {0};
+
+    describe_run_heading(&text, recipe_width);
+    pen_format(&pen, ROLE_DIM, "  %s", buffer_text(&text));
+    buffer_free(&text);
+}
+
+static void draw_row(const struct app *app, struct area area, size_t index, int recipe_width)
 {
     const struct run_record *run = run_at(app, index);
     struct pen pen = pen_at(area, (int)(index - app->runs_view.cursor.top));
@@ -27,7 +46,7 @@ static void draw_row(const struct app *app, struct area area, size_t index)
     pen_format(&pen, ROLE_TEXT, "%c%c", is_current ? '>' : ' ', is_marked(app, index) ? '*' : ' ');
 
     if (run->kept.result)
-        describe_briefly(&text, &run->kept);
+        describe_briefly(&text, &run->kept, recipe_width);
     else
         buffer_format(&text, "     failed: %.*s", (int)strcspn(run->error, "\n"), run->error);
     pen_text(&pen, run->kept.result ? ROLE_TEXT : ROLE_ERROR, buffer_text(&text));
@@ -36,7 +55,7 @@ static void draw_row(const struct app *app, struct area area, size_t index)
 }
 
 /* Returns its title. */
-static char *describe_run(struct buffer *out, const struct app *app, size_t index)
+static char *describe_run(struct buffer *out, const struct app *app, size_t index, int width)
 {
     const struct run_record *run = run_at(app, index);
     const struct kept_run *kept = &run->kept;
@@ -57,7 +76,7 @@ static char *describe_run(struct buffer *out, const struct app *app, size_t inde
 
     describe_result(out, kept->result);
     describe_total_bound(out, kept->result, chosen_gpu(app));
-    describe_sites(out, kept->result);
+    describe_sites(out, kept->result, width);
     return format_text("Run %ld of %s, %.10s", kept->number, kept->workspace_name, kept->time);
 }
 
@@ -66,10 +85,9 @@ static void draw_details(struct app *app, struct area area)
     struct runs_state *state = &app->runs_view;
     struct area heading = take_top(&area, 1);
     struct buffer text = {0};
-    char *title = describe_run(&text, app, state->cursor.at);
 
     take_left(&area, 1);
-
+    char *title = describe_run(&text, app, state->cursor.at, area.width);
     int rows = draw_wrapped((struct area){.width = area.width}, ROLE_TEXT, buffer_text(&text), 0);
     state->page = area.height;
     state->scroll = MAX(0, MIN(state->scroll, rows - area.height));
@@ -98,13 +116,13 @@ static void draw(struct app *app, struct area area)
         return;
     }
 
-    struct pen pen = pen_at(take_top(&area, 1), 0);
-    pen_text(&pen, ROLE_DIM, "  " RUN_HEADING);
+    int recipe_width = MIN(widest_recipe(app), area.width / 4);
+    draw_heading(take_top(&area, 1), recipe_width);
 
     struct area list = take_top(&area, (int)MIN(count, (size_t)MAX(area.height / 4, 1)));
     cursor_show(cursor, list, count);
     for (size_t i = cursor->top; i < MIN(count, cursor->top + (size_t)list.height); i++)
-        draw_row(app, list, i);
+        draw_row(app, list, i, recipe_width);
     draw_details(app, area);
 }
 

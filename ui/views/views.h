@@ -60,6 +60,7 @@ struct sites_state {
 
     const struct source_file *previewed;
     uint32_t preview_top;
+    int preview_height;
 };
 
 /* Leaves the filter as it is if the text has a mistake. */

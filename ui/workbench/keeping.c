@@ -63,6 +63,7 @@ static void announce(struct app *app, const struct keeping *work)
 
     if (work->action != ACTION_COPY && work->action != ACTION_REVERT) {
         describe_next_steps(&text, work->patch.workspace, shown ? work->name : NULL,
+                            work->action == ACTION_BRANCH ? work->name : NULL,
                             work->selection.style);
         buffer_truncate(&app->farewell, 0);
         buffer_format(&app->farewell, "%s\n", buffer_text(&text));

@@ -4,6 +4,10 @@
 #include "core/plan/store.h"
 #include "rewrite/base/text.h"
 
+enum {
+    MANY_IDLE_SITES = 100
+};
+
 struct measurement {
     struct runner *runner;
     struct selection selection;
@@ -76,6 +80,20 @@ static void take_news(struct session *session)
     replace_text(&session->first_metric, copy_text(metrics->count ? metrics->items->name : NULL));
 }
 
+/* In a library of many models, the few sites that matter are hard to find by hand. */
+static void point_to_what_ran(struct app *app)
+{
+    const struct trace *trace = app->session.trace;
+    size_t ran = 0;
+
+    for (size_t site = 0; site < trace->site_count; site++)
+        ran += trace->sites[site].calls > 0;
+    if (ran && trace->site_count > ran + MANY_IDLE_SITES && !app->sites.filter_text)
+        say(app, ROLE_TEXT,
+            "Your model runs %zu site%s. To see only those, press %s and type ran:yes.", ran,
+            plural(ran), key_of(app, ACTION_FILTER));
+}
+
 void settle_model(struct app *app, const char *error)
 {
     bool was_cancelled = app->tasks[TASK_MODEL].status.cancelled;
@@ -91,7 +109,11 @@ void settle_model(struct app *app, const char *error)
             say(app, ROLE_ERROR, "%s", error);
     }
 
+    bool was_traced = app->session.trace != NULL;
+
     take_news(&app->session);
+    if (!error && !was_traced && app->session.trace)
+        point_to_what_ran(app);
     app->sites.is_outdated = true;
 }
 
