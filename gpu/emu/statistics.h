@@ -17,7 +17,7 @@ struct fp8emu_statistics {
     unsigned long long flushed;   /* were not zero, and became so */
     unsigned long long masked;    /* like the next, these are left out of all else but `count` */
     unsigned long long nonfinite; /* infinities that are not masks, and NaNs */
-    double squared_values;
+    double squared_values;        /* on a GPU, this and the next are good to about seven digits */
     double squared_error;
     float amax;
     float unused;

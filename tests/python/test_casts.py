@@ -49,10 +49,10 @@ def everything(x, recipe, axis):
     )
 
 
-def assert_agree(got, want, case):
+def assert_agree(got, want, case, tolerance=1e-9):
     assert [same_bits(*pair) for pair in zip(got[0], want[0], strict=True)] == [True] * 5, case
     assert got[1] == want[1], case
-    assert got[2] == pytest.approx(want[2], rel=1e-9, nan_ok=True), case
+    assert got[2] == pytest.approx(want[2], rel=tolerance, nan_ok=True), case
 
 
 @pytest.mark.parametrize("path", ["avx2", "avx512"])
@@ -68,7 +68,8 @@ def test_every_cpu_path_gives_the_same_bits(path, cpu_path):
 @pytest.mark.parametrize("seed", range(48))
 def test_the_gpu_gives_the_cpus_bits(seed, gpu):
     (x, recipe, axis), on_gpu = random_case(seed), random_case(seed, gpu)[0]
-    assert_agree(everything(on_gpu, recipe, axis), everything(x, recipe, axis), (recipe, x.shape))
+    got, want = everything(on_gpu, recipe, axis), everything(x, recipe, axis)
+    assert_agree(got, want, (recipe, x.shape), tolerance=32 * 2**-24)  # 32 squares at a time in f32
 
 
 def test_a_view_is_cast_as_its_contiguous_copy():
