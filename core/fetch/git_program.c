@@ -9,6 +9,8 @@ static const struct {
     const char *symptom;
     const char *advice;
 } remedies[] = {
+    {"No space left", "Free some space, or set XDG_CACHE_HOME to another disk."},
+    {"quota exceeded", "Free some space, or set XDG_CACHE_HOME to another disk."},
     {"Host key verification",
      "Connect once with ssh in a shell, to check and accept the host's key."},
     {"Permission denied", "Load your key with ssh-add; fp8swap cannot ask for a passphrase."},

@@ -3,6 +3,7 @@
 #include "files.h"
 #include "paths.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
@@ -36,7 +37,8 @@ const char *git_reason(void)
 {
     const git_error *error = git_error_last();
 
-    return error ? error->message : "unknown error";
+    /* Some failed writes leave no message. */
+    return error && error->klass != GIT_ERROR_NONE ? error->message : strerror(errno);
 }
 
 static dev_t device_of(const char *path)

@@ -1,6 +1,8 @@
 """Runs in awkward places, and runs that end badly."""
 
-from support import EVALUATOR, MODEL, fp8swap, run, write_tree
+import resource
+
+from support import EVALUATOR, MODEL, commit_all, fp8swap, run, write_tree
 
 ONLY_WHEN_PATCHED = """
 plain, calls = evaluate, []
@@ -42,3 +44,15 @@ def test_a_worker_killed_in_a_run_is_reported(project):
         project, {"check.py": EVALUATOR + ONLY_WHEN_PATCHED.format("os.kill(os.getpid(), 9)")}
     )
     assert "killed" in fp8swap("run", project, "--eval", project / "check.py", status=1).err.lower()
+
+
+def without_space():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+
+def test_a_full_disk_is_named_by_runs_and_commits(project):
+    arguments = "patch", commit_all(project), "--branch", "fp8"
+    assert "too large" in fp8swap(*arguments, status=1, preexec_fn=without_space).err
+
+    arguments = "run", project, "--eval", project / "check.py"
+    assert "Free some space" in fp8swap(*arguments, status=1, preexec_fn=without_space).err

@@ -3,11 +3,13 @@
 import os
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 
 from .. import _ops
 from . import devices
+from .caching import keep
 from .channel import Channel, Message
 from .command.running import Command
 from .comparison import compare
@@ -32,7 +34,7 @@ class Session:
         self._wanted_device = request["device"]
         self._device = devices.choose(request["device"], request["lane"])
         self._reporter = Reporter(channel)
-        self._baseline_path = os.path.join(_path(request["scratch"]), "baseline.pt")
+        self._baseline_path = Path(_path(request["scratch"]), "baseline.pt")
         self._baseline: Outputs | None = None
         self._seconds = 0.0
 
@@ -66,7 +68,7 @@ class Session:
         """Evaluates twice with every site off, to learn whether the model may be kept warm."""
         watch = Orders(watches=True)
         self._baseline, first = self._run("Measuring the baseline", watch)
-        torch.save(vars(self._baseline), self._baseline_path)
+        keep(vars(self._baseline), self._baseline_path)
         expected, digest = first.calls(), self._baseline.digest()
 
         label, calls = "Repeating the baseline", sum(expected.values())

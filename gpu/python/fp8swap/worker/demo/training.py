@@ -6,7 +6,6 @@ It trains the package's own copy of the model, which is never instrumented.
 import hashlib
 import os
 import re
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from pydoc_data.topics import topics
@@ -16,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ... import progress
+from ..caching import keep
 from . import model
 
 STEPS = 900
@@ -78,8 +78,5 @@ def weights() -> dict[str, Tensor]:
         pass
 
     trained = train(model.Model, rows).state_dict()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        torch.save(trained, file)
-    os.replace(file.name, path)
+    keep(trained, path)
     return trained
