@@ -13,6 +13,7 @@ struct walker {
     struct job *job;
     found_list *found;
     text_list folders; /* still to be read */
+    text_list *roots;  /* still to be walked, each under its own rules */
 };
 
 static const char *const skipped_names[] = {
@@ -104,8 +105,9 @@ static int read_folder(struct walker *walker, const char *folder)
 
     /* A repository within, such as a submodule, has rules of its own. */
     if (text_list_has(&names, ".git") && !same_text(folder, walker->root)) {
+        list_push(walker->roots, copy_text(folder));
         text_list_free(&names);
-        return walk(walker->found, folder, walker->job);
+        return 0;
     }
 
     if (!walker->top && text_list_has(&names, ".gitignore"))
@@ -121,18 +123,13 @@ static int read_folder(struct walker *walker, const char *folder)
     return 0;
 }
 
-int walk(found_list *out, const char *path, struct job *job)
+static int walk_root(found_list *out, const char *root, text_list *roots, struct job *job)
 {
-    struct walker walker = {.root = path, .job = job, .found = out};
+    struct walker walker = {.root = root, .job = job, .found = out, .roots = roots};
     int status = 0;
 
-    if (!is_folder(path)) {
-        add_file(out, path, NULL);
-        return 0;
-    }
-
     find_rules(&walker);
-    list_push(&walker.folders, copy_text(path));
+    list_push(&walker.folders, copy_text(root));
     while (walker.folders.count && status == 0) {
         char *folder = walker.folders.items[--walker.folders.count];
 
@@ -144,6 +141,23 @@ int walk(found_list *out, const char *path, struct job *job)
     git_repository_free(walker.repository);
     text_list_free(&walker.folders);
     free(walker.top);
+    return status;
+}
+
+int walk(found_list *out, const char *path, struct job *job)
+{
+    text_list roots = {0};
+    int status = 0;
+
+    if (!is_folder(path)) {
+        add_file(out, path, NULL);
+        return 0;
+    }
+
+    list_push(&roots, copy_text(path));
+    for (size_t i = 0; i < roots.count && status == 0; i++)
+        status = walk_root(out, roots.items[i], &roots, job);
+    text_list_free(&roots);
     return status;
 }
 

@@ -1,32 +1,37 @@
-/* Changing bytes at random rarely leaves valid JSON, so inputs that are JSON change by the value. */
+/* Changing bytes at random rarely leaves valid JSON, so JSON inputs change by the value. */
 #include "core/system/json.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t limit);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t limit, unsigned seed);
 
 static const char *const odd_values[] = {
-    "null",  "true",    "0",        "1",          "-1",         "2",
-    "65536", "1e308",   "-1e308",   "4294967296", "0.5",        "9223372036854775807",
+    "null",  "true",    "0",        "1",          "-1",          "2",
+    "65536", "1e308",   "-1e308",   "4294967296", "0.5",         "9223372036854775807",
     "\"\"",  "\"nan\"", "\"-inf\"", "\"e5m2\"",   "\"\\u001b\"", "[]",
-    "{}",    "[[]]",    "[0, 0]",   "[-1]",       "[{}]",       "{\"999\": 1, \"-999\": 2}",
+    "{}",    "[[]]",    "[0, 0]",   "[-1]",       "[{}]",        "{\"999\": 1, \"-999\": 2}",
 };
 
 typedef LIST(json_t *) value_list;
 
-static void gather(value_list *values, json_t *value)
+static void gather(value_list *values, json_t *root)
 {
     const char *key = NULL;
     json_t *member = NULL;
 
-    list_push(values, value);
-    for (size_t i = 0; i < json_array_size(value); i++)
-        gather(values, json_array_get(value, i));
-    json_object_foreach(value, key, member) gather(values, member);
+    list_push(values, root);
+    for (size_t next = 0; next < values->count; next++) {
+        json_t *value = values->items[next];
+
+        for (size_t i = 0; i < json_array_size(value); i++)
+            list_push(values, json_array_get(value, i));
+        json_object_foreach (value, key, member)
+            list_push(values, member);
+    }
 }
 
 static size_t below(size_t limit, unsigned *seed)
 {
-    return (size_t)rand_r(seed) % limit;
+    return (size_t)rand_r(seed) % MAX(limit, 1);
 }
 
 static void place(json_t *holder, json_t *value, unsigned *seed)
