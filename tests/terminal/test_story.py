@@ -96,6 +96,14 @@ def test_what_cannot_be_opened_is_explained_and_loses_nothing(workbench, project
     screen.send(ESCAPE).expect("1 of 5 on")
 
 
+def test_the_key_bar_offers_only_keys_that_do_something(workbench, project):
+    screen = workbench(columns=80, rows=24).expect("Try the demo", "q quit")
+    assert "esc back" not in screen.text
+
+    screen.command(f"open {project}").expect("0 of 5 on").send("o").expect("esc back")
+    screen.send("?").expect("pgdn more").send("G").expect_gone("pgdn more")
+
+
 def test_recent_code_opens_again_and_nothing_runs_unasked(workbench, project):
     write_tree(project, {"check.py": "raise SystemExit"})
     workbench(project, "--eval", project / "check.py").expect("0 of 5 on").send("q").wait_for_exit()

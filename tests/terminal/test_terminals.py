@@ -80,7 +80,7 @@ def test_colours_suit_the_terminal_and_never_carry_meaning_alone(
     env, arguments, allowed, workbench, project
 ):
     screen = workbench(project, *arguments, env=env).expect("0 of 5 on").send(" ")
-    screen.expect(">     [x]").send("d").expect("8 -  ", "9 +  ")
+    screen.expect(">     [x]").send("d").expect("8 -         self.proj", "  +         self.proj")
     assert colours_sent(screen) <= {*allowed, 37, 40}
     assert all(
         cell.fg != cell.bg or cell.fg == "default"

@@ -179,11 +179,19 @@ static void draw_key(struct pen *pen, const struct app *app, enum action action)
                actions[action].label ? actions[action].label : actions[action].name);
 }
 
+static bool is_offered(const struct app *app, enum action action)
+{
+    if (action == ACTION_BACK && app->view == &start_view)
+        return app->session.workspace != NULL;
+    if (action == ACTION_PAGE_DOWN && !app->pager.has_more)
+        return false;
+    return actions[action].in_bar & current_context(app);
+}
+
 /* As many as fit, always leaving room for the way to the help and the way out. */
 static void draw_key_bar(const struct app *app, struct area line)
 {
-    enum context context = current_context(app);
-    bool is_nested = context & (IN_PAGER | IN_REVIEW);
+    bool is_nested = current_context(app) & (IN_PAGER | IN_REVIEW);
     int reserved = is_nested ? 0 : key_width(app, ACTION_HELP) + key_width(app, ACTION_QUIT);
     struct pen pen = pen_at(line, 0);
 
@@ -192,8 +200,7 @@ static void draw_key_bar(const struct app *app, struct area line)
         draw_key(&pen, app, ACTION_CANCEL);
 
     for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
-        if (actions[action].in_bar & context &&
-            pen.x + key_width(app, action) + reserved <= pen.end + 1)
+        if (is_offered(app, action) && pen.x + key_width(app, action) + reserved <= pen.end + 1)
             draw_key(&pen, app, action);
 
     if (!is_nested) {

@@ -102,6 +102,7 @@ static void draw_page(struct app *app, struct area area, const char *title, page
     int rows = draw(app, (struct area){.width = area.width}, 0);
     pager->page = area.height;
     pager->scroll = MAX(0, MIN(pager->scroll, rows - area.height));
+    pager->has_more = pager->scroll + area.height < rows;
 
     char *place = format_text("lines %d-%d of %d", pager->scroll + 1,
                               MIN(rows, pager->scroll + area.height), rows);

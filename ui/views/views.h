@@ -146,6 +146,7 @@ struct pager_state {
     const struct view *behind;
     int scroll;
     int page;
+    bool has_more;
 };
 
 #endif
