@@ -7,9 +7,14 @@ import sys
 import textwrap
 from pathlib import Path
 
+import torch
+
 ROOT = Path(__file__).resolve().parent.parent
 CASES = ROOT / "tests" / "cases"
 PROGRAM = Path(os.environ.get("FP8SWAP_PROGRAM", ROOT / "build" / "fp8swap"))
+
+# PyTorch 2.4 breaks the graph at an operator on one of our objects, as docs/patches.md says.
+COMPILES_STAND_INS = torch.__version__ >= "2.5"
 
 MODEL = """\
 import torch

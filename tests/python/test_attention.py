@@ -90,6 +90,9 @@ def test_with_no_format_it_is_pytorchs(device):
     ],
 )
 def test_rotation_alone_changes_it_only_by_rounding(shapes, options, tile_size):
+    if torch.__version__ < "2.5" and options.keys() & {"enable_gqa", "attn_mask"}:
+        pytest.skip("PyTorch 2.4 has no grouped queries, and gives NaN for a fully masked row")
+
     tensors = [torch.randn(shape) for shape in shapes]
     got, _ = with_gradients(emulated("none,icp"), tensors, **options)
     want, _ = with_gradients(F.scaled_dot_product_attention, tensors, **options)

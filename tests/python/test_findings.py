@@ -180,6 +180,7 @@ def test_a_run_kept_by_the_first_release_opens_whole(home):
     ]
 
 
+@pytest.mark.skipif(torch.__version__ < "2.5", reason="PyTorch 2.4 has no grouped queries")
 def test_the_flops_of_grouped_queries_are_counted(device):
     q, k = (torch.randn(1, heads, 16, 64, device=device).bfloat16() for heads in (8, 2))
     with FlopMeter() as meter:

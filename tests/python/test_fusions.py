@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from support import ROOT, fp8swap, run, scan, write_tree
+from support import COMPILES_STAND_INS, ROOT, fp8swap, run, scan, write_tree
 
 HEAD = "import torch\nimport torch.nn.functional as F\n\n\ndef f(x, w, u, a, b):\n"
 
@@ -170,7 +170,8 @@ def test_a_fusion_rounds_as_its_members_would(load, device):
 @pytest.mark.parametrize("body", [*FUSE.values(), "return (x * 3) @ (w / 2),"])
 def test_fused_code_compiles_whole(load, body):
     plain, fused = (load(function_of(body), s)["f"] for s in ("none", "kind:fusion"))
-    compiled, tensors = torch.compile(fused, backend="eager", fullgraph=True), operands()
+    compiled = torch.compile(fused, backend="eager", fullgraph=COMPILES_STAND_INS)
+    tensors = operands()
     torch.testing.assert_close(compiled(*tensors), plain(*tensors))
 
 

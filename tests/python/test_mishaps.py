@@ -54,5 +54,6 @@ def test_a_full_disk_is_named_by_runs_and_commits(project):
     arguments = "patch", commit_all(project), "--branch", "fp8"
     assert "too large" in fp8swap(*arguments, status=1, preexec_fn=without_space).err
 
+    write_tree(project, {"check.py": EVALUATOR + "evaluate = lambda: net(x)\n"})
     arguments = "run", project, "--eval", project / "check.py"
     assert "Free some space" in fp8swap(*arguments, status=1, preexec_fn=without_space).err

@@ -129,7 +129,7 @@ def attention(
     _check(q, k, v)
 
     # torch.nn.attention.bias.CausalBias is a tensor in name only.
-    if attn_mask is not None and hasattr(attn_mask, "_materialize"):
+    if attn_mask is not None and hasattr(type(attn_mask), "_materialize"):
         attn_mask = attn_mask._materialize(q.device)
 
     # Heads that share a K and a V keep sharing them, so that each is cast once.

@@ -121,6 +121,7 @@ class FlopMeter(TorchDispatchMode):
             place = _whereabouts()
             self.unreached[place] = self.unreached.get(place, 0) + flops
 
+    @torch._disable_dynamo  # old PyTorch would compile the meter along with a compiled model
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if isinstance(func, HigherOrderOperator):
