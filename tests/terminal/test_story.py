@@ -132,3 +132,11 @@ def test_in_a_large_library_the_sites_that_ran_are_pointed_out(workbench, projec
     screen = workbench(project, "--eval", project / "check.py", columns=80, rows=24)
     screen.expect("Your model runs 4 sites", "ran:yes", seconds=LOADING)
     screen.send("/", "ran:yes", ENTER).expect("0 of 4 on")
+
+
+def test_a_runs_table_keeps_each_site_on_one_line_of_a_narrow_window(workbench, project):
+    name = "a_model_whose_file_has_a_long_name"
+    write_tree(project, {f"{name}.py": MODEL, "model.py": f"from {name} import Net\n"})
+    screen = workbench(project, "--eval", project / "check.py", columns=80, rows=24)
+    run_and_wait(screen.expect("0 of 5 on").send(" "), "33%")
+    screen.send("3").expect("%  Net.__init__:linear:0")

@@ -139,13 +139,15 @@ void describe_share(struct buffer *out, int width, double share)
                       100 * share);
 }
 
-/* The end of an id tells more than its folders do. */
+/* The end of an id tells the most, so it loses its folders first, and then its file. */
 static void add_id(struct buffer *out, const char *id, int room)
 {
     const char *rest = id;
 
     while (room > 0 && (int)strlen(rest) > room && strchr(rest, '/'))
         rest = strchr(rest, '/') + 1;
+    if (room > 0 && (int)strlen(rest) > room && strchr(rest, ':'))
+        rest = strchr(rest, ':') + 1;
     buffer_format(out, "  %s", rest);
 }
 

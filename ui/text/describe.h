@@ -17,7 +17,7 @@ void describe_conditions(struct buffer *out, const struct result *result);
 /* The whole result, as lines of text. */
 void describe_result(struct buffer *out, const struct result *result);
 
-/* A table of its sites, with what their casts counted. Ids lose folders to fit any `width`. */
+/* A table of its sites, with what their casts counted. Ids are shortened to fit any `width`. */
 void describe_sites(struct buffer *out, const struct result *result, int width);
 
 /* bounds.c: what real FP8 could save by the data sheet, at one site and over a whole result. */
