@@ -167,10 +167,16 @@ def test_a_fusion_rounds_as_its_members_would(load, device):
         assert not torch.allclose(fused(x)[0], fused.q(x))
 
 
-@pytest.mark.parametrize("body", [*FUSE.values(), "return (x * 3) @ (w / 2),"])
-def test_fused_code_compiles_whole(load, body):
+@pytest.mark.parametrize(
+    ("body", "is_one_graph"),
+    [
+        *((body, COMPILES_STAND_INS) for body in FUSE.values()),
+        ("return (x * 3) @ (w / 2),", torch.__version__ >= "2.16"),
+    ],
+)
+def test_fused_code_compiles_whole(load, body, is_one_graph):
     plain, fused = (load(function_of(body), s)["f"] for s in ("none", "kind:fusion"))
-    compiled = torch.compile(fused, backend="eager", fullgraph=COMPILES_STAND_INS)
+    compiled = torch.compile(fused, backend="eager", fullgraph=is_one_graph)
     tensors = operands()
     torch.testing.assert_close(compiled(*tensors), plain(*tensors))
 

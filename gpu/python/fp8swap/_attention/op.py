@@ -129,8 +129,9 @@ def attention(
     _check(q, k, v)
 
     # torch.nn.attention.bias.CausalBias is a tensor in name only.
-    if attn_mask is not None and hasattr(type(attn_mask), "_materialize"):
-        attn_mask = attn_mask._materialize(q.device)
+    mask_class: Any = type(attn_mask)
+    if attn_mask is not None and hasattr(mask_class, "_materialize"):
+        attn_mask = mask_class._materialize(attn_mask, q.device)
 
     # Heads that share a K and a V keep sharing them, so that each is cast once.
     shared = [(*x.shape[:-3], 1) if enable_gqa else x.shape[:-2] for x in (k, v)]
