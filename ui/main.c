@@ -21,7 +21,8 @@ static enum exit_code (*const commands[COMMAND_COUNT])(const struct options *) =
 
 static enum exit_code carry_out(struct options *options)
 {
-    char *python = options->command == COMMAND_WORKBENCH ? workbench_python() : NULL;
+    bool needs_python = options->command == COMMAND_WORKBENCH && options->harness.model;
+    char *python = needs_python ? workbench_python() : NULL;
     int status = options_locate(options, python);
 
     free(python);

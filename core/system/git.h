@@ -1,5 +1,4 @@
-/* Repositories on disk, through libgit2, whose start-up is slow enough to leave until it is needed.
- */
+/* Repositories on disk, through libgit2, whose slow start-up is left until it is needed. */
 #ifndef CORE_GIT_H
 #define CORE_GIT_H
 

@@ -10,7 +10,6 @@ struct walker {
     const char *root;
     char *top;                  /* of the work tree, or NULL */
     git_repository *repository; /* its rules; NULL if unreadable, as it may track what they name */
-    struct job *job;
     found_list *found;
     text_list folders; /* still to be read */
     text_list *roots;  /* still to be walked, each under its own rules */
@@ -125,7 +124,7 @@ static int read_folder(struct walker *walker, const char *folder)
 
 static int walk_root(found_list *out, const char *root, text_list *roots, struct job *job)
 {
-    struct walker walker = {.root = root, .job = job, .found = out, .roots = roots};
+    struct walker walker = {.root = root, .found = out, .roots = roots};
     int status = 0;
 
     find_rules(&walker);

@@ -9,6 +9,12 @@ void describe_patch(struct buffer *out, const struct patch *patch)
                   patch->changes.count, plural(patch->changes.count));
 }
 
+static void add_naming(struct buffer *out, const char *text, const char *name)
+{
+    buffer_add_text(out, text);
+    add_shell_word(out, name);
+}
+
 void describe_next_steps(struct buffer *out, const struct workspace *workspace, const char *saved,
                          const char *branch, enum style style)
 {
@@ -17,20 +23,20 @@ void describe_next_steps(struct buffer *out, const struct workspace *workspace, 
     char *package = python_package_root();
 
     /* The folder is always named, as a clone lies deep in the cache. */
-    buffer_add_text(out, saved    ? "\nApply it with: git -C "
-                         : branch ? "\nCheck it out with: git -C "
-                                  : "\nThe files are in ");
-    add_shell_word(out, folder);
-    if (saved || branch) {
-        buffer_add_text(out, saved ? " apply " : " switch ");
-        add_shell_word(out, saved ? path : branch);
+    if (saved) {
+        add_naming(out, "\nApply it with: git -C ", folder);
+        add_naming(out, " apply ", path);
+    } else if (branch) {
+        add_naming(out, "\nCheck it out with: git -C ", folder);
+        add_naming(out, " switch ", branch);
+    } else {
+        add_naming(out, "\nThe files are in ", folder);
     }
 
-    if (style == STYLE_FP8SWAP) {
-        buffer_add_text(
-            out, "\nPatched code imports fp8swap. If your Python lacks it: export PYTHONPATH=");
-        add_shell_word(out, package);
-    }
+    if (style == STYLE_FP8SWAP)
+        add_naming(
+            out,
+            "\nPatched code imports fp8swap. If your Python lacks it: export PYTHONPATH=", package);
     free(package);
     free(path);
     free(folder);
