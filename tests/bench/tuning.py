@@ -41,7 +41,7 @@ def save(folder, chosen, length):
 
 def main():
     chosen = options(__doc__)
-    length, budget = (2048, 0.02) if chosen.on_gpu else (16, 0.0001)
+    length, budget = (2048, 0.01) if chosen.on_gpu else (16, 0.0001)
     with tempfile.TemporaryDirectory() as folder:
         save(folder, chosen, length)
         torch.cuda.empty_cache()
