@@ -48,7 +48,7 @@ def main():
 
         command = [PROGRAM, "tune", "--hf", folder, "--data", Path(folder, "data.jsonl")]
         command += ["--split", "--scheme", "fp8-dynamic", "--budget", f"kl={budget}"]
-        command += ["--samples", str(SAMPLES), "--length", str(length)]
+        command += ["--samples", str(SAMPLES), "--length", str(length), "--dtype", "bfloat16"]
         print("The model is saved.", flush=True)
         started = time.perf_counter()
         subprocess.run([*command, "--save-plan", Path(folder, "plan.json")], check=True)

@@ -36,10 +36,10 @@ RETURNS = {
 }
 
 
-def rank(folder, returned, *options):
+def rank(folder, returned, *options, model=MODEL):
     evaluator = "import torch\nfrom model import net, x\n@torch.inference_mode()\n"
     write_tree(
-        folder, {"model.py": MODEL, "check.py": f"{evaluator}def evaluate(): return {returned}"}
+        folder, {"model.py": model, "check.py": f"{evaluator}def evaluate(): return {returned}"}
     )
     selection = ["--select", "path:model.py status:any", "--split", "--json"]
     done = fp8swap("rank", "--eval", folder / "check.py", *selection, *options)
@@ -62,6 +62,76 @@ def test_every_kind_of_site_is_estimated_under_several_recipes(kind, metric, tmp
     )
     assert len(want) == 2 * 7
     assert got == pytest.approx(want, rel=0.4)
+
+
+BLOCKS = """\
+import os, torch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.up = nn.Linear(16, 4096)
+        self.down = nn.Linear(4096, 16)
+
+    def forward(self, x, gain):
+        with torch.no_grad():
+            wide = self.up(x).tanh()
+        return x + gain * self.down(wide)
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.blocks = nn.ModuleList(Block() for _ in range(16))
+
+    def forward(self, x):
+        for block in self.blocks:
+            x = {call}
+        return x
+
+torch.manual_seed(0)
+device = os.environ["FP8SWAP_DEVICE"]
+net, x = Net().to(device), torch.randn({rows}, 16, device=device)
+"""
+
+FULL_ONCE = """
+faults = [torch.cuda.OutOfMemoryError()]
+
+def run_out(*_):
+    if torch.is_grad_enabled() and faults:
+        raise faults.pop()
+
+net.blocks[9].register_forward_hook(run_out)
+"""
+
+# The blocks' activations and errors take 2 GB together.
+SMALL_GPU = """
+total = torch.cuda.get_device_properties(0).total_memory
+torch.cuda.set_per_process_memory_fraction(2**30 / total)
+"""
+
+
+def estimate_blocks(folder, device, call="block(x, gain=2)", rows=64, more=""):
+    model = BLOCKS.format(call=call, rows=rows) + more
+    options = "--estimate", "--device", device
+    ranking, messages = rank(folder, '{"logits": net(x)}', *options, model=model)
+    assert ranking["estimated"], messages
+    assert len(ranking["sites"]) == 3 * 16
+    return sorted(row["delta"] for row in ranking["sites"])
+
+
+def test_checkpointing_and_a_full_gpu_change_no_estimate(tmp_path):
+    plain = estimate_blocks(tmp_path / "plain", "cpu")
+    assert estimate_blocks(tmp_path / "full", "cpu", more=FULL_ONCE) == plain
+
+    call = "checkpoint(block, x, gain=2, use_reentrant=False)"
+    assert estimate_blocks(tmp_path / "own", "cpu", call) == plain
+
+
+def test_a_backward_pass_larger_than_the_gpu_goes_by_blocks(tmp_path, gpu):
+    plain = estimate_blocks(tmp_path / "plain", gpu, rows=4096)
+    assert estimate_blocks(tmp_path / "small", gpu, rows=4096, more=SMALL_GPU) == plain
 
 
 def test_without_a_gradient_it_says_so_and_measures(tmp_path):

@@ -14,15 +14,6 @@ from . import roots
 _MOST_VALUES = 1 << 14  # kept of each block's first output
 
 
-def _blocks(module: nn.Module) -> Iterator[nn.Module]:
-    """The items of its outermost lists that are more than one operation."""
-    for name, child in module.named_children():
-        if name.isdigit() and next(child.children(), None) is not None:
-            yield child
-        else:
-            yield from _blocks(child)
-
-
 def _sample(output: Any) -> Tensor | None:
     while isinstance(output, (tuple, list)) and output:
         output = output[0]
@@ -45,7 +36,7 @@ def sampling(is_wanted: bool = True) -> Iterator[dict[str, Tensor]]:
         if (sample := _sample(output)) is not None:
             samples.setdefault(scope.path or "", sample)
 
-    blocks = [block for model in roots.models() if is_wanted for block in _blocks(model)]
+    blocks = roots.blocks() if is_wanted else []
     for block in blocks:
         if type(block) in (nn.Sequential, nn.TransformerEncoderLayer, nn.TransformerDecoderLayer):
             scopes.track(type(block))

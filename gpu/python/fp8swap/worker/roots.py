@@ -3,6 +3,7 @@
 import gc
 import importlib
 import weakref
+from collections.abc import Iterator
 from types import ModuleType
 
 from torch import nn
@@ -36,6 +37,19 @@ def models() -> list[nn.Module]:
 
 def modules_of_models() -> list[nn.Module]:
     return list({id(part): part for model in _models for part in model.modules()}.values())
+
+
+def _blocks_of(module: nn.Module) -> Iterator[nn.Module]:
+    """The items of its outermost lists that are more than one operation."""
+    for name, child in module.named_children():
+        if name.isdigit() and next(child.children(), None) is not None:
+            yield child
+        else:
+            yield from _blocks_of(child)
+
+
+def blocks() -> list[nn.Module]:
+    return [block for model in _models for block in _blocks_of(model)]
 
 
 def describe_models() -> dict[str, int | bool]:

@@ -1,11 +1,13 @@
 """Gets gradients out of code that was written to do without them."""
 
 import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 _set_grad_enabled = torch._C._set_grad_enabled
 
@@ -60,4 +62,21 @@ def with_gradients(models: list[nn.Module]) -> Iterator[None]:
         stack.enter_context(replacing(torch._C, "_set_grad_enabled", _ignore))
         stack.enter_context(replacing(torch.inference_mode, "__enter__", _ignore))
         stack.enter_context(replacing(torch.inference_mode, "__exit__", _ignore))
+
+        # Checkpointing calls this in the backward pass, to run a block again.
+        stack.enter_context(replacing(torch.autograd, "enable_grad", lambda: _grad_mode(True)))
+        yield
+
+
+def _call_checkpointed(call: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    return checkpoint(functools.partial(call, **kwargs), *args, use_reentrant=False)
+
+
+@contextlib.contextmanager
+def checkpointing(blocks: list[nn.Module]) -> Iterator[None]:
+    """Each block keeps only its inputs, and runs again in the backward pass."""
+    with contextlib.ExitStack() as stack:
+        for block in dict.fromkeys(blocks):
+            vars(block)["_call_impl"] = functools.partial(_call_checkpointed, block._call_impl)
+            stack.callback(vars(block).pop, "_call_impl")
         yield

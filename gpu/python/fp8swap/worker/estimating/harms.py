@@ -7,9 +7,10 @@ then on average the layer's harm. Parts of e that act on different rows of the o
 apart, which averages over many draws for the price of one.
 """
 
+import functools
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -23,24 +24,26 @@ _ROWS_TOGETHER = 4  # of one sample's output, since neighbouring tokens share pa
 _ENOUGH_ROWS, _MOST_DRAWS = 128, 8
 _VALUES_AT_ONCE = 1 << 24
 
+_Errors = Sequence[Tensor | None]  # of one call, under each recipe
+
 
 class _Tap(torch.autograd.Function):
     """Hands the gradient of `y` to `hear`. The anchor is what the backward pass is asked for."""
 
     @staticmethod
-    def forward(ctx: Any, y: Tensor, anchor: Tensor, hear: Any, in_place: bool) -> Tensor:
+    def forward(
+        ctx: Any, y: Tensor, anchor: Tensor, errors: _Errors, hear: Any, in_place: bool
+    ) -> Tensor:
         ctx.hear = hear
+        ctx.save_for_backward(*errors)  # so that checkpointing drops them, too
         if in_place:
             ctx.mark_dirty(y)
         return y if in_place else y.detach()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        if ctx.hear is not None:
-            ctx.hear(gradient)
-        if not torch._C._autograd._get_current_graph_task_keep_graph():
-            ctx.hear = None  # which frees the errors
-        return gradient, None, None, None
+        ctx.hear(gradient, ctx.saved_tensors)
+        return gradient, None, None, None, None
 
 
 def _signs(like: Tensor, generator: torch.Generator) -> Tensor:
@@ -79,9 +82,6 @@ class Harms:
         self._whole = 0.0  # what the sums are a share of
 
     def __call__(self, call: Call) -> Any:
-        if torch._C._current_graph_task_id() != -1:  # a pass that checkpointing repeats
-            return call.function(*call.args, **call.kwargs)
-
         in_place = call.form.changes_first(call.function)
         with without_gradients():
             trials = [self._replay(call, layer, in_place) for layer in self._trials(call.layer)]
@@ -90,11 +90,8 @@ class Harms:
         with without_gradients():
             errors = [None if y is None else y.sub_(result) for y in trials]
 
-        def hear(gradient: Tensor) -> None:
-            self._add(call_layer, gradient, errors)
-
-        call_layer = call.layer  # so that `hear` does not hold the operands
-        return _Tap.apply(result, self._anchor, hear, in_place)
+        hear = functools.partial(self._add, call.layer)
+        return _Tap.apply(result, self._anchor, errors, hear, in_place)
 
     @staticmethod
     def _replay(call: Call, layer: Layer, in_place: bool) -> Tensor | None:
@@ -106,7 +103,7 @@ class Harms:
         operands = call.form.operands(args, kwargs)
         return call._replace(operands=operands, args=args, kwargs=kwargs).run(layer)
 
-    def _add(self, layer: Layer, gradient: Tensor, errors: list[Tensor | None]) -> None:
+    def _add(self, layer: Layer, gradient: Tensor, errors: _Errors) -> None:
         moments = gradient.new_zeros(len(errors), 2, dtype=torch.float64)
         for row, error in zip(moments, errors, strict=True):
             if error is not None and error.numel():

@@ -1,6 +1,8 @@
 """Answers the `estimate` request."""
 
+import contextlib
 import functools
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -9,12 +11,15 @@ import torch
 from ..._runtime.layer import Layer
 from .. import roots
 from ..evaluator import Evaluator
+from ..keeping import keeper
 from ..orders import Orders
 from ..outputs import Outputs
 from ..sites import Probe, board
 from . import passes
-from .gradients import with_gradients
+from .gradients import checkpointing, replacing, with_gradients
 from .harms import Harms
+
+_Way = Callable[[Harms], None]
 
 
 def refusal(reason: str) -> dict[str, Any]:
@@ -29,7 +34,7 @@ def _target(baseline: Outputs) -> tuple[str, str] | None:
     return (next(iter(floating)), "squared_error") if floating else None
 
 
-def _ways(evaluator: Evaluator, name: str) -> list[Callable[[Harms], None]]:
+def _ways(evaluator: Evaluator, name: str) -> list[_Way]:
     """The most exact first."""
     if evaluator.batches is not None:
         return [functools.partial(passes.by_batches, name=name, batches=evaluator.batches)]
@@ -43,9 +48,42 @@ def _reason(error: Exception) -> str:
     if isinstance(error, passes.NoGradient):
         return str(error)
     if isinstance(error, torch.cuda.OutOfMemoryError):
-        return "the backward pass does not fit the GPU; smaller batches would"
+        return "the backward pass does not fit the GPU; smaller batches or shorter samples might"
     message = str(error).partition("\n")[0]
     return f"with gradients on, the evaluator raised {type(error).__name__}: {message}"
+
+
+def _estimate_by(
+    way: _Way, orders: Orders, recipes: list[str | None], measure: str
+) -> list[dict[str, Any]]:
+    @functools.cache
+    def trials(layer: Layer) -> list[Layer]:
+        assert isinstance(layer, Probe)
+        return [layer if recipe is None else layer.with_recipe(recipe) for recipe in recipes]
+
+    harms = Harms(trials, measure == "kl")
+    board.begin(orders, harms)
+    try:
+        with with_gradients(roots.models()):
+            way(harms)
+    finally:
+        board.observer = None
+
+    return [
+        {"site": layer.site.number, "path": layer.path or "", "harm": harm, "error": error}
+        for layer, (harm, error) in reversed(harms.results().items())
+        if isinstance(layer, Probe)
+    ]
+
+
+def _in_any_memory(attempt: Callable[[], list[dict[str, Any]]]) -> list[dict[str, Any]]:
+    with contextlib.suppress(torch.cuda.OutOfMemoryError):
+        return attempt()
+
+    board.begin(Orders())  # which lets go of the rounded weights
+    gc.collect()
+    with replacing(keeper, "is_on", False), checkpointing(roots.blocks()):
+        return attempt()
 
 
 def estimate(
@@ -55,29 +93,14 @@ def estimate(
     if (target := _target(baseline)) is None:
         return refusal("the evaluator returns no floating tensor")
 
-    @functools.cache
-    def trials(layer: Layer) -> list[Layer]:
-        assert isinstance(layer, Probe)
-        return [layer if recipe is None else layer.with_recipe(recipe) for recipe in recipes]
-
     (name, measure), reason = target, "no selected site leads to the model's output"
     for way in _ways(evaluator, name):
-        harms = Harms(trials, measure == "kl")
-        board.begin(orders, harms)
         try:
-            with with_gradients(roots.models()):
-                way(harms)
+            found = _in_any_memory(functools.partial(_estimate_by, way, orders, recipes, measure))
         except Exception as error:
             reason = _reason(error)
             continue
-        finally:
-            board.observer = None
 
-        estimates = [
-            {"site": layer.site.number, "path": layer.path or "", "harm": harm, "error": error}
-            for layer, (harm, error) in reversed(harms.results().items())
-            if isinstance(layer, Probe)
-        ]
-        if estimates:
-            return {"measure": measure, "output": name, "estimates": estimates, "refusal": ""}
+        if found:
+            return {"measure": measure, "output": name, "estimates": found, "refusal": ""}
     return refusal(reason)
