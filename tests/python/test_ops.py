@@ -247,6 +247,20 @@ def test_importing_and_using_the_package_does_not_import_torch():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+def test_the_first_call_may_be_one_that_is_traced():
+    code = """if True:
+        import torch, fp8swap
+
+        def patched(x):
+            sums = fp8swap.fuse_adds((x, x), (x, x.T))
+            return fp8swap.matmul(fp8swap.quantize(sums[0]), x)
+
+        x = torch.randn(4, 4)
+        assert torch.equal(torch.compile(patched, fullgraph=True, backend="eager")(x), patched(x))
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_off_gives_back_the_originals():
     code = """if True:
         import torch, fp8swap

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from . import _ops
 from ._ops.target import Target
 from ._runtime.rules import Rules
 from ._runtime.switch import DEFAULT_RECIPE, is_idle
@@ -15,10 +16,7 @@ Recipe = str | Rules
 def call(callee: Callable[..., Any], recipe: Recipe, /, *args: Any, **kwargs: Any) -> Any:
     if is_idle():
         return callee(*args, **kwargs)
-
-    from ._ops.calls import emulate
-
-    return emulate(callee, recipe, *args, **kwargs)
+    return _ops.calls.emulate(callee, recipe, *args, **kwargs)
 
 
 def matmul(a: Any, b: Any, recipe: Recipe = DEFAULT_RECIPE) -> Any:
@@ -54,9 +52,7 @@ def swap(callee: Any, recipe: Recipe = DEFAULT_RECIPE) -> Any:
 
         return swap_class(callee, recipe)
 
-    from ._ops.calls import emulate, route
-
-    return route(callee, emulate, recipe)
+    return _ops.calls.route(callee, _ops.calls.emulate, recipe)
 
 
 def target(owner: Any, recipe: Recipe = DEFAULT_RECIPE) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any
 
+from .. import _ops
 from .._emu.native import Operation, Role
 from .._emu.spelling import as_text
 from .._emu.statistics import Statistics
@@ -13,12 +14,6 @@ from .._runtime.switch import DEFAULT_RECIPE, ENABLED
 if TYPE_CHECKING:
     import torch
     from torch import Tensor
-
-
-def _import_cast() -> Any:
-    from . import cast
-
-    return cast
 
 
 def _counting_layer(recipe: str, statistics: Statistics) -> Any:
@@ -32,9 +27,7 @@ def _counting_layer(recipe: str, statistics: Statistics) -> Any:
 
 
 def _require_floating(x: Any, function: str) -> None:
-    from .cast import is_floating
-
-    if not is_floating(x):
+    if not _ops.cast.is_floating(x):
         found = getattr(x, "dtype", type(x).__name__)
         raise TypeError(f"{function} takes a dense f32, bf16 or fp16 tensor, not {found}.")
 
@@ -50,14 +43,13 @@ def quantize(
 
     Gradients pass straight through.
     """
-    _cast = sys.modules.get("fp8swap._ops.cast") or _import_cast()  # an import statement is slow
-    if not ENABLED or not _cast.is_floating(x):
+    if not ENABLED or not _ops.cast.is_floating(x):
         return x
 
     recipe = as_text(recipe)
     is_counted = statistics is not None and not sys.modules["torch"].compiler.is_compiling()
     layer = _counting_layer(recipe, statistics) if statistics and is_counted else recipe
-    return _cast.cast(x, layer, Role.FACTOR_A, axis, Operation.QUANTIZE)
+    return _ops.cast.cast(x, layer, Role.FACTOR_A, axis, Operation.QUANTIZE)
 
 
 def encode(
@@ -130,12 +122,10 @@ def hadamard(
     That is random signs, which `seed` picks, and then a normalised Hadamard matrix. The default
     size is the largest power of two up to 128 that divides the dimension.
     """
-    from .cast import cast
-
     _require_floating(x, "hadamard")
     if size is not None and (size not in [2**n for n in range(1, 9)] or x.size(axis) % size):
         raise ValueError(f"{size} is not a power of two from 2 to 256 that divides {x.size(axis)}.")
 
     recipe = f"e4m3,icp,seed={seed},block={'tensor' if size is None else f'1x{size}'}"
     operation = Operation.ROTATE_BACK if inverse else Operation.ROTATE
-    return cast(x, recipe, Role.FACTOR_A, axis, operation)
+    return _ops.cast.cast(x, recipe, Role.FACTOR_A, axis, operation)

@@ -4,6 +4,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from .. import _ops
+
 
 class Target:
     """Reads from its owner into a slot, and writes back to its owner.
@@ -59,9 +61,7 @@ class _Slot:
         return slot.__imatmul__(other) if "matmul" in func.__name__ else slot.__iadd__(other)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        from .calls import tensor_method
-
-        method = tensor_method(self.owner, self.name)
+        method = _ops.calls.tensor_method(self.owner, self.name)
         if method is None:
             return self.call(self.value, self.recipe, *args, **kwargs)
         return self.call(method, self.recipe, self.owner, *args, **kwargs)

@@ -8,7 +8,7 @@ import torch
 
 from ..._runtime.guards import guard
 from ..._runtime.layer import Layer
-from ..opaque import is_plain
+from ..opaque import is_plain, is_traced
 from .results import are_plain
 
 Decision = TypeVar("Decision")
@@ -24,7 +24,7 @@ class Decisions(Generic[Decision]):
 
     def find(self, layer: Layer, operands: Sequence[Any]) -> Decision | None:
         """None unless the operands are plain floating tensors, and nothing is tracing them."""
-        if not is_plain():
+        if is_traced():
             return None
 
         kept = self._kept[layer.recipe.text, torch.is_grad_enabled(), len(operands)]

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..._runtime.rules import Rules
 from ..._runtime.switch import DEFAULT_RECIPE, is_idle
+from .. import fusion
 
 Recipes = Sequence[str | Rules | None]
 
@@ -23,10 +24,7 @@ def fuse_layers(
     """`layer(x)` for each of several linear layers."""
     if is_idle():
         return None
-
-    from .products import join_layers
-
-    return join_layers(x, layers, _recipes(recipe, members, len(layers)))
+    return fusion.products.join_layers(x, layers, _recipes(recipe, members, len(layers)))
 
 
 def fuse_linears(
@@ -35,10 +33,7 @@ def fuse_linears(
     """`F.linear(x, weight, bias)` for each pair."""
     if is_idle():
         return None
-
-    from .products import join_linears
-
-    return join_linears(x, pairs, _recipes(recipe, members, len(pairs)))
+    return fusion.products.join_linears(x, pairs, _recipes(recipe, members, len(pairs)))
 
 
 def fuse_matmuls(
@@ -47,20 +42,14 @@ def fuse_matmuls(
     """`x @ other` for each."""
     if is_idle():
         return None
-
-    from .products import join_matmuls
-
-    return join_matmuls(x, others, _recipes(recipe, members, len(others)))
+    return fusion.products.join_matmuls(x, others, _recipes(recipe, members, len(others)))
 
 
 def fuse_adds(*pairs: Any, recipe: str | Rules = DEFAULT_RECIPE, members: Recipes = ()) -> Any:
     """The sum of each pair, where one of each pair is a view, and the views tile one tensor."""
     if is_idle():
         return None
-
-    from .adds import join_adds
-
-    return join_adds(pairs, _recipes(recipe, members, len(pairs)))
+    return fusion.adds.join_adds(pairs, _recipes(recipe, members, len(pairs)))
 
 
 class Unscaled:
@@ -83,7 +72,4 @@ def fuse_scale(recipe: str | Rules = DEFAULT_RECIPE, viewed: bool = False) -> An
     """
     if is_idle():
         return Unscaled()
-
-    from .scale import Scale
-
-    return Scale(recipe, viewed)
+    return fusion.scale.Scale(recipe, viewed)

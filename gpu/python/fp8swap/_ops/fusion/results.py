@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from ..cast import is_floating
 
 _PLAIN = Tensor, torch.nn.Parameter
 _version = operator.attrgetter("_version")
+_has_no_version = Tensor.is_inference
 
 
 @dataclass
@@ -45,11 +47,12 @@ def shared_layer(sources: Sequence[Source]) -> Layer | None:
     return None if layer.recipe.has_state else layer
 
 
+def is_plain_float(x: Any) -> bool:
+    return type(x) in _PLAIN and is_floating(x)
+
+
 def are_plain(tensors: Sequence[Any]) -> bool:
-    for x in tensors:
-        if type(x) not in _PLAIN or not is_floating(x):
-            return False
-    return True
+    return all([is_plain_float(x) for x in tensors])
 
 
 def needs_gradient(tensors: Sequence[Tensor]) -> bool:
@@ -72,7 +75,7 @@ def guarded(results: Sequence[Tensor], operands: Sequence[Tensor]) -> list[Tenso
         return list(results)
 
     checked = _Results(results)
-    checked.operands = [x for x in operands if not x.is_inference()]  # those have no version
+    checked.operands = list(filterfalse(_has_no_version, operands))
     checked.versions = list(map(_version, checked.operands))
     return checked
 

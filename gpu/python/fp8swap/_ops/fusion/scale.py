@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..._runtime.resolving import Source
 from .. import calls
-from .results import are_plain, is_joining
+from .results import is_joining, is_plain_float
 from .scaled_products import scaled_call
 
 
@@ -26,7 +26,7 @@ class Scale:
 
     def put_off(self, x: Any, factor: float) -> bool:
         """A product would be dense, and a view of it might not be possible of `x` itself."""
-        if not are_plain([x]):
+        if not is_plain_float(x):
             return False
         if self._is_viewed and not x.is_contiguous() and not _is_dense(x):
             return False
@@ -35,7 +35,7 @@ class Scale:
         return True
 
     def apply(self, x: Any, is_left: bool = False) -> Any:
-        if are_plain([x]):
+        if is_plain_float(x):
             return _Scaled(x, self, is_left)
         return x if self.factor == 1.0 else x * self.factor
 
