@@ -218,6 +218,7 @@ def whole_graph(x):
     ],
 )
 def test_flops_are_counted_however_a_product_is_reached(function, rows, mode, device):
-    with mode(), watching.following(Orders(count_flops=True)):
-        function(torch.randn(16, 16, device=device))
+    for orders in (Orders(), Orders(count_flops=True)):  # as the baseline does
+        with mode(), watching.following(orders):
+            function(torch.randn(16, 16, device=device))
     assert watching.findings().flops == 2 * rows * 16 * 16
