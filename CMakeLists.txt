@@ -86,6 +86,7 @@ if(cmocka_FOUND)
     file(GLOB unit_sources CONFIGURE_DEPENDS tests/unit/*.c)
     add_executable(unit_tests EXCLUDE_FROM_ALL ${unit_sources})
     target_link_libraries(unit_tests PRIVATE ui PkgConfig::cmocka)
+    target_compile_definitions(unit_tests PRIVATE SOURCE_FOLDER="${CMAKE_SOURCE_DIR}")
 endif()
 
 if(SANITIZE MATCHES fuzzer)

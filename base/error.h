@@ -11,6 +11,7 @@ enum error_kind {
     ERROR_OTHER,
     ERROR_CANCELLED, /* the user asked to stop, and there is nothing more to tell */
     ERROR_STALE,     /* a file has changed since it was scanned */
+    ERROR_OUTDATED,  /* the model or its data has changed since the baseline */
 };
 
 /* The arguments may include last_error(). */

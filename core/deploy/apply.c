@@ -18,6 +18,23 @@ static void select_projections(struct selection *out, size_t site, const struct 
     free(layers.items);
 }
 
+bool engines_serve(const struct workspace *workspace, const struct trace *baseline)
+{
+    double lead = 0;
+
+    for (size_t site = 0; site < baseline->site_count; site++) {
+        each_item (layer, &baseline->sites[site].layers) {
+            enum layer_role role = layer_role(workspace_site(workspace, site), layer);
+
+            if (role == LAYER_PROJECTION)
+                lead += layer->flops;
+            else if (role == LAYER_UNUSUAL_PROJECTION || role == LAYER_CONVOLUTION)
+                lead -= layer->flops;
+        }
+    }
+    return lead > 0;
+}
+
 static bool holds_kv_cache(const struct workspace *workspace, size_t site, const char *recipe)
 {
     return recipe && workspace_site(workspace, site).site->kind == KIND_ATTENTION &&

@@ -13,6 +13,9 @@
 int select_scheme(struct selection *out, const struct scheme *scheme, const char *recipe,
                   const struct selection *earlier, const struct trace *baseline);
 
+/* Whether most of the model's work on weights is in linear layers, which engines can quantise. */
+bool engines_serve(const struct workspace *workspace, const struct trace *baseline);
+
 /* Makes that the plan, with any KV cache of the options. It does not commit. */
 int plan_use_scheme(struct plan *plan, const struct scheme *scheme,
                     const struct scheme_options *options, const struct trace *baseline);

@@ -78,7 +78,7 @@ struct kernel plain_kernel(const struct gpu *gpu)
 struct kernel choose_kernel(const struct outline_row *row, const struct gpu *gpu)
 {
     struct kernel kernel = plain_kernel(gpu);
-    if (!row->recipe || row->is_convolution)
+    if (!row->recipe)
         return kernel;
 
     fp8emu_recipe *parsed = recipe_open(row->recipe);
@@ -88,7 +88,7 @@ struct kernel choose_kernel(const struct outline_row *row, const struct gpu *gpu
     fp8emu_recipe_free(parsed);
 
     kernel.weight_bits = stored_bits(weight, MAX(row->inputs, 1));
-    if (MAX(input.bits, weight.bits) > 8)
+    if (row->is_convolution || MAX(input.bits, weight.bits) > 8)
         return kernel;
 
     double speed = narrow_speed(input, weight, is_fast, gpu);
@@ -98,6 +98,16 @@ struct kernel choose_kernel(const struct outline_row *row, const struct gpu *gpu
         kernel.flops = 1e12 * speed;
     }
     return kernel;
+}
+
+struct weight_size weight_size_in(const char *recipe)
+{
+    fp8emu_recipe *parsed = recipe_open(recipe);
+    struct storage weight = storage_of(parsed, FP8EMU_FACTOR_B);
+
+    fp8emu_recipe_free(parsed);
+    return (struct weight_size){stored_bits(weight, INFINITY),
+                                weight.is_by_row ? weight.scale_bits : 0};
 }
 
 double cache_bits(const char *recipe)

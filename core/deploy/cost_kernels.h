@@ -20,6 +20,14 @@ struct kernel {
 struct kernel plain_kernel(const struct gpu *gpu);
 struct kernel choose_kernel(const struct outline_row *row, const struct gpu *gpu);
 
+/* What a recipe stores of a weight, with its scales: for each value, and for each row besides. */
+struct weight_size {
+    double bits;
+    double row_bits;
+};
+
+struct weight_size weight_size_in(const char *recipe);
+
 /* The mean bits of a cached key or value under an attention site's recipe, which may be NULL. */
 double cache_bits(const char *recipe);
 

@@ -15,7 +15,7 @@ struct scheme {
     const char *safer;       /* the scheme that tuning falls back on for a layer, or NULL */
 };
 
-/* Ends with one that has no name. */
+/* The first is the default. Ends with one that has no name. */
 extern const struct scheme schemes[];
 
 /* NULL, with the error set, for an unknown name. */

@@ -21,6 +21,10 @@ static int measure(struct checkpoint *out, struct runner *runner, const struct s
 
     if (runner_measure(&result, runner, selection, false, job) < 0)
         return -1;
+    if (runner_hold_out(result, runner, selection, job) < 0) {
+        result_free(result);
+        return -1;
+    }
     if (history_keep(&out->run, selection->workspace, result, json_incref(plan)) < 0)
         list_push(&out->notes, copy_text(last_error()));
     return 0;
@@ -93,6 +97,9 @@ static int write_plan(struct runner *runner, const struct selection *selection, 
     text_list known_notes = {0};
     bool has_values = has_calibration_to_save(selection) && !fits_weights(selection);
 
+    if (is_folder(json_member_text(stored, "model")))
+        json_object_del(stored, "model");
+    json_object_del(stored, "calibration");
     if (has_values)
         json_object_set_new(stored, "calibration", json_string(path_name(values)));
     char *dumped = json_dumps(stored, JSON_ENSURE_ASCII | JSON_INDENT(2));
@@ -120,7 +127,10 @@ static int write_card(const struct checkpoint *checkpoint, const struct export_r
     char *path = path_join(folder, "README.md");
     struct buffer text = {0};
 
-    request->write_card(&text, checkpoint);
+    char *real = path_absolute(folder);
+
+    request->write_card(&text, checkpoint, real);
+    free(real);
     int status = write_file(path, &text);
 
     buffer_free(&text);

@@ -24,7 +24,7 @@ struct export_request {
     const char *folder;
     json_t *plan; /* of plan_to_json, for the same selection; borrowed */
     bool verifies;
-    void (*write_card)(struct buffer *out, const struct checkpoint *checkpoint);
+    void (*write_card)(struct buffer *out, const struct checkpoint *checkpoint, const char *folder);
 };
 
 /*

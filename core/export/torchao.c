@@ -79,6 +79,7 @@ int write_torchao(struct buffer *out, text_list *notes, const struct selection *
     text_list assignments = {0};
     text_list left_out = {0};
     struct buffer entries = {0};
+    bool smooths = false;
     int status = 0;
 
     list_quantised(&layers, selection, baseline);
@@ -90,11 +91,15 @@ int write_torchao(struct buffer *out, text_list *notes, const struct selection *
             continue;
         }
         buffer_add_text(&entries, "    ");
+        smooths |= !recipe_has(layer->recipe, "smooth", "none");
         add_string_literal(&entries, layer->layer->path);
         buffer_format(&entries, ": %.*s,\n", (int)strcspn(assignment, " "), assignment);
     }
 
-    if (assignments.count) {
+    if (smooths) {
+        status = fail("A torchao configuration cannot hold smoothing, so it would not give this "
+                      "plan's result. Leave out --smooth, or export a checkpoint.");
+    } else if (assignments.count) {
         add_source(out, &assignments, buffer_text(&entries));
         add_notes(notes, selection, &left_out);
     } else {

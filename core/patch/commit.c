@@ -66,6 +66,18 @@ static int add_update(struct committer *committer, const char *prefix, const str
     return status;
 }
 
+static int add_values(struct committer *committer, const struct buffer *values)
+{
+    git_tree_update update = {.action = GIT_TREE_UPDATE_UPSERT,
+                              .filemode = GIT_FILEMODE_BLOB,
+                              .path = copy_text(TREE_CALIBRATION)};
+    int made = git_blob_create_from_buffer(&update.id, committer->repository, values->data,
+                                           values->length);
+
+    list_push(&committer->updates, update);
+    return made < 0 ? git_failed() : 0;
+}
+
 static int check_branch(git_repository *repository, const char *name)
 {
     git_reference *existing = NULL;
@@ -171,6 +183,8 @@ int patch_commit(const struct patch *patch, const char *branch, const char *deta
         status = begin(&committer, patch->workspace, branch);
     for (size_t i = 0; i < patch->changes.count && status == 0; i++)
         status = add_update(&committer, patch->workspace->patch_prefix, &patch->changes.items[i]);
+    if (status == 0 && patch->values.length)
+        status = add_values(&committer, &patch->values);
     if (status == 0)
         status = conclude(&committer, branch, message);
 

@@ -225,6 +225,7 @@ void patch_free(struct patch *patch)
         buffer_free(&change->diff);
     }
     free(patch->changes.items);
+    buffer_free(&patch->values);
     *patch = (struct patch){0};
 }
 
@@ -246,7 +247,7 @@ char *calibration_in_tree(const struct workspace *workspace)
 {
     char *folder = patch_folder(workspace);
 
-    replace_text(&folder, path_join(folder, "fp8swap.calibration.safetensors"));
+    replace_text(&folder, path_join(folder, TREE_CALIBRATION));
     return folder;
 }
 

@@ -4,6 +4,8 @@
 
 #include "core/plan/plan.h"
 
+#define TREE_CALIBRATION "fp8swap.calibration.safetensors"
+
 struct change {
     const struct source_file *file;
     struct buffer before;
@@ -16,7 +18,8 @@ struct change {
 struct patch {
     const struct workspace *workspace;
     LIST(struct change) changes;
-    size_t site_count; /* of those that it switches on or off, or gives another recipe */
+    size_t site_count;    /* of those that it switches on or off, or gives another recipe */
+    struct buffer values; /* for calibration_in_tree, which a write or a commit takes along */
 };
 
 /*

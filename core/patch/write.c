@@ -28,8 +28,12 @@ int patch_write(const struct patch *patch)
 
     each_item (change, &patch->changes) {
         list_push(&paths, path_join(root, change->file->path));
-        list_push(&files,
-                  (struct new_contents){*list_last(&paths), &change->before, &change->after});
+        list_push(&files, (struct new_contents){*list_last(&paths), &change->after});
+    }
+    if (patch->values.length) {
+        list_push(&paths, calibration_in_tree(patch->workspace));
+        replace_text(list_last(&paths), path_absolute(*list_last(&paths)));
+        list_push(&files, (struct new_contents){*list_last(&paths), &patch->values});
     }
     if (status == 0)
         status = replace_files(root, files.items, files.count, check_unchanged, patch);

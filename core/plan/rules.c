@@ -1,8 +1,8 @@
 #include "rules.h"
 
+#include "base/glob.h"
 #include "base/text.h"
 
-#include <fnmatch.h>
 #include <strings.h>
 
 #define WILDCARDS "*?["
@@ -172,9 +172,9 @@ bool rule_matches(const struct rule *rule, const char *path)
     if (!rule->glob[plain])
         return !path[plain] || path[plain] == '.';
 
-    int flags = FNM_NOESCAPE | (rule->ignore_case ? FNM_CASEFOLD : 0);
     char *inside = format_text("%s.*", rule->glob);
-    bool matches = fnmatch(rule->glob, path, flags) == 0 || fnmatch(inside, path, flags) == 0;
+    bool matches = glob_matches(rule->glob, path, rule->ignore_case) ||
+                   glob_matches(inside, path, rule->ignore_case);
 
     free(inside);
     return matches;

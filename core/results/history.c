@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "core/plan/store.h"
+#include "core/system/paths.h"
+#include "core/system/process.h"
 #include "core/workspace/identity.h"
 
 #define SHELF "runs"
@@ -40,6 +42,28 @@ static void read_heading(struct kept_run *out, const json_t *root)
                                                 : model_from_arguments(&out->arguments);
 }
 
+/* Moves what a command wrote out of the runner's scratch folder. mv can cross file systems. */
+static void keep_written(struct result *result, const char *run_path)
+{
+    char *folder = path_parent(run_path);
+    struct buffer log = {0};
+
+    replace_text(&folder, path_join(folder, "files"));
+    struct command move = {.arguments =
+                               (const char *[]){"mv", "--", result->written, folder, NULL}};
+
+    if (process_run(&log, move, NULL, NULL) == 0) {
+        replace_text(&result->written, copy_text(folder));
+        list_push(&result->notes, format_text("What the command wrote is kept in %s.", folder));
+    } else {
+        replace_text(&result->written, copy_text(""));
+        list_push(&result->notes,
+                  format_text("What the command wrote could not be kept. %s", buffer_text(&log)));
+    }
+    buffer_free(&log);
+    free(folder);
+}
+
 int history_keep(struct kept_run *out, const struct workspace *workspace, struct result *result,
                  json_t *plan)
 {
@@ -48,13 +72,16 @@ int history_keep(struct kept_run *out, const struct workspace *workspace, struct
     char *path = NULL;
 
     *out = (struct kept_run){.plan = plan, .result = result};
+    int status = shelf_claim(&out->number, &path, SHELF, workspace);
+    if (status == 0 && *result->written)
+        keep_written(result, path);
+
     read_heading(out, root);
     json_object_set(root, "plan", plan);
     json_object_set_new(root, "result", result_to_json(result));
     json_append(&text, root);
 
-    int status = 0;
-    if (shelf_claim(&out->number, &path, SHELF, workspace) < 0 || write_file(path, &text) < 0) {
+    if (status < 0 || write_file(path, &text) < 0) {
         out->number = 0;
         status = fail("The run could not be kept for later. %s", last_error());
     }

@@ -42,6 +42,10 @@ struct result *result_new(const json_t *object)
     result->data = copy_text(json_member_text(object, "data"));
     result->calibration = json_is_object(calibration) ? json_incref(calibration) : NULL;
     result->first_sample = copy_text(json_member_text(object, "first_sample"));
+    result->misses_budget = json_is_true(json_object_get(object, "misses_budget"));
+    result->weights_not_run = json_member_number(object, "weights_not_run");
+    result->budget_metric = copy_text(json_member_text(object, "budget_metric"));
+    result->written = copy_text(json_member_text(object, "written"));
     result->scheme = copy_text(json_member_text(object, "scheme"));
     result->digest = copy_text(json_member_text(object, "digest"));
     result->seconds = json_member_number(object, "seconds");
@@ -305,7 +309,7 @@ void result_free(struct result *result)
     char *texts[] = {result->device,    result->device_name,    result->torch_version,
                      result->data,      result->recipe,         result->digest,
                      result->first_nan, result->first_nan_path, result->first_sample,
-                     result->scheme};
+                     result->scheme,    result->written,        result->budget_metric};
     for (size_t i = 0; i < COUNT(texts); i++)
         free(texts[i]);
     free(result->sites.items);

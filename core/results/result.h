@@ -65,6 +65,8 @@ struct result {
     char *recipe;       /* "mixed" where the layers differ */
     char *scheme;       /* the plan's, or "" */
     char *digest;
+    char *budget_metric;   /* that of a search's first budget, or "" */
+    char *written;         /* the folder of what a command wrote, or "" */
     char *first_nan;       /* the id of the site that made it, or "" */
     char *first_nan_path;  /* and its module's path */
     double flops_emulated; /* 0 to 1. With the next and `unreached`, it makes 1. */
@@ -77,6 +79,8 @@ struct result {
     json_t *frontier;           /* of that search, as frontier_to_json gives it; or NULL */
     json_t *calibration; /* "data", "reused", "seconds", "unreached" and "clipped"; or NULL */
     enum standing standing;
+    bool misses_budget;     /* of its search, on the measured or the held-out samples */
+    double weights_not_run; /* their share, where the model was given only text; else 0 */
 };
 
 /* Reads the worker's answer to an evaluation. Fails where a delta would only mislead. */

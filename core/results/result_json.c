@@ -88,6 +88,8 @@ static void add_what_applies(json_t *object, const struct result *result)
         json_object_set_new(object, "outline", outline_to_json(&result->outline));
     if (*result->scheme)
         json_object_set_new(object, "scheme", json_text(result->scheme));
+    if (*result->written)
+        json_object_set_new(object, "written", json_text(result->written));
     if (result->calibration)
         json_object_set(object, "calibration", result->calibration);
     if (result->frontier)
@@ -103,7 +105,12 @@ static void add_what_applies(json_t *object, const struct result *result)
     if (result->held_out_metrics.count)
         json_object_set_new(object, "held_out_metrics", metrics_to_json(&result->held_out_metrics));
     if (result->evaluations)
-        json_object_set_new(object, "evaluations", json_integer(result->evaluations));
+        json_object_update_new(object,
+                               json_pack("{s:i, s:o, s:b}", "evaluations", result->evaluations,
+                                         "budget_metric", json_text(result->budget_metric),
+                                         "misses_budget", result->misses_budget));
+    if (result->weights_not_run > 0)
+        json_object_set_new(object, "weights_not_run", json_real(result->weights_not_run));
     if (*result->first_nan)
         json_object_set_new(object, "first_nan",
                             json_pack("{s:o, s:o}", "id", json_text(result->first_nan), "path",

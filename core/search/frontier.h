@@ -23,6 +23,7 @@ struct frontier {
     char *metric;
     double
         budget; /* the delta of that metric that is allowed, or NaN if the budget is on another */
+    bool chosen_misses; /* the budget, when it was measured again or on held-out samples */
     bool saves_memory;
     LIST(struct frontier_point) points; /* by rising saving */
 };

@@ -113,13 +113,3 @@ int narrowest_bits(const char *text, enum site_kind kind)
     fp8emu_recipe_free(recipe);
     return least;
 }
-
-double stored_weight_bits(const char *text)
-{
-    const struct scheme *scheme = scheme_of_recipe(text);
-    fp8emu_recipe *recipe = recipe_open(text);
-    double bits = scheme ? scheme->weight_bits : format_bits(recipe, FP8EMU_FACTOR_B);
-
-    fp8emu_recipe_free(recipe);
-    return bits;
-}

@@ -23,7 +23,4 @@ char *safer_recipe(const char *recipe, bool is_under_scheme);
 /* The bits of the narrowest tensor that a recipe rounds at that kind of site; 0 for none. */
 int narrowest_bits(const char *recipe, enum site_kind kind);
 
-/* The bits that a recipe stores for each value of a weight; 0 if it does not round weights. */
-double stored_weight_bits(const char *recipe);
-
 #endif

@@ -85,19 +85,16 @@ static bool is_over_budget(const struct tuner *tuner, const metric_list *metrics
 static int check_held_out(struct tuner *tuner)
 {
     struct result *result = tuner->tuning->result;
-    struct result *other = NULL;
 
-    if (runner_run(&other, tuner->runner, &tuner->tuning->chosen, RUN_HOLDOUT, tuner->job) < 0)
+    if (runner_hold_out(result, tuner->runner, &tuner->tuning->chosen, tuner->job) < 0)
         return -1;
+    if (!is_over_budget(tuner, &result->held_out_metrics))
+        return 0;
 
-    result->held_out_metrics = other->metrics;
-    other->metrics = (metric_list){0};
-    result_free(other);
-
-    if (is_over_budget(tuner, &result->held_out_metrics))
-        list_push(&tuner->notes,
-                  format_text("On samples that the search did not use, this plan is over the "
-                              "budget. Tune on more samples, or with a smaller budget."));
+    result->misses_budget = tuner->tuning->frontier.chosen_misses = true;
+    list_push(&tuner->notes,
+              format_text("On samples that the search did not use, this plan is over "
+                          "the budget. Tune on more samples, or with a smaller budget."));
     return 0;
 }
 
@@ -116,12 +113,13 @@ static int confirm(struct tuner *tuner)
     if (!saving_of(&tuner->units, tuner->best).worth)
         list_push(&tuner->notes, format_text("No %s fits within the budget.",
                                              tuner->units.by_layer ? "layer" : "site"));
-    if (is_over_budget(tuner, &final->metrics))
+    final->misses_budget = tuning->frontier.chosen_misses = is_over_budget(tuner, &final->metrics);
+    if (final->misses_budget)
         list_push(&tuner->notes, format_text("This last measurement is over the budget."));
     if (!tuning->chosen.count)
         return 0;
 
-    if (runner_has_holdout(tuner->runner) && check_held_out(tuner) < 0)
+    if (check_held_out(tuner) < 0)
         return -1;
     if (tuning->chosen.style == STYLE_MPEMU)
         return 0;
@@ -136,6 +134,8 @@ static void complete_result(struct tuner *tuner)
     list_budget_doubts(&tuner->notes, tuner->options->budgets, &result->metrics);
     text_list_add_all(&result->notes, &tuner->notes);
     result->evaluations = tuning->evaluations;
+    replace_text(&result->budget_metric,
+                 copy_text(tuning->frontier.metric ? tuning->frontier.metric : ""));
     result->frontier = frontier_to_json(&tuning->frontier);
 }
 

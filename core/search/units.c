@@ -1,13 +1,13 @@
 #include "units.h"
 
 #include "base/text.h"
+#include "core/deploy/cost_kernels.h"
 #include "core/deploy/objections.h"
 #include "core/plan/layer_rules.h"
 
 #include <math.h>
 
 #define LEAST_WORTH 1e-6 /* of a unit with no FLOPs, such as an add */
-#define PLAIN_BITS 16.0  /* of the model that a narrower one is compared with */
 
 /* Reading a recipe is slow beside the rest, and a model has few. */
 struct rung {
@@ -16,7 +16,7 @@ struct rung {
     const struct scheme *scheme;
     const char *safer;
     int bits;
-    double weight_bits;
+    struct weight_size weight_size;
 };
 
 struct lister {
@@ -38,9 +38,8 @@ static struct rung look_up(struct lister *lister, const char *recipe, size_t sit
             return *rung;
 
     char *safer = wanted ? copy_text(wanted) : safer_recipe(recipe, units->selection->scheme);
-    list_push(&lister->rungs,
-              (struct rung){recipe, kind, scheme_of_recipe(recipe), NULL,
-                            narrowest_bits(recipe, kind), stored_weight_bits(recipe)});
+    list_push(&lister->rungs, (struct rung){recipe, kind, scheme_of_recipe(recipe), NULL,
+                                            narrowest_bits(recipe, kind), weight_size_in(recipe)});
 
     struct rung *rung = list_last(&lister->rungs);
     rung->safer = same_text(safer, NO_RECIPE) ? NULL : keep_once(&lister->safer_recipes, safer);
@@ -62,12 +61,12 @@ static bool engine_takes(const struct scheme *scheme, const struct unit *unit, b
 }
 
 /* A tied weight stays as it is for the module that shares it. */
-static double bytes_saved(const struct weight *weight, double bits)
+static double bytes_saved(const struct weight *weight, struct weight_size size)
 {
-    double count =
-        (double)MAX(weight->experts, 1) * (double)weight->outputs * (double)weight->inputs;
+    double rows = (double)MAX(weight->experts, 1) * (double)weight->outputs;
+    double bits = rows * ((double)weight->inputs * size.bits + size.row_bits);
 
-    return bits > 0 && !weight->is_tied ? fmax(weight->bytes - count * bits / 8, 0) : 0;
+    return size.bits < PLAIN_BITS && !weight->is_tied ? fmax(weight->bytes - bits / 8, 0) : 0;
 }
 
 static struct saving count_saving(struct lister *lister, const struct unit *unit,
@@ -83,7 +82,7 @@ static struct saving count_saving(struct lister *lister, const struct unit *unit
                            : 0;
 
         saving.flops += share;
-        saving.bytes += bytes_saved(&member->layer->weight, rung.weight_bits);
+        saving.bytes += bytes_saved(&member->layer->weight, rung.weight_size);
 
         /* Tensor cores take half the time at 8 bits, and a quarter at 4. */
         saving.worth +=

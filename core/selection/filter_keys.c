@@ -1,28 +1,42 @@
 #include "filter_keys.h"
 
+#include "base/glob.h"
 #include "base/text.h"
 #include "core/results/precise.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <strings.h>
 
 static const char *const answers[] = {"no", "yes"};
 
-static bool any_value_fits(const struct term *term, const char *text, int flags)
+static bool any_value_fits(const struct term *term, const char *text)
 {
     for (uint32_t i = 0; i < term->values.keys.count; i++)
         if (same_text(table_key(&term->values, i), text) ||
-            fnmatch(table_key(&term->values, i), text, flags) == 0)
+            glob_matches(table_key(&term->values, i), text, false))
             return true;
     return false;
+}
+
+/* The name, or what comes before any separator in it. */
+static bool any_prefix_fits(const struct term *term, const char *name, char separator)
+{
+    char *prefix = copy_text(name);
+    bool fits = any_value_fits(term, prefix);
+
+    for (char *end; !fits && (end = strrchr(prefix, separator));) {
+        *end = '\0';
+        fits = any_value_fits(term, prefix);
+    }
+    free(prefix);
+    return fits;
 }
 
 /* A glob may fit the path or a folder in it, starting from any folder. */
 static bool path_holds(const struct term *term, const struct source_file *file)
 {
     for (const char *rest = file->path;; rest = strchr(rest, '/') + 1) {
-        if (any_value_fits(term, rest, FNM_LEADING_DIR))
+        if (any_prefix_fits(term, rest, '/'))
             return true;
         if (!strchr(rest, '/'))
             return false;
@@ -78,22 +92,9 @@ static bool status_holds(const struct term *term, const struct candidate *candid
 }
 
 /* Whether a value fits the dotted name, or any part of it that ends before a dot. */
-static bool any_prefix_fits(const struct term *term, const char *name)
-{
-    char *scope = copy_text(name);
-    bool fits = any_value_fits(term, scope, 0);
-
-    for (char *dot; !fits && (dot = strrchr(scope, '.'));) {
-        *dot = '\0';
-        fits = any_value_fits(term, scope, 0);
-    }
-    free(scope);
-    return fits;
-}
-
 static bool scope_holds(const struct term *term, const struct candidate *candidate)
 {
-    return any_prefix_fits(term, site_scope(candidate->ref));
+    return any_prefix_fits(term, site_scope(candidate->ref), '.');
 }
 
 static bool id_holds(const struct term *term, const struct candidate *candidate)
@@ -128,7 +129,7 @@ static bool module_holds(const struct term *term, const struct candidate *candid
         return false;
 
     each_item (layer, &candidate->trace->sites[candidate->number].layers)
-        if (any_prefix_fits(term, layer->path))
+        if (any_prefix_fits(term, layer->path, '.'))
             return true;
     return false;
 }

@@ -129,10 +129,9 @@ static void select_named(site_list *out, text_list *notices, struct plan *plan,
 }
 
 /* With a filter, a scheme has only those of its layers that are at the filter's sites. */
-static int select_by_scheme(text_list *notices, struct plan *plan,
+static int select_by_scheme(text_list *notices, struct plan *plan, const struct scheme *scheme,
                             const struct plan_request *request, const struct trace *baseline)
 {
-    const struct scheme *scheme = scheme_find(request->scheme);
     struct scheme_options options = {.fit = request->options.fit,
                                      .smooth = request->options.smooth};
     site_list sites = {0};
@@ -182,13 +181,25 @@ static int select_by_recipe(text_list *notices, struct plan *plan,
     return 0;
 }
 
+const struct scheme *default_scheme(const struct plan *plan, const struct trace *baseline)
+{
+    bool is_served = baseline && takes_what_ran(plan->workspace) && plan->style == STYLE_FP8SWAP &&
+                     engines_serve(plan->workspace, baseline);
+
+    return is_served ? schemes : NULL;
+}
+
 static int select_sites(text_list *notices, struct plan *plan, const struct plan_request *request,
                         const struct trace *baseline)
 {
+    bool is_open = takes_default(request) && !request->recipe;
+
     if (request->scheme)
-        return select_by_scheme(notices, plan, request, baseline);
-    if (takes_default(request) && !request->recipe && has_stored_layers(baseline))
+        return select_by_scheme(notices, plan, scheme_find(request->scheme), request, baseline);
+    if (is_open && has_stored_layers(baseline))
         return plan_use_stored(plan, baseline);
+    if (is_open && default_scheme(plan, baseline))
+        return select_by_scheme(notices, plan, default_scheme(plan, baseline), request, baseline);
     return select_by_recipe(notices, plan, request, baseline);
 }
 

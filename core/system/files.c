@@ -1,5 +1,7 @@
 #include "files.h"
 
+#include "base/text.h"
+
 #include "paths.h"
 
 #include <dirent.h>
@@ -157,6 +159,28 @@ int write_file(const char *path, const struct buffer *contents)
     }
     free(temporary);
     free(target);
+    return status;
+}
+
+int check_writable(const char *path)
+{
+    bool is_device = access(path, F_OK) == 0 && !is_file(path);
+    char *place = path_absolute(path);
+
+    if (!is_device)
+        replace_text(&place, path_parent(place));
+    if (!is_device && is_file(place))
+        replace_text(&place, format_text("%s/", place));
+
+    bool is_allowed = access(place, W_OK) == 0;
+    if (is_folder(path) || ends_with(path, "/")) {
+        is_allowed = false;
+        errno = EISDIR;
+    }
+
+    int status =
+        is_allowed ? 0 : fail("Cannot write %s: %s. Name another file.", path, strerror(errno));
+    free(place);
     return status;
 }
 

@@ -45,7 +45,10 @@ unsigned long long random_name(void);
 /* Replaces a file atomically. Devices and pipes are simply written to. */
 int write_file(const char *path, const struct buffer *contents);
 
-/* The same for a file of our own, making its folders first. */
+/* Whether write_file would be allowed to. */
+int check_writable(const char *path);
+
+/* Like write_file, for a file of our own, making its folders first. */
 int store_file(const char *path, const struct buffer *contents);
 
 /* Those that are missing: for the user alone, or with a mode that the umask then limits. */

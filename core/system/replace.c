@@ -25,7 +25,7 @@ enum {
 struct journal {
     char *path;
     int descriptor; /* or -1, where the state folder cannot be written */
-    json_t *record; /* "folder", and "files": each one's path, and the hash of its new contents */
+    json_t *record; /* "folder", and "files": path, hash of new contents, and if it is new */
 };
 
 static char *hidden_path(const struct journal *journal, const char *path, size_t index,
@@ -57,9 +57,9 @@ static void begin(struct journal *out, const char *folder, const struct new_cont
     struct buffer line = {0};
 
     for (const struct new_contents *file = files; file < files + count; file++)
-        json_array_append_new(
-            entries,
-            json_pack("[o, I]", json_bytes(file->path, strlen(file->path)), hash_of(file->after)));
+        json_array_append_new(entries,
+                              json_pack("[o, I, b]", json_bytes(file->path, strlen(file->path)),
+                                        hash_of(file->after), !is_file(file->path)));
     out->record = json_pack("{s:s, s:i, s:o, s:o}", "format", FORMAT, "version", FORMAT_VERSION,
                             "folder", json_text(folder), "files", entries);
 
@@ -78,7 +78,7 @@ static void begin(struct journal *out, const char *folder, const struct new_cont
 static bool holds(const char *path, json_int_t hash)
 {
     struct buffer contents = {0};
-    bool is_same = read_file(&contents, path, INT32_MAX) == 0 && hash_of(&contents) == hash;
+    bool is_same = read_file(&contents, path, SIZE_MAX / 2) == 0 && hash_of(&contents) == hash;
 
     buffer_free(&contents);
     return is_same;
@@ -102,9 +102,13 @@ static size_t conclude(const struct journal *journal, bool undoes)
         char *staged = hidden_path(journal, path, i, "new");
         char *backup = hidden_path(journal, path, i, "old");
 
+        json_int_t hash = json_integer_value(json_array_get(entry, 1));
+        bool is_new = json_is_true(json_array_get(entry, 2));
+
         if (undoes && is_file(backup) && !is_file(staged))
-            edited += !holds(path, json_integer_value(json_array_get(entry, 1))) ||
-                      rename(backup, path) < 0;
+            edited += !holds(path, hash) || rename(backup, path) < 0;
+        else if (undoes && is_new && holds(path, hash))
+            unlink(path);
         unlink(backup);
         unlink(staged);
 
@@ -131,8 +135,14 @@ static int stage(const struct journal *journal, const struct new_contents *file,
     int status = write_stand_in(staged, file->path, file->after);
 
     /* Not every file system has hard links. */
-    if (status == 0 && link(file->path, backup) < 0)
-        status = write_stand_in(backup, file->path, file->before);
+    if (status == 0 && is_file(file->path) && link(file->path, backup) < 0) {
+        struct buffer before = {0};
+
+        status = read_file(&before, file->path, SIZE_MAX / 2);
+        if (status == 0)
+            status = write_stand_in(backup, file->path, &before);
+        buffer_free(&before);
+    }
 
     free(backup);
     free(staged);

@@ -8,8 +8,7 @@
 #include "base/buffer.h"
 
 struct new_contents {
-    const char *path; /* absolute */
-    const struct buffer *before;
+    const char *path; /* absolute. The file need not exist yet. */
     const struct buffer *after;
 };
 

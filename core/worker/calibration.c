@@ -14,17 +14,17 @@ static json_t *path_or_null(const char *path)
     return path ? json_bytes(path, strlen(path)) : json_null();
 }
 
-/* Values that were fitted under another key are stale. */
-static json_t *staleness_key(const struct workspace *workspace)
+/* Of the code. The worker adds a digest of the weights and the data. */
+static json_t *store_key(const struct workspace *workspace)
 {
-    char *evaluation = evaluation_identity(&workspace->request);
-    uint64_t hashes[2] = {hash_bytes(evaluation, strlen(evaluation))};
+    char *model = model_identity(&workspace->request);
+    uint64_t hashes[2] = {hash_bytes(model, strlen(model))};
 
     each_item (file, &workspace->files) {
         hashes[1] = file->hash;
         hashes[0] = hash_bytes(hashes, sizeof hashes);
     }
-    free(evaluation);
+    free(model);
     return json_sprintf("%016" PRIx64, hashes[0]);
 }
 
@@ -53,11 +53,11 @@ json_t *calibration_to_json(const struct selection *selection, const struct trac
 {
     const struct scheme *scheme = selection->scheme ? scheme_find(selection->scheme) : NULL;
     char *folder = user_path(PLACE_CACHE, "calibration");
-    json_t *object = json_pack("{s:o, s:o, s:o, s:o, s:o, s:b, s:b}", "folder",
-                               path_or_null(folder), "key", staleness_key(selection->workspace),
-                               "given", path_or_null(selection->calibration), "sites",
-                               name_sites(selection, baseline), "fused", fusions_to_json(),
-                               "scheme", scheme != NULL, "shares_scales", scheme != NULL);
+    json_t *object =
+        json_pack("{s:o, s:o, s:o, s:o, s:o, s:b, s:b}", "folder", path_or_null(folder), "key",
+                  store_key(selection->workspace), "given", path_or_null(selection->calibration),
+                  "sites", name_sites(selection, baseline), "fused", fusions_to_json(), "scheme",
+                  scheme != NULL, "shares_scales", scheme != NULL);
 
     free(folder);
     return object;

@@ -56,6 +56,7 @@ int lane_call(json_t **reply, struct lane *lane, json_t *request, struct job *jo
     int status = worker_call(reply, lane->worker, request, job);
 
     lane->was_lost = status < 0 && !worker_is_alive(lane->worker);
+    lane->saw_change |= status < 0 && last_error_kind() == ERROR_OUTDATED;
     if (status < 0)
         lane_stop(lane);
     return status;

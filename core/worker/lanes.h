@@ -12,6 +12,7 @@ struct lane {
     struct selection loaded_with; /* what was on while the worker loaded; or zeroed */
     bool was_lost; /* its last failure was the worker's death, not the evaluator's error */
     bool is_quiet;
+    bool saw_change; /* of the model or its data, so that the baseline no longer holds */
 };
 
 struct runner {
@@ -32,6 +33,7 @@ struct runner {
     bool is_cold; /* by its nature: each evaluation is a new process */
     bool has_holdout;
     char *digest;               /* of the baseline's outputs */
+    char *computed;             /* a digest of the weights and the inputs behind them */
     struct trial_store *trials; /* NULL until there is a search */
     size_t reused_trials;
     char *store_problem; /* why trials could not be stored, or NULL */

@@ -56,13 +56,11 @@ static const struct member estimated_layer[] = {
 
 static const struct member load[] = {{"device_name", TEXT, NULL}, {0}};
 
-static const struct member baseline[] = {{"repeats", TRUTH, NULL},
-                                         {"cold", TRUTH, NULL},
-                                         {"flops", NUMBER, NULL},
-                                         {"unreached", OBJECT, NULL},
-                                         {"sites", ARRAY, counted_site},
-                                         {"metrics", ARRAY, metric},
-                                         {0}};
+static const struct member baseline[] = {
+    {"repeats", TRUTH, NULL},    {"cold", TRUTH, NULL},
+    {"computed", TEXT, NULL},    {"flops", NUMBER, NULL},
+    {"unreached", OBJECT, NULL}, {"sites", ARRAY, counted_site},
+    {"metrics", ARRAY, metric},  {0}};
 
 static const struct member evaluate[] = {
     {"device", TEXT, NULL},     {"device_name", TEXT, NULL},
@@ -75,14 +73,13 @@ static const struct member estimate[] = {
 
 static const struct member calibrate[] = {{"notes", ARRAY, NULL}, {0}};
 
+static const struct member digest[] = {{"digest", TEXT, NULL}, {0}};
+
 static const struct {
     const char *op;
     const struct member *members;
-} replies[] = {{"load", load},
-               {"baseline", baseline},
-               {"evaluate", evaluate},
-               {"estimate", estimate},
-               {"calibrate", calibrate}};
+} replies[] = {{"load", load},         {"baseline", baseline},   {"evaluate", evaluate},
+               {"estimate", estimate}, {"calibrate", calibrate}, {"digest_calibration", digest}};
 
 /* The first member that is missing or of another type, or NULL. The tables bound its depth. */
 // NOLINTNEXTLINE(misc-no-recursion)

@@ -5,7 +5,7 @@
 #include "core/system/json.h"
 
 enum {
-    PROTOCOL_VERSION = 2
+    PROTOCOL_VERSION = 3
 };
 
 /* The worker's `ready`. */

@@ -32,6 +32,7 @@ static void forget_baseline(struct runner *runner)
     for (int i = 0; i < runner->lane_count; i++) {
         lane_stop(&runner->lanes[i]);
         selection_free(&runner->lanes[i].loaded_with);
+        runner->lanes[i].saw_change = false;
     }
 
     metrics_free(&runner->metrics);
@@ -40,6 +41,7 @@ static void forget_baseline(struct runner *runner)
     trial_store_free(runner->trials);
     runner->trials = NULL;
     replace_text(&runner->digest, NULL);
+    replace_text(&runner->computed, NULL);
 }
 
 void runner_free(struct runner *runner)
@@ -85,6 +87,7 @@ static void read_baseline(struct runner *runner, const json_t *reply)
 
     runner->trace = trace_read(reply, runner->workspace->site_count);
     runner->digest = copy_text(json_member_text(reply, "digest"));
+    runner->computed = copy_text(json_member_text(reply, "computed"));
     runner->repeats = json_is_true(json_object_get(reply, "repeats"));
     runner->is_cold = json_is_true(json_object_get(reply, "cold"));
     runner->has_holdout = json_is_true(json_object_get(reply, "holdout"));
@@ -140,6 +143,8 @@ int runner_prepare(struct runner *runner, const struct selection *selection, str
     struct stamp stamp = evaluator ? stamp_of(evaluator) : (struct stamp){0};
     bool is_outdated = !same_stamp(stamp, runner->evaluator_stamp);
 
+    for (int i = 0; i < runner->lane_count; i++)
+        is_outdated |= runner->lanes[i].saw_change;
     for (size_t site = 0; site < runner->workspace->site_count; site++) {
         is_outdated |= selection->recipes[site] && !runner->is_instrumented[site];
         runner->is_instrumented[site] |= selection->recipes[site] != NULL;
@@ -162,6 +167,22 @@ int runner_run(struct result **out, struct runner *runner, const struct selectio
     if (runner_prepare(runner, selection, job) < 0)
         return -1;
     return lane_run(out, runner, runner->lanes, selection, extras, job);
+}
+
+int runner_hold_out(struct result *result, struct runner *runner, const struct selection *selection,
+                    struct job *job)
+{
+    struct result *other = NULL;
+
+    if (!runner->has_holdout)
+        return 0;
+    if (runner_run(&other, runner, selection, RUN_HOLDOUT, job) < 0)
+        return -1;
+
+    result->held_out_metrics = other->metrics;
+    other->metrics = (metric_list){0};
+    result_free(other);
+    return 0;
 }
 
 int runner_measure(struct result **out, struct runner *runner, const struct selection *selection,
@@ -191,7 +212,7 @@ int runner_save_calibration(text_list *notes, struct runner *runner, struct sele
     if (!has_calibration_to_save(selection))
         return 0;
 
-    char *output = path ? calibration_beside(path) : calibration_in_tree(selection->workspace);
+    char *output = calibration_beside(path);
     replace_text(&output, path_absolute(output));
     selection->saved_calibration = selection_keep_text(selection, output);
 
@@ -200,6 +221,42 @@ int runner_save_calibration(text_list *notes, struct runner *runner, struct sele
     if (status == 0 && runner)
         status = lane_calibrate(notes, runner, runner->lanes, selection, output, job);
     free(output);
+    return status;
+}
+
+static int fetch_values(struct buffer *out, text_list *notes, struct runner *runner,
+                        struct selection *selection, struct job *job)
+{
+    char *folder = NULL;
+
+    if (make_scratch_folder(&folder) < 0)
+        return -1;
+
+    char *path = path_join(folder, "values");
+    int status = runner_save_calibration(notes, runner, selection, path, job);
+    if (status == 0)
+        status = read_file(out, selection->saved_calibration, SIZE_MAX / 2);
+
+    replace_text(&path, calibration_in_tree(selection->workspace));
+    selection->saved_calibration = selection_keep_text(selection, path);
+    remove_tree(folder);
+    free(folder);
+    free(path);
+    return status;
+}
+
+int runner_build_for_tree(struct patch *out, text_list *notes, struct runner *runner,
+                          struct selection *selection, struct job *job)
+{
+    struct buffer values = {0};
+    int status = has_calibration_to_save(selection)
+                     ? fetch_values(&values, notes, runner, selection, job)
+                     : 0;
+
+    *out = (struct patch){0};
+    if (status == 0)
+        status = patch_build(out, selection, NULL, job);
+    out->values = values;
     return status;
 }
 
@@ -261,11 +318,6 @@ struct trace *runner_trace(const struct runner *runner)
 const metric_list *runner_metrics(const struct runner *runner)
 {
     return &runner->metrics;
-}
-
-bool runner_has_holdout(const struct runner *runner)
-{
-    return runner->has_holdout;
 }
 
 const char *runner_device(const struct runner *runner)

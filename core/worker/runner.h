@@ -5,6 +5,7 @@
 #ifndef CORE_RUNNER_H
 #define CORE_RUNNER_H
 
+#include "core/patch/patch.h"
 #include "core/results/result.h"
 #include "core/workspace/evaluator.h"
 #include "requests.h"
@@ -32,17 +33,25 @@ int runner_prepare(struct runner *runner, const struct selection *selection, str
 int runner_run(struct result **out, struct runner *runner, const struct selection *selection,
                unsigned extras, struct job *job);
 
+/* Adds the metrics on held-out samples to a result, if the evaluator has any. */
+int runner_hold_out(struct result *result, struct runner *runner, const struct selection *selection,
+                    struct job *job);
+
 /* A run with statistics, and perhaps then verified. If only that fails, there is still a result. */
 int runner_measure(struct result **out, struct runner *runner, const struct selection *selection,
                    bool verifies, struct job *job);
 
 /*
  * If has_calibration_to_save, it calibrates where need be, and writes the values beside the plan or
- * patch `path`, or for NULL to calibration_in_tree. The selection's patch then names that file.
+ * patch `path`. The selection's patch then names that file.
  * `runner` is NULL where there is no evaluator.
  */
 int runner_save_calibration(text_list *notes, struct runner *runner, struct selection *selection,
                             const char *path, struct job *job);
+
+/* Builds a patch that is to be written or committed, with its calibrated values in it. */
+int runner_build_for_tree(struct patch *out, text_list *notes, struct runner *runner,
+                          struct selection *selection, struct job *job);
 
 /* Runs the exported patch in a fresh process, and updates the result's standing. */
 int runner_verify(struct result *result, struct runner *runner, const struct selection *selection,
@@ -51,9 +60,8 @@ int runner_verify(struct result *result, struct runner *runner, const struct sel
 /* NULL until there is a baseline. */
 struct trace *runner_trace(const struct runner *runner);
 
-/* These two need a baseline. The metrics are the baseline's against itself. */
+/* It needs a baseline. They are the baseline's against itself. */
 const metric_list *runner_metrics(const struct runner *runner);
-bool runner_has_holdout(const struct runner *runner);
 
 /* "cuda:0" or "cpu". It needs a baseline. */
 const char *runner_device(const struct runner *runner);

@@ -19,6 +19,7 @@ enum {
 
 struct trial_store {
     char *path;
+    char *calibration;
     json_t *results; /* by key_of their selections, like the next */
     json_t *estimates;
 };
@@ -77,6 +78,7 @@ void trial_store_free(struct trial_store *store)
 
     json_decref(store->results);
     json_decref(store->estimates);
+    free(store->calibration);
     free(store->path);
     free(store);
 }
@@ -86,8 +88,27 @@ const char *trial_store_path(const struct trial_store *store)
     return store->path;
 }
 
+bool trial_store_knows_calibration(const struct trial_store *store)
+{
+    return store->calibration;
+}
+
+void trial_store_set_calibration(struct trial_store *store, const char *digest)
+{
+    replace_text(&store->calibration, copy_text(digest));
+}
+
+bool trial_needs_calibration(const struct selection *selection, const text_list *others)
+{
+    for (size_t i = 0; others && i < others->count; i++)
+        if (recipe_needs_calibration(others->items[i]))
+            return true;
+    return selection_needs_calibration(selection);
+}
+
 /* A scheme shares scales between layers, and a plan may bring values of its own. */
-static char *key_of(const struct selection *selection, const text_list *others)
+static char *key_of(const struct trial_store *store, const struct selection *selection,
+                    const text_list *others)
 {
     char *fingerprint = selection_fingerprint(selection);
     struct buffer key = {0};
@@ -95,6 +116,8 @@ static char *key_of(const struct selection *selection, const text_list *others)
     buffer_add_text(&key, fingerprint);
     if (selection->scheme)
         buffer_add_text(&key, " under a scheme");
+    if (store->calibration && trial_needs_calibration(selection, others))
+        buffer_format(&key, " %s", store->calibration);
     if (selection->calibration)
         buffer_format(&key, " %" PRIu64, stamp_of(selection->calibration).modified);
     for (size_t i = 0; others && i < others->count; i++)
@@ -103,10 +126,10 @@ static char *key_of(const struct selection *selection, const text_list *others)
     return buffer_take(&key);
 }
 
-static json_t *find(const json_t *entries, const struct selection *selection,
-                    const text_list *others)
+static json_t *find(const struct trial_store *store, const json_t *entries,
+                    const struct selection *selection, const text_list *others)
 {
-    char *key = key_of(selection, others);
+    char *key = key_of(store, selection, others);
     json_t *entry = json_object_get(entries, key);
 
     free(key);
@@ -115,7 +138,7 @@ static json_t *find(const json_t *entries, const struct selection *selection,
 
 struct result *trial_store_find(const struct trial_store *store, const struct selection *selection)
 {
-    const json_t *kept = find(store->results, selection, NULL);
+    const json_t *kept = find(store, store->results, selection, NULL);
 
     return kept ? result_from_json(kept) : NULL;
 }
@@ -123,7 +146,7 @@ struct result *trial_store_find(const struct trial_store *store, const struct se
 json_t *trial_store_find_estimates(const struct trial_store *store,
                                    const struct selection *selection, const text_list *others)
 {
-    return find(store->estimates, selection, others);
+    return find(store, store->estimates, selection, others);
 }
 
 /* Each site's layers become one, as a search over all layers would store each for every other. */
@@ -180,11 +203,11 @@ static int add(struct trial_store *store, char *key, const char *kind, json_t *v
 int trial_store_add(struct trial_store *store, const struct selection *selection,
                     const struct result *result)
 {
-    return add(store, key_of(selection, NULL), "result", summarise(result));
+    return add(store, key_of(store, selection, NULL), "result", summarise(result));
 }
 
 int trial_store_add_estimates(struct trial_store *store, const struct selection *selection,
                               const text_list *others, json_t *reply)
 {
-    return add(store, key_of(selection, others), "estimates", json_incref(reply));
+    return add(store, key_of(store, selection, others), "estimates", json_incref(reply));
 }

@@ -14,6 +14,13 @@ NEVER_NULL struct trial_store *trial_store_open(const struct workspace *workspac
                                                 const char *conditions);
 void trial_store_free(struct trial_store *store);
 
+/* Selections that need calibration are stored under this digest of all that it sees. */
+bool trial_store_knows_calibration(const struct trial_store *store);
+void trial_store_set_calibration(struct trial_store *store, const char *digest);
+
+/* Whether that digest is needed for a selection, or for any of the `others`, which may be NULL. */
+bool trial_needs_calibration(const struct selection *selection, const text_list *others);
+
 /* NULL if the selection has not been measured. The result has no layers or statistics. */
 struct result *trial_store_find(const struct trial_store *store, const struct selection *selection);
 

@@ -24,7 +24,10 @@ struct queue {
     struct error error;
 };
 
-/* The baseline's outputs stand for whatever else the evaluator reads, unless they are noisy. */
+/*
+ * Trials hold for as long as the baseline computes the same. Where its products are noisy, no other
+ * process finds them. A metric that is noisy by itself, such as a time, is left out.
+ */
 static struct trial_store *open_store(const struct runner *runner)
 {
     char *evaluation = evaluation_identity(&runner->workspace->request);
@@ -40,12 +43,48 @@ static struct trial_store *open_store(const struct runner *runner)
                       metric->noise != 0 ? 0 : metric->baseline);
         is_noisy |= metric->noise != 0;
     }
-    buffer_add_text(&conditions, is_noisy ? "" : runner->digest);
+    buffer_format(&conditions, "\n%s %s", runner->computed, is_noisy ? "" : runner->digest);
 
     struct trial_store *store = trial_store_open(runner->workspace, conditions.data);
     buffer_free(&conditions);
     free(evaluation);
     return store;
+}
+
+/* Opens the store, and has it know all that this selection depends on. */
+static int prepare_store(struct runner *runner, const struct selection *selection,
+                         const text_list *others, struct job *job)
+{
+    json_t *reply = NULL;
+
+    if (!runner->trials)
+        runner->trials = open_store(runner);
+    if (trial_store_knows_calibration(runner->trials) ||
+        !trial_needs_calibration(selection, others))
+        return 0;
+
+    json_t *request = json_pack("{s:s}", "op", "digest_calibration");
+    if (lane_ask(&reply, runner, runner->lanes, selection, request, job) < 0)
+        return -1;
+
+    trial_store_set_calibration(runner->trials, json_member_text(reply, "digest"));
+    json_decref(reply);
+    return 0;
+}
+
+static int prepare_store_for_all(struct queue *queue)
+{
+    int status = 0;
+
+    for (size_t i = 0; i < queue->trials->count && status == 0; i++) {
+        struct selection selection;
+
+        selection_empty(&selection, queue->base);
+        queue->trials->select(queue->trials->context, i, &selection);
+        status = prepare_store(queue->runner, &selection, NULL, queue->job);
+        selection_free(&selection);
+    }
+    return status;
 }
 
 /* Gives the next trial to measure. Those that are stored are handed over on the way. */
@@ -124,8 +163,8 @@ int run_trials(struct runner *runner, const struct selection *base, const struct
 {
     struct queue queue = {runner, base, trials, job, PTHREAD_MUTEX_INITIALIZER, 0, 0, {0}};
 
-    if (!runner->trials)
-        runner->trials = open_store(runner);
+    if (prepare_store_for_all(&queue) < 0)
+        return -1;
     run_on_threads(MIN((size_t)runner->lane_count, trials->count), work_in_lane, &queue);
 
     int status = queue.error.message ? fail_with(queue.error) : 0;
@@ -139,8 +178,8 @@ int run_estimate(struct estimates **out, struct runner *runner, const struct sel
     static const text_list none;
 
     others = others ? others : &none;
-    if (!runner->trials)
-        runner->trials = open_store(runner);
+    if (prepare_store(runner, selection, others, job) < 0)
+        return -1;
 
     json_t *reply = json_incref(trial_store_find_estimates(runner->trials, selection, others));
     if (!reply) {

@@ -254,7 +254,9 @@ static int handle(struct worker *worker, const json_t *event, struct job *job)
     if (same_text(name, "source"))
         return serve(worker, event, job);
     if (same_text(name, "error"))
-        return fail("%s", json_member_text(event, "message"));
+        return fail_as(json_is_true(json_object_get(event, "outdated")) ? ERROR_OUTDATED
+                                                                        : ERROR_OTHER,
+                       "%s", json_member_text(event, "message"));
     if (same_text(name, "progress") && !worker->is_quiet)
         job_progress(job, json_number_value(json_object_get(event, "share")), "%s",
                      json_member_text(event, "label"));

@@ -57,7 +57,7 @@ static int read_name_or_folder(char **out, const char *typed)
 static int read_dtype(char **out, const char *typed)
 {
     static const char *const spellings[][3] = {
-        {"float32", "fp32", "f32"}, {"bfloat16", "bf16"}, {"float16", "fp16", "f16"}};
+        {"auto"}, {"float32", "fp32", "f32"}, {"bfloat16", "bf16"}, {"float16", "fp16", "f16"}};
 
     for (size_t i = 0; i < COUNT(spellings); i++) {
         if (find_name(typed, spellings[i], COUNT(spellings[i])) >= 0) {
@@ -65,7 +65,7 @@ static int read_dtype(char **out, const char *typed)
             return 0;
         }
     }
-    return fail("--dtype is float32, bfloat16 or float16, not '%s'.", typed);
+    return fail("--dtype is auto, float32, bfloat16 or float16, not '%s'.", typed);
 }
 
 #define AT(member) offsetof(struct harness, member)

@@ -4,7 +4,7 @@
 
 #include "core/system/json.h"
 
-#define DEFAULT_DTYPE "float32"
+#define DEFAULT_DTYPE "auto"
 
 /* It owns its texts. NULL and 0 stand for the default. */
 struct harness {

@@ -14,7 +14,8 @@ from pathlib import Path
 import torch
 from scipy.stats import spearmanr
 
-from fp8swap.worker import layers, roots, watching
+from fp8swap._runtime.models import name_models
+from fp8swap.worker import layers, watching
 from fp8swap.worker.estimating.request import estimate
 from fp8swap.worker.evaluator import Evaluator
 from fp8swap.worker.orders import Orders
@@ -50,7 +51,7 @@ def time_both(model, samples, length):
     os.environ["FP8SWAP_DEVICE"] = "cpu"
     options = {"model": model, "samples": int(samples), "length": int(length), "dtype": "float32"}
     evaluator = Evaluator("", [], options | {"data": None, "batch": 0, "trust": False})
-    roots.name_models()
+    name_models()
     layers.install()
     setattr(torch.nn.Linear, layers.TAG, 0)
     baseline, orders = evaluator(False), Orders({0: RECIPE})

@@ -23,6 +23,7 @@ REPLY = {
     "event": "done",
     "repeats": True,
     "cold": False,
+    "computed": "",
     "flops": 30,
     "unreached": {},
     "device": "cpu",
@@ -48,7 +49,7 @@ REPLY = {
 # Answers like a worker, at once and without PyTorch, so that a storm can hold many runs.
 QUICK_WORKER = f"""\
 #!/bin/sh
-echo '{{"event": "ready", "protocol": 2}}'
+echo '{{"event": "ready", "protocol": 3}}'
 while read -r request; do
     case $request in *'"answer"'* | *'"where"'*) continue ;; esac
     echo '{{"event": "source", "path": "model.py"}}'

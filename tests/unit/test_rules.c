@@ -8,23 +8,9 @@
 
 static void globs_match_modules_and_what_is_inside(void **state)
 {
-    static const struct {
-        const char *glob;
-        const char *path;
-        bool matches;
-    } cases[] = {
-        {"layers.1", "layers.1.mlp", true},
-        {"layers.1", "layers.10.mlp", false},
-        {"*.mlp", "layers.1.mlp.up", true},
-        {"mlp", "layers.1.mlp", false},
-        {"layers.[!0]", "layers.0", false},
-        {"layers.?", "layers.7.a", true},
-        {"Head", "head", false},
-        {"a b,c", "a b,c.d", true},
-        {"a\\*", "a\\b", true},
-        {"*", "", true},
-        {"", "layers", false},
-    };
+    json_t *cases = json_load_file(SOURCE_FOLDER "/tests/cases/globs.json", 0, NULL);
+    const json_t *entry = NULL;
+    size_t i = 0;
     const char *odd = "a*b?[c]\\.é";
     struct rule rule = {.glob = glob_for_path(odd)};
 
@@ -33,10 +19,17 @@ static void globs_match_modules_and_what_is_inside(void **state)
     assert_false(rule_matches(&rule, "axbyc\\.é"));
     free(rule.glob);
 
-    for (size_t i = 0; i < COUNT(cases); i++)
-        assert_int_equal(rule_matches(&(struct rule){.glob = (char *)cases[i].glob}, cases[i].path),
-                         cases[i].matches);
-    assert_true(rule_matches(&(struct rule){.glob = "H*d", .ignore_case = true}, "head.x"));
+    assert_true(json_array_size(cases) > 0);
+    json_array_foreach (cases, i, entry) {
+        const char *path = json_member_text(entry, "path");
+
+        rule.glob = (char *)json_member_text(entry, "glob");
+        rule.ignore_case = json_is_true(json_object_get(entry, "ignore_case"));
+        assert_string_equal(rule_matches(&rule, path) ? rule.glob : "no match",
+                            json_is_true(json_object_get(entry, "matches")) ? rule.glob
+                                                                            : "no match");
+    }
+    json_decref(cases);
 }
 
 static void bad_rules_are_explained(void **state)

@@ -6,6 +6,7 @@
 #include "core/plan/store.h"
 #include "core/results/precise.h"
 #include "core/results/unmatched.h"
+#include "core/system/files.h"
 
 enum {
     MOST_PRECISE_LISTED = 4
@@ -18,6 +19,19 @@ static int measure_baseline(void *argument, struct job *job)
     return request_prepare(batch->runner, &batch->request, batch->workspace, job);
 }
 
+/* Before the work, which may take hours. A checkpoint's folder has a check of its own. */
+static int check_outputs(const struct options *options)
+{
+    bool writes_folder = options->command == COMMAND_EXPORT && !options->torchao;
+    const char *paths[] = {writes_folder ? NULL : options->output, options->save_plan,
+                           options->report};
+
+    each_row (path, paths)
+        if (*path && check_writable(*path) < 0)
+            return -1;
+    return 0;
+}
+
 int batch_open(struct batch *out, const struct options *options)
 {
     const char *evaluator = options->request.evaluator;
@@ -26,7 +40,7 @@ int batch_open(struct batch *out, const struct options *options)
     *out = (struct batch){.options = options,
                           .request = options_plan_request(options),
                           .workspace = workspace_new(&options->request)};
-    if ((evaluator && check_evaluator(evaluator) < 0) ||
+    if (check_outputs(options) < 0 || (evaluator && check_evaluator(evaluator) < 0) ||
         wait_for(workspace_open, out->workspace) < 0)
         return -1;
 
@@ -167,7 +181,8 @@ int batch_select(struct batch *batch)
     if (options->command == COMMAND_PATCH && batch->plan->scheme && batch_trace(batch))
         list_deployment_notes(&notices, &batch->selection, batch_trace(batch));
     remark_all(&notices);
-    if (!options->selects.count && !options->plan && !options->scheme && !options->compares_schemes)
+    if (!options->selects.count && !options->plan && !batch->plan->scheme &&
+        !options->compares_schemes)
         remark_on_precise(batch, false);
     if (options->command == COMMAND_PATCH)
         remark_on_precise(batch, true);

@@ -41,7 +41,7 @@ int batch_select(struct batch *batch);
 /* The same, but it fails where that leaves nothing to measure. */
 int batch_select_some(struct batch *batch);
 
-/* Writes the calibrated values, if any, beside the plan or patch `path`; for NULL, in the tree. */
+/* Writes the calibrated values, if any, beside the plan or patch `path`. */
 int batch_save_calibration(struct batch *batch, struct selection *selection, const char *path);
 
 /* Does --save-plan, if it was given. */

@@ -9,6 +9,7 @@
 struct work {
     struct batch batch;
     struct patch patch;
+    text_list notes;
 };
 
 static int build(void *argument, struct job *job)
@@ -16,6 +17,14 @@ static int build(void *argument, struct job *job)
     struct work *work = argument;
 
     return patch_build(&work->patch, &work->batch.selection, NULL, job);
+}
+
+static int build_for_tree(void *argument, struct job *job)
+{
+    struct work *work = argument;
+    struct batch *batch = &work->batch;
+
+    return runner_build_for_tree(&work->patch, &work->notes, batch->runner, &batch->selection, job);
 }
 
 /* As a job, so that Ctrl-C cannot stop it between two files. */
@@ -115,7 +124,12 @@ static int add_calibration(struct work *work)
 
     if (!is_only_printed(batch->options) && has_calibration_to_save(selection)) {
         patch_free(&work->patch);
-        work->patch = (struct patch){0};
+        if (!batch->options->output) {
+            int status = wait_for(build_for_tree, work);
+
+            remark_all(&work->notes);
+            return status;
+        }
         return batch_save_calibration(batch, selection, batch->options->output) < 0
                    ? -1
                    : wait_for(build, work);
@@ -133,7 +147,7 @@ static int deliver(struct work *work)
     const struct options *options = work->batch.options;
     struct patch *patch = &work->patch;
     bool only_prints = is_only_printed(options);
-    bool is_empty = !patch->changes.count;
+    bool is_empty = !patch->changes.count && !patch->values.length;
     struct buffer said = {0};
     int status = 0;
 

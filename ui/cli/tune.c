@@ -28,14 +28,16 @@ static int tune(void *argument, struct job *job)
 }
 
 /* The points after the chosen one save more. */
-static const char *verdict_on(const struct frontier_point *point, bool is_past_chosen)
+static const char *verdict_on(const struct frontier *frontier, const struct frontier_point *point,
+                              bool is_past_chosen)
 {
     if (point->is_chosen)
-        return "chosen";
+        return frontier->chosen_misses ? "chosen, but over the budget when checked" : "chosen";
     return !point->fits ? "over the budget" : is_past_chosen ? "too near the budget" : "fits";
 }
 
-static void print_point(const struct frontier_point *point, bool is_past_chosen)
+static void print_point(const struct frontier *frontier, const struct frontier_point *point,
+                        bool is_past_chosen)
 {
     struct buffer line = {0};
 
@@ -47,7 +49,7 @@ static void print_point(const struct frontier_point *point, bool is_past_chosen)
 
     if (point->is_measured)
         buffer_format(&line, " %+11.3g  %s", metric_delta(&point->measured),
-                      verdict_on(point, is_past_chosen));
+                      verdict_on(frontier, point, is_past_chosen));
     print("%s\n", line.data);
     buffer_free(&line);
 }
@@ -68,7 +70,7 @@ static void print_frontier(const struct frontier *frontier)
     each_item (point, &frontier->points) {
         if (point->is_measured ||
             point->saving - shown >= list_last(&frontier->points)->saving / 10) {
-            print_point(point, is_past_chosen);
+            print_point(frontier, point, is_past_chosen);
             shown = point->saving;
         }
         is_past_chosen |= point->is_chosen;

@@ -115,8 +115,6 @@ static int settle_harness(struct options *options)
 {
     struct harness *harness = &options->harness;
 
-    if (harness->model && !harness->dtype)
-        harness->dtype = copy_text(DEFAULT_DTYPE);
     options->request.harness = harness->model || harness->command.count ? harness : NULL;
     return harness_check(harness);
 }

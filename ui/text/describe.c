@@ -18,9 +18,41 @@ static const char *const standing_texts[] = {
 
 void describe_conditions(struct buffer *out, const struct result *result)
 {
-    describe_share(out, 0, result->flops_emulated);
-    buffer_format(out, " of matrix FLOPs emulated, %s, on %s",
+    bool is_text_only = result->weights_not_run > 0;
+
+    if (is_text_only && result->flops_emulated >= 0.9995)
+        buffer_add_text(out, "all");
+    else
+        describe_share(out, 0, result->flops_emulated);
+    buffer_format(out, " of %smatrix FLOPs emulated, %s, on %s",
+                  is_text_only ? "the text path's " : "",
                   *result->scheme ? result->scheme : result->recipe, result->device_name);
+    if (is_text_only) {
+        buffer_add_text(out, "; ");
+        describe_share(out, 0, result->weights_not_run);
+        buffer_add_text(out, " of the weights did not run");
+    }
+}
+
+void describe_held_out(struct buffer *out, const struct result *result)
+{
+    const struct metric *metric = metrics_find(&result->held_out_metrics, result->budget_metric);
+
+    if (metric) {
+        buffer_add_text(out, "On held-out samples, the delta of ");
+        add_field(out, metric->name);
+        buffer_add_text(out, " is ");
+        describe_delta(out, metric);
+        buffer_add_text(out, result->misses_budget ? ": the plan misses its budget."
+                                                   : ", within the budget.");
+    }
+}
+
+const char *standing_of(const struct result *result)
+{
+    bool is_missed = result->misses_budget && result->standing != STANDING_DIFFERS;
+
+    return is_missed ? "over the budget" : standing_names[result->standing];
 }
 
 double unreached_share(const struct result *result)
@@ -97,6 +129,10 @@ void describe_result(struct buffer *out, const struct result *result)
     each_item (site, &result->sites)
         ran += site->activity.calls > 0;
 
+    size_t start = out->length;
+    describe_held_out(out, result);
+    buffer_add_text(out, out->length > start ? "\n\n" : "");
+
     describe_metrics(out, &result->metrics);
     buffer_add_byte(out, '\n');
     describe_conditions(out, result);
@@ -108,7 +144,10 @@ void describe_result(struct buffer *out, const struct result *result)
     describe_first_sample(out, result);
     add_findings(out, result);
 
-    buffer_format(out, "%s\n", standing_texts[result->standing]);
+    buffer_format(out, "%s\n",
+                  result->misses_budget && result->standing == STANDING_VERIFIED
+                      ? "The exported patch gave the same bits in a fresh process."
+                      : standing_texts[result->standing]);
     if (result->standing == STANDING_DIFFERS)
         describe_metrics(out, &result->fresh_metrics);
     if (result->held_out_metrics.count) {

@@ -34,6 +34,12 @@ void describe_share(struct buffer *out, int width, double share);
 /* "61% of matrix FLOPs emulated, e4m3, on CPU" */
 void describe_conditions(struct buffer *out, const struct result *result);
 
+/* A tuned plan's headline: "Held out, logits.kl is +0.0128: within the budget." Else nothing. */
+void describe_held_out(struct buffer *out, const struct result *result);
+
+/* "verified" and the like, or "over the budget". */
+const char *standing_of(const struct result *result);
+
 /* Of the matrix FLOPs, at no site. */
 double unreached_share(const struct result *result);
 

@@ -19,6 +19,6 @@ void describe_size(struct buffer *out, const struct checkpoint *checkpoint);
 void describe_checkpoint(struct buffer *out, const struct checkpoint *checkpoint);
 
 /* report.c: an export_request's write_card. */
-void write_model_card(struct buffer *out, const struct checkpoint *checkpoint);
+void write_model_card(struct buffer *out, const struct checkpoint *checkpoint, const char *folder);
 
 #endif

@@ -196,6 +196,26 @@ static void add_fact(struct writer *writer, const char *name, const char *value)
     }
 }
 
+/* Those that hold nothing of the user's. */
+static void add_public_facts(struct writer *writer, const struct kept_run *run)
+{
+    const struct result *result = run->result;
+
+    add_fact(writer, "scheme", result->scheme);
+    add_fact(writer, "recipe", result->recipe);
+    add_share(writer, "share of matrix FLOPs emulated", result->flops_emulated);
+    add_share(writer, "share of matrix FLOPs switched off", result->flops_off);
+    add_share(writer, "share of matrix FLOPs unreached", unreached_share(result));
+    if (result->weights_not_run > 0)
+        add_share(writer, "share of weights that text does not run", result->weights_not_run);
+
+    add_fact(writer, "device", result->device_name);
+    add_fact(writer, "standing", standing_of(result));
+    add_fact(writer, "time", run->time);
+    add_fact(writer, "PyTorch", result->torch_version);
+    add_fact(writer, "fp8swap", run->program_version);
+}
+
 static void add_facts(struct writer *writer, const struct kept_run *run)
 {
     const struct result *result = run->result;
@@ -205,18 +225,8 @@ static void add_facts(struct writer *writer, const struct kept_run *run)
     add_fact(writer, "model", run->model);
     add_fact(writer, "data", result->data);
     add_fact(writer, "first sample", result->first_sample);
-    add_fact(writer, "scheme", result->scheme);
-    add_fact(writer, "recipe", result->recipe);
-    add_share(writer, "share of matrix FLOPs emulated", result->flops_emulated);
-    add_share(writer, "share of matrix FLOPs switched off", result->flops_off);
-    add_share(writer, "share of matrix FLOPs unreached", unreached_share(result));
-
-    add_fact(writer, "device", result->device_name);
-    add_fact(writer, "standing", standing_names[result->standing]);
+    add_public_facts(writer, run);
     add_fact(writer, "first NaN", result->first_nan);
-    add_fact(writer, "time", run->time);
-    add_fact(writer, "PyTorch", result->torch_version);
-    add_fact(writer, "fp8swap", run->program_version);
     each_item (note, &result->notes)
         add_fact(writer, "note", *note);
 }
@@ -309,29 +319,64 @@ static void add_front_matter(struct buffer *out, const char *model)
     buffer_add_text(out, "---\n");
 }
 
-static bool opens_installed_package(const text_list *arguments)
+/* A path from the checkpoint's folder, unless that would tell where the user's files lie. */
+static char *path_for_card(const char *path, const char *folder)
 {
-    char *parent = path_parent(arguments->items[0]);
-    bool is_package = is_installed(arguments->items[0]) && !is_installed(parent);
+    char *home = path_absolute("~");
+    char *above = copy_text(folder);
+    struct buffer relative = {0};
 
-    free(parent);
-    return is_package && same_text(arguments->items[1], "--hf");
+    while (strlen(above) > 1 && !path_within(path, above)) {
+        replace_text(&above, path_parent(above));
+        buffer_add_text(&relative, "../");
+    }
+
+    bool enters_home =
+        path_within(path, home) && !same_text(above, home) && !path_within(above, home);
+    if (strlen(above) > 1 && !enters_home) {
+        buffer_add_text(&relative, path_within(path, above));
+    } else {
+        buffer_truncate(&relative, 0);
+        buffer_format(&relative, "PATH/TO/%s", path_name(path));
+    }
+    free(above);
+    free(home);
+    return buffer_take(&relative);
 }
 
-void write_model_card(struct buffer *out, const struct checkpoint *checkpoint)
+/* They start at --hf, which finds the installed library by itself on any machine. */
+static void list_public_arguments(text_list *out, const struct kept_run *run, const char *folder)
+{
+    const char *model = run->model + strlen("hf:");
+
+    each_item (word, &run->arguments) {
+        const char *given = out->count == 1 ? model : *word;
+
+        if (out->count || same_text(given, "--hf"))
+            list_push(out, *given == '/' ? path_for_card(given, folder) : copy_text(given));
+    }
+}
+
+/* "16 of 40 samples from /data/a.txt (column text)" loses its file. */
+static void add_public_data(struct writer *writer, const char *data)
+{
+    const char *file = strstr(data, " from /");
+    char *text = file ? format_text("%.*s from the publisher's own data", (int)(file - data), data)
+                      : copy_text(data);
+
+    add_fact(writer, "data", text);
+    free(text);
+}
+
+void write_model_card(struct buffer *out, const struct checkpoint *checkpoint, const char *folder)
 {
     const struct kept_run *run = &checkpoint->run;
     const char *model = run->model + strlen("hf:");
     struct writer writer = {0};
     struct buffer command = {0};
-    struct kept_run elsewhere = *run;
+    struct kept_run elsewhere = {.result = run->result};
 
-    /* --hf finds the installed package by itself, on whichever machine reads the card. */
-    if (opens_installed_package(&run->arguments)) {
-        elsewhere.arguments.items++;
-        elsewhere.arguments.count--;
-    }
-
+    list_public_arguments(&elsewhere.arguments, run, folder);
     add_front_matter(&writer.text, model);
     buffer_add_text(&writer.text, "\n# ");
     add_plainly(&writer.text, path_name(model), false);
@@ -344,15 +389,19 @@ void write_model_card(struct buffer *out, const struct checkpoint *checkpoint)
         "\"baseline\" is the original model, and \"patched\" is this one. They were not "
         "measured in a serving engine.\n");
     add_metrics(&writer, "metric", &run->result->metrics);
+    add_metrics(&writer, "metric, on held-out samples", &run->result->held_out_metrics);
     add_metrics(&writer, "metric, as loaded by transformers", &checkpoint->loaded);
     add_rules(&writer, json_object_get(run->plan, "rules"));
-    add_facts(&writer, run);
+    start_table(&writer, "run", (const char *[]){"condition", "value", NULL});
+    add_public_data(&writer, run->result->data);
+    add_public_facts(&writer, run);
     add_gain(&writer, run->result, NULL);
 
     add_run_command(&command, &elsewhere, CHECKPOINT_PLAN);
     add_code(&writer, "command",
              "To measure it again, run this in the checkpoint's folder:", buffer_text(&command));
     buffer_add_text(out, buffer_text(&writer.text));
+    text_list_free(&elsewhere.arguments);
     buffer_free(&writer.text);
     buffer_free(&command);
 }

@@ -24,7 +24,7 @@ void describe_briefly(struct buffer *out, const struct kept_run *run, int recipe
     int width = MAX(recipe_width, LEAST_RECIPE_WIDTH);
 
     buffer_format(out, "%3ld  %5zu  %4.0f%%  %-9s %-*.*s  ", run->number, result->sites.count,
-                  100 * result->flops_emulated, standing_names[result->standing], width, width,
+                  100 * result->flops_emulated, standing_of(result), width, width,
                   brief_recipe(result));
     if (result->metrics.count) {
         add_field(out, result->metrics.items->name);

@@ -104,7 +104,9 @@ static void draw_details(struct area area, const struct session *session,
                          const struct frontier_point *point)
 {
     const struct frontier *frontier = &session->model.frontier;
-    const char *verdict = point->is_chosen      ? "the best within the budget"
+    const char *verdict = point->is_chosen && frontier->chosen_misses
+                              ? "chosen, but over the budget when checked"
+                          : point->is_chosen    ? "the best within the budget"
                           : !point->is_measured ? "not measured"
                           : point->fits         ? "within the budget"
                                                 : "over the budget";

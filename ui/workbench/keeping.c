@@ -18,21 +18,28 @@ struct keeping {
     text_list notes;
 };
 
+static int build(struct keeping *work, struct job *job)
+{
+    if (work->action == ACTION_BRANCH || work->action == ACTION_WRITE)
+        return runner_build_for_tree(&work->patch, &work->notes, work->runner, &work->selection,
+                                     job);
+    if (work->action == ACTION_SAVE &&
+        runner_save_calibration(&work->notes, work->runner, &work->selection, work->name, job) < 0)
+        return -1;
+    return patch_build(&work->patch, &work->selection, NULL, job);
+}
+
 static int keep(void *argument, struct job *job)
 {
     struct keeping *work = argument;
-    bool has_path = work->action == ACTION_SAVE || work->action == ACTION_EXPORT_PLAN;
 
-    if (work->action != ACTION_COPY &&
-        runner_save_calibration(&work->notes, work->runner, &work->selection,
-                                has_path ? work->name : NULL, job) < 0)
-        return -1;
     if (work->action == ACTION_EXPORT_PLAN)
-        return 0;
+        return runner_save_calibration(&work->notes, work->runner, &work->selection, work->name,
+                                       job);
 
-    if (patch_build(&work->patch, &work->selection, NULL, job) < 0)
+    if (build(work, job) < 0)
         return -1;
-    if (!work->patch.changes.count)
+    if (!work->patch.changes.count && !work->patch.values.length)
         return fail(work->action == ACTION_REVERT ? "The files hold no swaps to take out."
                                                   : "The patch is empty. Switch a site on first.");
 

@@ -59,6 +59,18 @@ static void advise_on_baseline(struct app *app)
             key_of(&app->session, ACTION_RUN));
 }
 
+/* With nothing chosen, a model starts as engines would serve it. */
+static void start_with_scheme(struct app *app)
+{
+    struct plan_request request = options_plan_request(app->options);
+    struct plan *plan = app->opened.plan;
+    const struct scheme *scheme = default_scheme(plan, app->session.model.trace);
+
+    if (scheme && !request.plan && !request.filters.count &&
+        same_text(plan->recipe, DEFAULT_RECIPE) && !request.recipe)
+        perform(app, ACTION_SCHEME, scheme->name);
+}
+
 static void take_baseline(struct app *app)
 {
     plan_learn_paths(app->opened.plan, app->session.model.trace);
@@ -66,6 +78,8 @@ static void take_baseline(struct app *app)
         apply_launch_options(app);
     if (!plan_count(app->opened.plan) && has_stored_layers(app->session.model.trace))
         use_stored_layers(app);
+    if (!plan_count(app->opened.plan))
+        start_with_scheme(app);
     advise_on_baseline(app);
 }
 

@@ -55,8 +55,10 @@ static void draw_run(struct area area, const struct result *result, bool is_curr
         pen_text(&pen, ROLE_WARNING, " Before your last change:");
     pen_format(&pen, ROLE_DIM, " %s", buffer_text(&conditions));
     if (is_current)
-        pen_format(&pen, result->standing == STANDING_DIFFERS ? ROLE_ERROR : ROLE_DIM, ", %s",
-                   standing_names[result->standing]);
+        pen_format(&pen,
+                   result->standing == STANDING_DIFFERS || result->misses_budget ? ROLE_ERROR
+                                                                                 : ROLE_DIM,
+                   ", %s", standing_of(result));
     if (is_current && pen.end - pen.x >= (int)strlen(", 100.0 s; 9 notes in Runs"))
         pen_format(&pen, ROLE_DIM, ", %.1f s", result->seconds);
     if (result->notes.count)

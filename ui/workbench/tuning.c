@@ -6,6 +6,7 @@
 #include "core/plan/store.h"
 #include "core/results/budget.h"
 #include "core/search/tune.h"
+#include "ui/text/describe.h"
 
 #define SUGGESTED_SHARE 0.6 /* of the KL that was measured last, as a budget */
 
@@ -38,16 +39,24 @@ static void adopt(struct app *app, struct tuning *tuning, struct error error)
 {
     struct plan *plan = app->opened.plan;
     double share = tuning->result->flops_emulated;
+    bool misses = tuning->result->misses_budget;
+    struct buffer verdict = {0};
 
+    describe_held_out(&verdict, tuning->result);
     plan_commit(plan);
     plan_adopt(plan, &tuning->chosen);
     plan_commit(plan);
     record_run(app, tuning->result, plan_to_json(plan), plan->generation, error);
     tuning->result = NULL;
 
-    say(app, error.message ? ROLE_WARNING : ROLE_GOOD,
-        "The best plan%s, with %.0f%% of the FLOPs, is now the selection; %s undoes that.",
-        error.message ? " so far" : "", 100 * share, key_of(&app->session, ACTION_UNDO));
+    say(app, error.message || misses ? ROLE_WARNING : ROLE_GOOD,
+        "%s%sThe %s, with %.0f%% of the FLOPs, is now the selection; %s undoes that.",
+        buffer_text(&verdict), verdict.length ? " " : "",
+        error.message ? "best plan so far"
+        : misses      ? "plan"
+                      : "best plan",
+        100 * share, key_of(&app->session, ACTION_UNDO));
+    buffer_free(&verdict);
 }
 
 static void take_frontier(struct app *app, struct tuning_work *work)

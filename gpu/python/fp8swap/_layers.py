@@ -10,9 +10,17 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from ._emu.recipe import parse
 from ._ops import modules, multihead
+from ._runtime.models import follow_models
 from ._runtime.rules import Rules
-from ._runtime.scopes import repin_forward, scope_of
+from ._runtime.scopes import options, repin_forward, scope_of
+
+
+def _follow_if_stateful(recipe: str | Rules) -> None:
+    if (recipe if isinstance(recipe, Rules) else parse(recipe)).has_state:
+        options.tracks_compiled = True
+        follow_models()
 
 
 class _Emulating(nn.Module):
@@ -24,6 +32,7 @@ class _Emulating(nn.Module):
     def __setstate__(self, state: Any) -> None:
         super().__setstate__(state)
         scope_of(self)  # which takes in the path that an older pickle has
+        _follow_if_stateful(self.fp8_recipe)
 
 
 class _EmulatingConvolution(_Emulating):
@@ -147,6 +156,7 @@ def convert(layer: nn.Module, recipe: str | Rules) -> None:
         layer.__class__ = _emulating_class(plain)
         repin_forward(layer)
     vars(layer)["fp8_recipe"] = recipe
+    _follow_if_stateful(recipe)
 
 
 class Builder(functools.partial[nn.Module]):
@@ -198,6 +208,7 @@ def make_builder(
 
 
 def _base_with(recipe: str | Rules, plain: type) -> type:
+    _follow_if_stateful(recipe)
     return type(plain.__name__, (EMULATING.get(plain, plain),), {"fp8_recipe": recipe})
 
 

@@ -67,6 +67,19 @@ class Ranges:
             for channels in others.values():
                 _raise_channels(own, channels)
 
+    def agrees_with(self, other: "Ranges") -> bool:
+        """Whether both are of the same weights and data, on machines that may sum differently."""
+        own, others = self.entry()[1], other.entry()[1]
+        return own.keys() == others.keys() and all(
+            x.shape == others[key].shape
+            and (
+                torch.allclose(x.float(), others[key].float(), 1e-3, 1e-5 * float(x.max()))
+                if key.startswith(("ranges.amaxes", "ranges.inputs"))
+                else torch.equal(x.float(), others[key].float())
+            )
+            for key, x in own.items()
+        )
+
     def entry(self) -> Entry:
         facts = {
             key: vars(self)[key] for key in ("site", "path", "full_path", "idle_experts", "tokens")

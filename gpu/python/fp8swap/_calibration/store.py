@@ -31,7 +31,6 @@ class Store:
     def _forget(self) -> None:
         self.ranges: dict[str, Ranges] = {}
         self.sites: set[str] = set()  # whose ranges have been looked for
-        self.sources: dict[str, Any] = {}  # the files that the passes read, with their stamps
         self._read: set[Path] = set()
         self._deriver = Deriver({}, self.sharing)
 
@@ -58,22 +57,21 @@ class Store:
                     self.ranges[name].merge(ranges)
 
             self.sites.update(file.about["sites"])
-            self.sources |= file.about["sources"]
             self._read.add(path)
             self._deriver = Deriver(self.ranges, self.sharing)
 
     def _add(self, layers: dict[str, Entry], **about: Any) -> None:
         write_values(self.folder / f"ranges-{uuid.uuid4().hex}.safetensors", layers, **about)
 
-    def add_ranges(self, ranges: dict[str, Ranges], sources: dict[str, Any]) -> None:
+    def add_ranges(self, ranges: dict[str, Ranges]) -> None:
         """Each process of a pass adds its own."""
-        self._add({name: each.entry() for name, each in ranges.items()}, sites=[], sources=sources)
+        self._add({name: each.entry() for name, each in ranges.items()}, sites=[])
 
     def complete(self, sites: Iterable[str]) -> None:
         """After a pass that succeeded. Those of `sites` that have no ranges never ran in it."""
         self.refresh()
         seen = {each.site for each in self.ranges.values()}
-        self._add({}, sites=sorted({*sites, *seen}), sources={})
+        self._add({}, sites=sorted({*sites, *seen}))
         self.refresh()
 
     def _fitted_path(self, name: str, recipe: Recipe) -> Path:
@@ -108,8 +106,7 @@ class Store:
             facts["recipe"] = recipe.canonical
             named |= (self.values(name, recipe) or LayerValues()).tensors()
 
-        about |= {"sites": sorted(self.sites), "sources": self.sources}
-        write_values(path, layers, **about, sharing=vars(self.sharing))
+        write_values(path, layers, **about, sites=sorted(self.sites), sharing=vars(self.sharing))
 
     def take_from(self, file: ValuesFile, recipes: dict[str, Recipe]) -> None:
         """Those of a saved file's fitted layers that are still to be fitted here."""

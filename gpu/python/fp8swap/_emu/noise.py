@@ -3,6 +3,7 @@
 import functools
 import sys
 import threading
+from collections.abc import Callable
 from typing import Any
 
 # An operation that casts several tensors takes one draw, and adds their roles to it.
@@ -32,11 +33,21 @@ def count_rewinds() -> int:
     return _rewinds
 
 
+def _restore_counts(counts: dict[int, int] | None = None) -> None:
+    _counts.clear()
+    _counts.update(counts or {})
+
+
 @functools.cache
 def _follow_generator() -> None:
+    """Drawing from PyTorch's generator instead would change the model's own dropout."""
+    restore_with_generator(_counts.copy, _restore_counts)
+
+
+def restore_with_generator(save: Callable[[], Any], restore: Callable[..., None]) -> None:
     """Activation checkpointing repeats dropout by setting PyTorch's generator back during the
-    backward pass. The counts then go back with it. Drawing from that generator instead would
-    change the model's own dropout.
+    backward pass. Other state then goes back with it. `restore` gets no argument for a state of
+    the generator from before this call.
     """
     from torch.utils.weak import WeakIdKeyDictionary
 
@@ -46,14 +57,13 @@ def _follow_generator() -> None:
     @functools.wraps(get_state)
     def get_rng_state() -> Any:
         state = get_state()
-        saved[state] = dict(_counts)
+        saved[state] = (save(),)
         return state
 
     @functools.wraps(set_state)
     def set_rng_state(new_state: Any) -> None:
         set_state(new_state)
         if torch._C._current_graph_task_id() != -1:
-            _counts.clear()
-            _counts.update(saved.get(new_state, {}))  # an unknown state is from before any draw
+            restore(*saved.get(new_state, ()))
 
     torch.get_rng_state, torch.set_rng_state = get_rng_state, set_rng_state  # type: ignore[attr-defined]

@@ -10,7 +10,8 @@ from torch import Tensor
 from .._emu import native
 from .._emu.launch import Piece, is_reachable, prepare_device
 from .._emu.native import Operation
-from .._runtime.layer import Layer
+from .._runtime.constants import constant
+from .._runtime.layer import Handle, Layer, recipe_of
 from . import tensor_cores
 
 # Python can be interrupted only between calls, so a long product on the CPU is made in slices.
@@ -45,11 +46,20 @@ class Factor:
         return replace(self, data=self.data[batches], scales=scales)
 
 
+@constant
+def rotates_widely(layer: Handle, role: int) -> bool:
+    """With icp_math=match, rotated values are held in the tensor's own type, as in a kernel."""
+    recipe = recipe_of(layer)
+    return recipe.rotates[role] and recipe.get("icp_math", role) != "match"
+
+
 def prepare(
     x: Tensor, layer: Layer, role: int, dtype: torch.dtype, piece: Piece | None = None
 ) -> Factor:
-    """Rounded values come out as `dtype`."""
+    """Rounded values come out as `dtype`, or as f32 where a rotation could outgrow that."""
     parsed = layer.recipe
+    if dtype == torch.float16 and rotates_widely(layer, role):
+        x, dtype = x.to(dtype).float(), torch.float32
     if not parsed.casts[role]:
         return Factor(x.to(dtype), None, layer, role)
 
@@ -107,8 +117,8 @@ def _emulate_in_slices(a: Factor, b: Factor) -> Tensor:
 def multiply(a: Factor, b: Factor, dtype: torch.dtype) -> Tensor:
     """`a @ b.mT`. Autocast must be off."""
     if a.scales is None or b.scales is None:
-        product = wide_product if dtype == torch.float32 else torch.bmm
-        return product(a.data, b.data.mT)
+        is_narrow = a.data.dtype == b.data.dtype == dtype != torch.float32
+        return (torch.bmm if is_narrow else wide_product)(a.data, b.data.mT).to(dtype)
 
     if a.layer.recipe.uses_tensor_cores:
         sides = (a.data, a.scales, a.role), (b.data, b.scales, b.role)

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from .._emu.native import Role
+from .._runtime.clock import clock
 from .._runtime.constants import constant
 from .._runtime.layer import Handle, Layer, recipe_of
 from .cast import quantized, setting
-from .factors import multiply, prepare
+from .factors import multiply, prepare, rotates_widely
 from .opaque import autocast_dtype, is_transformed, opaque
 
 
@@ -20,6 +21,16 @@ from .opaque import autocast_dtype, is_transformed, opaque
 def has_accumulator(layer: Handle) -> bool:
     parsed = recipe_of(layer)
     return parsed.rounds[Role.FACTOR_A] and parsed.accumulator != "fp32"
+
+
+@constant
+def is_delayed(layer: Handle) -> bool:
+    return "delayed" in recipe_of(layer).amax_sources
+
+
+def may_outgrow(layer: Handle, x: Tensor) -> bool:
+    """Whether rotating it can give values beyond fp16, so that they must be held in f32."""
+    return autocast_dtype(x) == torch.float16 and rotates_widely(layer, Role.FACTOR_A)
 
 
 def has_gradient_format(layer: Handle) -> bool:
@@ -38,7 +49,9 @@ def _is_checkpointed() -> bool:
 def is_needed(a: Tensor, b: Tensor, layer: Handle) -> bool:
     """Whether PyTorch's product of rounded factors falls short of the recipe."""
     trains = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
-    return has_accumulator(layer) or (has_gradient_format(layer) and (trains or _is_checkpointed()))
+    if has_accumulator(layer) or may_outgrow(layer, a):
+        return True
+    return has_gradient_format(layer) and (trains or _is_checkpointed())
 
 
 @opaque("product", lambda a, b, *rest: a.new_empty(*a.shape[:2], b.size(1), dtype=rest[-1]))
@@ -81,6 +94,53 @@ class _Product(torch.autograd.Function):
         return for_a, for_b, None, None, None, None
 
 
+def _fake_timed(a: Tensor, b: Tensor, layer: Any, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    time = torch.empty(1, dtype=torch.int64, device="cpu")
+    return a.new_empty(*a.shape[:2], b.size(1), dtype=dtype), time
+
+
+@opaque("timed_product", _fake_timed)
+def _timed_product(a: Tensor, b: Tensor, layer: Layer, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    time = clock.now()
+    return _product(a, b, layer, Role.FACTOR_A, Role.FACTOR_B, dtype), time
+
+
+@opaque("timed_gradient", lambda g, other, *_: g.new_empty(*g.shape[:2], other.size(2)))
+def _timed_gradient(
+    gradient: Tensor, other: Tensor, time: Tensor, layer: Layer, role: int
+) -> Tensor:
+    with clock.back_at(time):
+        return _input_gradient(gradient, other, layer, role)
+
+
+class _DelayedProduct(torch.autograd.Function):
+    """Its backward pass casts the factors with the scales of this very call."""
+
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor, layer: Handle, dtype: torch.dtype) -> Tensor:
+        result, time = _timed_product(a, b, layer, dtype)
+        ctx.save_for_backward(a, b, time)
+        ctx.layer = layer
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        a, b, time = ctx.saved_tensors
+        for_a = for_b = None
+        if ctx.needs_input_grad[0]:
+            for_a = _timed_gradient(gradient, b, time, ctx.layer, Role.FACTOR_B).to(a.dtype)
+        if ctx.needs_input_grad[1]:
+            for_b = _timed_gradient(gradient.mT, a, time, ctx.layer, Role.FACTOR_A).to(b.dtype)
+        return for_a, for_b, None, None
+
+
+def _multiply_factors(a: Tensor, b: Tensor, layer: Handle, dtype: torch.dtype) -> Tensor:
+    if is_delayed(layer) and torch.is_grad_enabled():
+        if torch.compiler.is_compiling() or not is_transformed():
+            return _DelayedProduct.apply(a, b, layer, dtype)
+    return _multiply_stacks(a, b, layer, Role.FACTOR_A, Role.FACTOR_B, dtype)
+
+
 def _multiply_stacks(*args: Any) -> Tensor:
     """Autograd's wrapper takes longer than a small product, so inference goes without it."""
     if torch.is_grad_enabled() or (not torch.compiler.is_compiling() and is_transformed()):
@@ -104,17 +164,17 @@ def matmul(a: Tensor, b: Tensor, layer: Handle, out_dtype: torch.dtype | None = 
     if autocast_dtype(a) != autocast_dtype(b) or a.device != b.device:
         raise RuntimeError(f"Factors differ: {a.dtype} on {a.device}, {b.dtype} on {b.device}.")
 
-    options = layer, Role.FACTOR_A, Role.FACTOR_B, out_dtype or autocast_dtype(a)
+    options = layer, out_dtype or autocast_dtype(a)
     if b.dim() == 1:
         return matmul(a, b[:, None], layer, out_dtype).squeeze(-1)
     if b.dim() == 2:
         rows = a.reshape(1, a.shape[:-1].numel(), a.size(-1))
-        return _multiply_stacks(rows, b.mT[None], *options).view(*a.shape[:-1], b.size(1))
+        return _multiply_factors(rows, b.mT[None], *options).view(*a.shape[:-1], b.size(1))
     if a.dim() == 1:
         return matmul(a[None], b, layer, out_dtype).squeeze(-2)
 
     batch = batch_of(a, b)
-    out = _multiply_stacks(stack(a, batch), stack(b.mT, batch), *options)
+    out = _multiply_factors(stack(a, batch), stack(b.mT, batch), *options)
     return out.view(*batch, *out.shape[1:])
 
 

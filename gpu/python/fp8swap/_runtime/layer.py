@@ -46,8 +46,13 @@ def _effective_recipe(recipe: Recipe, values: LayerValues | None) -> Recipe:
 
 class Layer:
     def __init__(
-        self, recipe: str, path: str | None = None, values: LayerValues | None = None
+        self,
+        recipe: str,
+        path: str | None = None,
+        values: LayerValues | None = None,
+        resumes: bool = False,
     ) -> None:
+        """It `resumes` if its module has loaded a state_dict."""
         self.recipe = _effective_recipe(parse(recipe), values)
         self.path = path
         self.key = recipe  # what an op inside a compiled graph finds it by
@@ -64,7 +69,7 @@ class Layer:
         self._encode: Callable[..., tuple[Tensor, Tensor]] = launch.encode
         self._casts_apart = False
         if self.recipe.has_state or values is not None:
-            self.use_state(State(self.recipe, path or "a layer", values))
+            self.use_state(State(self.recipe, path or "a layer", values, resumes))
 
     def use_state(self, state: State) -> None:
         self._own_key = OwnKey(weakref.ref(self))
@@ -77,8 +82,8 @@ class Layer:
         self.observer = observer
 
         # Whether a call is no more than PyTorch's own product of `round_factors`.
-        has_own_sums = self.recipe.accumulator != "fp32"
-        self.is_simple = observer is None and not has_own_sums and not self.recipe.is_off
+        may_be_ours = self.recipe.accumulator != "fp32" or self.recipe.rotates[Role.FACTOR_A]
+        self.is_simple = observer is None and not may_be_ours and not self.recipe.is_off
 
     def collect_into(self, statistics: dict[int, Statistics] | None) -> None:
         """Counts the casts of each role that is a key, or that the mapping makes one for."""

@@ -16,7 +16,6 @@ from .scopes import (
     every_scope,
     find_scope,
     name_modules,
-    options,
     running,
     running_modules,
     scope_of,
@@ -80,9 +79,7 @@ def _write_keys(name: str) -> str:
 
 @constant
 def _running_key(name: str) -> str:
-    scope = find_scope()
-    is_bound = options.has_user_bound or options.find_roots is not None
-    return _rules(name).key_in(scope if is_bound else UNBOUND)
+    return _rules(name).key_in(find_scope())
 
 
 def _traced(source: Source, scope: Scope | None) -> str:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import fnmatch
 import functools
 import itertools
 import os
-import re
 import sys
 import warnings
 import weakref
@@ -14,6 +12,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .._emu.recipe import Recipe, parse
+from .globs import pattern_of
+from .models import follow_models
 from .scopes import Scope, every_scope, options
 
 if TYPE_CHECKING:
@@ -31,13 +31,7 @@ class Rule:
     ignore_case: bool = False
 
     def matches(self, path: str) -> bool:
-        return _pattern(self.glob, self.ignore_case).match(path) is not None
-
-
-@functools.cache
-def _pattern(glob: str, ignore_case: bool) -> re.Pattern[str]:
-    either = "|".join(fnmatch.translate(each) for each in (glob, f"{glob}.*"))
-    return re.compile(either, re.IGNORECASE if ignore_case else 0)
+        return pattern_of(self.glob, self.ignore_case).match(path) is not None
 
 
 def _from_callers_folder(path: str | os.PathLike[str]) -> str:
@@ -75,6 +69,8 @@ class Rules:
         by_name[self.name] = self
         if rules or calibration or site:
             options.tracks_compiled = True
+        if calibration or site:
+            follow_models()
 
     def __reduce__(self) -> tuple[Any, ...]:
         named: dict[str, Any] = {"calibration": self.calibration, "site": self.site}
@@ -173,7 +169,7 @@ class Rules:
 
         recipe = parse(self.recipe_in(scope))
         values = self._values_in(scope, recipe) if recipe.needs_values else None
-        return Layer(recipe.text, scope.path, values)
+        return Layer(recipe.text, scope.path, values, scope.is_loaded)
 
     def layer_in(self, scope: Scope) -> Layer:
         if self not in scope.layers:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Model = TypeVar("Model", bound="nn.Module")
 
 SCOPE = "_fp8swap_scope"
+_IS_LOADED = "_fp8swap_is_loaded"
 _PICKLED_PATH = "_fp8swap_path"  # what the first release gave a module in place of a scope
 
 # The children in which wrappers hold the model, by the package that the wrapper comes from.
@@ -40,6 +41,7 @@ class Scope:
         self.full_path = full_path  # with the names that wrappers add
         self.owner = owner
         self.is_provisional = False  # the worker named it, and may name it again
+        self.is_loaded = False  # its module has taken a state_dict
         self.layers: dict[Any, Any] = {}  # by their site's recipe or rules
         self.keys: dict[Any, Any] = {}  # what stands for those with state in a compiled graph
         self.in_proj: Scope | None = None  # nn.MultiheadAttention has no module for it
@@ -60,7 +62,7 @@ class Scope:
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies and pickles keep the path, and resolve their layers again."""
         place = self.path, self.full_path, self.owner
-        return Scope, place, {"is_provisional": self.is_provisional}
+        return Scope, place, {"is_provisional": self.is_provisional, "is_loaded": self.is_loaded}
 
 
 class _Running(threading.local):
@@ -132,7 +134,20 @@ def _is_forward_of(kind: type, method: types.MethodType) -> bool:
 def _give_scope(module: nn.Module, path: str, full_path: str) -> Scope:
     scope = vars(module)[SCOPE] = Scope(path, full_path, type(module))
     repin_forward(module)
+    if _IS_LOADED in vars(module):
+        mark_loaded(module)
     return scope
+
+
+def mark_loaded(module: nn.Module) -> None:
+    """Its delayed scales then start from the tensors at hand, and not from 1."""
+    vars(module)[_IS_LOADED] = True
+    own = vars(module).get(SCOPE)
+    for scope in filter(None, [own, own and own.in_proj]):
+        scope.is_loaded = True
+        for layer in scope.layers.values():
+            if layer.state is not None:
+                layer.state.resumes = True
 
 
 def scope_of(module: nn.Module) -> Scope:

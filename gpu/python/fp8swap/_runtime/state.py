@@ -3,6 +3,7 @@
 Those are static and delayed scales, smoothing, and fitted weights. Other layers have no state.
 """
 
+import functools
 import warnings
 from collections.abc import Callable
 
@@ -32,14 +33,16 @@ def _rotated(x: Tensor, kind: Kind) -> Tensor:
 
 
 class State:
-    def __init__(self, recipe: Recipe, name: str, values: LayerValues | None) -> None:
+    def __init__(
+        self, recipe: Recipe, name: str, values: LayerValues | None, resumes: bool = False
+    ) -> None:
         if recipe.rounds[Role.GRADIENT] and (recipe.smooth is not None or recipe.fit == "gptq"):
             raise ValueError(
                 f"'{recipe.text}' rounds gradients, but fit=gptq and smooth= are for weights that "
                 "no longer change. Leave out one or the other."
             )
 
-        self.recipe, self._name = recipe, name
+        self.recipe, self._name, self.resumes = recipe, name, resumes
         self._lacks_values = values is None and recipe.needs_values
         self.values = values = values or LayerValues()
         self.warn: Callable[[str], object] = warnings.warn
@@ -127,8 +130,10 @@ class State:
         if role == Role.PROBABILITY and given.amax is not None and not self.recipe.rotates[role]:
             return piece  # whose amax is 1, whatever the data
         if history := self._histories.get(role):
-            amax = history.amax_for(lambda: self.measure(x, kind, piece), given.follows_another)
-            return given._replace(amax=amax)
+            measure = functools.partial(self.measure, x, kind, piece)
+            return given._replace(
+                amax=history.amax_for(measure, given.follows_another, self.resumes)
+            )
 
         width = x.size(kind.axis) if x.dim() else None
         found = self.static_amax(role, width, self.heads_of(x, kind, piece), x.device)

@@ -12,6 +12,10 @@ _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _MOST_FRAMES = 40
 
 
+class Outdated(Refusal):
+    """An input has changed since the baseline, which must be measured again."""
+
+
 def is_machinery(filename: str) -> bool:
     return filename.startswith((_PACKAGE, "<frozen importlib")) or filename == "<string>"
 

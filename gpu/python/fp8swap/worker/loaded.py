@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from .._runtime.models import models, name_models
 from . import captures, probe, roots, watching
-from .calibrating import sources
 from .calibrating.calibrator import wanting_values
+from .digests import digest_of, digest_weights
 from .estimating.request import estimate
 from .evaluator import Evaluator
 from .faults import Refusal
@@ -31,17 +32,19 @@ class LoadedModel:
         self._overlay = overlay
         captures.watch()
         roots.install()
-        overlay.install(probe, roots.follow_compiler)
-
-        if not options:  # a built-in evaluator has a fingerprint
-            sources.watch()
+        overlay.install(probe)
 
         keeper.is_on = False  # weights are still changing
         with watching.following(replace(orders, count_calls=True)):
             self._evaluator = Evaluator(path, overlay.import_roots, options)
         self._while_loading = [seen for seen in watching.findings().sites if seen["device"]]
         keeper.is_on = True
-        roots.name_models()
+        name_models()
+
+        built_in = self._evaluator.built_in
+        settings = built_in.digest_settings() if built_in else ""
+        self.digest = digest_of(digest_weights(models()), settings)
+        self.is_plain = not orders.recipes  # a plan that acts as it loads may change its weights
 
         self._paths: dict[int, list[str]] = {}  # of the layers that each site has run
         self._checkpoint: Checkpoint | None = None
@@ -68,6 +71,7 @@ class LoadedModel:
             "early": early,
             "data": evaluator.data,
             "first_sample": evaluator.first_sample,
+            "weights_not_run": evaluator.built_in.weights_not_run if evaluator.built_in else 0,
             "holdout": evaluator.has_holdout,
             "stored_recipes": self._checkpoint.recipes() if self._checkpoint else {},
         }
@@ -105,14 +109,15 @@ class LoadedModel:
         found.other_copy = self._overlay.find_other_copy(paths)
         return outputs, found
 
-    def fingerprint(self) -> str | None:
-        """Of the weights and the calibration data, where the evaluator can tell."""
-        return self._evaluator.fingerprint() if self._evaluator.fingerprint else None
+    def digest_calibration(self) -> str | None:
+        """Of the model and the calibration data, where that is known without a pass."""
+        built_in = self._evaluator.built_in
+        return digest_of(self.digest, built_in.digest_calibration()) if built_in else None
 
     def calibration_data(self) -> str:
         return self._evaluator.calibration_data or "the evaluator's calibrate()"
 
-    def run_calibration(self, orders: Orders, baseline: Outputs) -> None:
+    def run_calibration(self, orders: Orders, baseline: Outputs) -> Findings:
         if self._evaluator.calibrate is None:
             raise Refusal(
                 "amax=static, fit=gptq and smooth= need calibration, and the evaluator defines no "
@@ -125,6 +130,7 @@ class LoadedModel:
             self._evaluator.calibrate()
         keeper.conclude()
         watching.conclude()
+        return watching.findings()
 
     def export(self, request: dict[str, Any], orders: Orders) -> dict[str, Any]:
         from .exporting.writing import export  # which imports transformers

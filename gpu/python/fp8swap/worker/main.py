@@ -7,12 +7,12 @@ import sys
 from typing import TYPE_CHECKING
 
 from .channel import Channel, Message
-from .faults import Refusal, describe_exception
+from .faults import Outdated, Refusal, describe_exception
 
 if TYPE_CHECKING:
     from .session import Session
 
-PROTOCOL = 2
+PROTOCOL = 3
 
 _OLDEST_TORCH = "2.4.0a0"  # PyTorch's version string compares as a version
 
@@ -73,6 +73,9 @@ class _Worker:
     def calibrate(self, request: Message) -> Message:
         return self._session.calibrate(request)
 
+    def digest_calibration(self, request: Message) -> Message:
+        return {"digest": self._session.digest_calibration()}
+
     def export(self, request: Message) -> Message:
         return self._session.export(request)
 
@@ -101,4 +104,5 @@ def main() -> None:
             if not channel.connected:
                 raise
             doing = "loading" if request["op"] == "load" else "running"
-            channel.send("error", message=describe_exception(error, doing))
+            message = describe_exception(error, doing)
+            channel.send("error", message=message, outdated=isinstance(error, Outdated))

@@ -29,8 +29,10 @@ class Orders:
     recipes: dict[int, str] = field(default_factory=dict)  # of the sites that are on
     rules: list[dict[str, Any]] = field(default_factory=list)  # as the workbench sends them
     calibration: Calibration | None = None
+    is_baseline: bool = False
     count_calls: bool = False  # of sites that are off too
     count_flops: bool = False
+    digest_operands: bool = False
     watch_weights: bool = False  # to learn which of them stay the same
     collect_statistics: bool = False
     find_first_nan: bool = False
@@ -52,11 +54,14 @@ class Findings:
     binds: bool = False  # the user's code gave the model its paths
     culprit: tuple[int, str] | None = None
     other_copy: str | None = None
+    operands: int = 0  # their digest, if that was asked for
+    written: str = ""  # the folder of what a command wrote
 
     def add(self, other: "Findings") -> None:
         """Takes in another process's. The workbench adds up a site that is listed twice."""
         self.sites += other.sites
         self.flops += other.flops
+        self.operands = (self.operands + other.operands) % (1 << 63)
         self.notes += [note for note in other.notes if note not in self.notes]
         self.uncounted += [name for name in other.uncounted if name not in self.uncounted]
         self.model = self.model or other.model

@@ -20,6 +20,7 @@ class Overlay:
         self.ask = ask
         self.root = os.path.join(os.path.realpath(root), "")
         self.import_roots = import_roots
+        self.copy_prefix = ""  # of the paths in a copy of the workspace that runs in its place
 
     def install(self, probe: Any, after_import: Callable[[ModuleType], None] | None = None) -> None:
         """Hooks the loader itself, so that files loaded by path are served too.
@@ -48,14 +49,17 @@ class Overlay:
         # torch.compile needs the name to be a global; runpy, which makes no module, a builtin.
         setattr(builtins, NAME, probe)
 
+    def _original(self, path: str) -> str:
+        return os.path.realpath(path).removeprefix(self.copy_prefix)
+
     def _holds(self, path: str) -> bool:
-        return os.path.realpath(path).startswith(self.root)
+        return self._original(path).startswith(self.root)
 
     def fetch(self, path: str) -> bytes | None:
         if not self._holds(path):
             return None
 
-        text = self.ask(os.fsencode(os.path.realpath(path)[len(self.root) :]).decode("latin-1"))
+        text = self.ask(os.fsencode(self._original(path)[len(self.root) :]).decode("latin-1"))
         return None if text is None else text.encode("latin-1")
 
     def find_other_copy(self, paths: list[str]) -> str | None:
@@ -66,6 +70,6 @@ class Overlay:
                 name = os.path.relpath(whole, root).removesuffix(".py").replace(os.sep, ".")
                 module = sys.modules.get(name.removesuffix(".__init__"))
                 loaded = getattr(module, "__file__", None)
-                if loaded and os.path.realpath(loaded) != whole:
+                if loaded and self._original(loaded) != whole:
                     return str(loaded)
         return None

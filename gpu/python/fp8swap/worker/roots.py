@@ -1,42 +1,15 @@
-"""Finds the models in this process, so that their layers have paths without `fp8swap.bind`."""
+"""The parts of the models in this process."""
 
-import gc
-import importlib
-import weakref
 from collections.abc import Iterator
-from types import ModuleType
 
 from torch import nn
 
 from .._runtime import scopes
-
-_models: weakref.WeakSet[nn.Module] = weakref.WeakSet()
-
-
-def every_module() -> list[nn.Module]:
-    """Asking an object for its class can run code, so this goes by `type`."""
-    found = (each for each in gc.get_objects() if issubclass(type(each), nn.Module))
-    return [module for module in found if "_modules" in vars(module)]
-
-
-def name_models() -> None:
-    """A model is a module that no other holds. Where two share a part, the larger names it."""
-    gc.collect()
-    modules = every_module()
-    held = {id(child) for module in modules for child in module.children()}
-    roots = [module for module in modules if id(module) not in held]
-
-    for root in sorted(roots, key=lambda root: sum(1 for _ in root.modules())):
-        scopes.name_modules(root, is_provisional=True)
-        _models.add(root)
-
-
-def models() -> list[nn.Module]:
-    return list(_models)
+from .._runtime.models import follow_models, models, name_models
 
 
 def modules_of_models() -> list[nn.Module]:
-    return list({id(part): part for model in _models for part in model.modules()}.values())
+    return list({id(part): part for model in models() for part in model.modules()}.values())
 
 
 def _blocks_of(module: nn.Module) -> Iterator[nn.Module]:
@@ -49,7 +22,7 @@ def _blocks_of(module: nn.Module) -> Iterator[nn.Module]:
 
 
 def blocks() -> list[nn.Module]:
-    return [block for model in _models for block in _blocks_of(model)]
+    return [block for model in models() for block in _blocks_of(model)]
 
 
 def describe_models() -> dict[str, int | bool]:
@@ -62,17 +35,6 @@ def describe_models() -> dict[str, int | bool]:
     }
 
 
-def _before_compiling(*_: object) -> None:
-    if scopes.options.tracks_compiled and not _models:
-        name_models()
-
-
-def follow_compiler(module: ModuleType) -> None:
-    """Paths cannot be found while a graph is being traced, so they are found just before."""
-    if module.__name__ == "torch._dynamo":
-        callbacks = importlib.import_module("torch._dynamo.callback")
-        callbacks.on_compile_start(_before_compiling)
-
-
 def install() -> None:
     scopes.options.find_roots = name_models
+    follow_models()

@@ -1,6 +1,5 @@
 """One evaluator, and the requests that the workbench can make of it."""
 
-import hashlib
 import os
 import time
 from dataclasses import replace
@@ -17,8 +16,9 @@ from .calibrating.findings import describe
 from .channel import Channel, Message
 from .command.running import Command
 from .comparison import compare, compare_texts
+from .digests import digest_of
 from .estimating.request import refusal
-from .faults import Refusal
+from .faults import Outdated, Refusal
 from .loaded import LoadedModel
 from .orders import Calibration, Findings, Orders
 from .outputs import Outputs
@@ -41,7 +41,9 @@ class Session:
         self._wanted_device = request["device"]
         self._device = devices.choose(request["device"], request["lane"])
         self._reporter = Reporter(channel)
-        self._baseline_path = Path(_path(request["scratch"]), "baseline.pt")
+        scratch = Path(_path(request["scratch"]))  # which all workers of a run share
+        self._baseline_path = scratch / "baseline.pt"
+        self._calibration_digest_path = scratch / "calibration-digest.pt"
         self._baseline: Outputs | None = None
         self._blocks: dict[str, torch.Tensor] = {}  # samples of their outputs in the baseline
         self._remarks: list[str] = []
@@ -53,11 +55,12 @@ class Session:
 
         overlay = Overlay(ask, _path(request["root"]), list(map(_path, request["import_roots"])))
         options = request["options"]
+        self._is_built_in = bool(options) and "command" not in options
         self._model: LoadedModel | Command
         if options and "command" in options:
             words, data = list(map(_path, options["command"])), options["calibration"]
             paths = {"command": words, "calibration": data and _path(data)}
-            self._model = Command(overlay, options | paths)
+            self._model = Command(overlay, options | paths, scratch)
         else:
             with self._reporter.stage("Loading the model"):
                 path = _path(request["evaluator"])
@@ -78,21 +81,26 @@ class Session:
 
     def _count_flops(self, label: str, calls: int) -> tuple[Outputs, Findings]:
         """Some code cannot run under the meter. That costs the count, and not the result."""
+        orders = Orders(count_calls=True, digest_operands=not self._is_built_in)
         try:
-            return self._run(label, Orders(count_calls=True, count_flops=True), calls)
+            return self._run(label, replace(orders, count_flops=True), calls)
+        except Outdated:
+            raise
         except Exception as error:
             cause = str(error).strip().splitlines()[-1:] or [type(error).__name__]
 
-        outputs, found = self._run(label, Orders(count_calls=True), calls)
+        outputs, found = self._run(label, orders, calls)
         self._remarks.append(f"FLOPs could not be counted in this evaluation: {cause[0]}")
         return outputs, found
 
     def baseline(self, request: Message) -> Message:
         """Evaluates twice with every site off, to learn whether the model may be kept warm."""
+        self._calibration_digest_path.unlink(missing_ok=True)
         with depth.sampling() as self._blocks:
-            watch = Orders(count_calls=True, watch_weights=not self._model.is_cold)
+            watch = Orders(
+                is_baseline=True, count_calls=True, watch_weights=not self._model.is_cold
+            )
             self._baseline, first = self._run("Measuring the baseline", watch)
-        keep({"outputs": vars(self._baseline), "blocks": self._blocks}, self._baseline_path)
         expected, digest = first.calls(), self._baseline.digest()
 
         def is_repeat(outputs: Outputs, found: Findings) -> bool:
@@ -107,11 +115,14 @@ class Session:
         if not repeats and not self._model.is_cold:
             repeats = is_repeat(*self._run(label, Orders(count_calls=True), calls))
 
+        saved = {"outputs": vars(self._baseline), "blocks": self._blocks}
+        keep(saved | {"model": self._model.digest if repeats else None}, self._baseline_path)
         return {
             **vars(traced),
             **self._model.describe(),
             "repeats": repeats,
             "digest": digest,
+            "computed": digest_of(self._model.digest, traced.operands),
             "cold": self._model.is_cold,
             "metrics": compare(self._baseline, self._baseline),
         }
@@ -134,6 +145,12 @@ class Session:
             return self._run("Measuring the held-out baseline", Orders(holdout=True))[0]
         if self._baseline is None:
             saved = torch.load(self._baseline_path, map_location="cpu", weights_only=True)
+            is_comparable = orders.recipes and self._model.is_plain and saved["model"]
+            if is_comparable and saved["model"] != self._model.digest:
+                raise Outdated(
+                    "The model has changed since the baseline was measured. Run again. "
+                    "If the evaluator makes random weights, give it a seed."
+                )
             self._baseline, self._blocks = Outputs(**saved["outputs"]), saved["blocks"]
         return self._baseline
 
@@ -154,9 +171,22 @@ class Session:
 
         return None if self._model.is_cold else profile_fusions(evaluate, device != "cpu")
 
-    def _run_calibration(self, label: str, orders: Orders) -> None:
+    def _run_calibration(self, label: str, orders: Orders) -> Findings:
         with self._reporter.stage(label):
-            self._model.run_calibration(orders, self._reference(Orders()))
+            return self._model.run_calibration(orders, self._reference(Orders()))
+
+    def digest_calibration(self) -> str:
+        """Of all that calibration sees. It takes a pass over the data, once for each baseline."""
+        if not ENABLED:
+            return ""
+        if known := self._model.digest_calibration():
+            return known
+
+        if not self._calibration_digest_path.exists():
+            orders = Orders(count_calls=True, digest_operands=True)
+            found = self._run_calibration("Checking the calibration data", orders)
+            keep(digest_of(found.operands), self._calibration_digest_path)
+        return str(torch.load(self._calibration_digest_path, weights_only=True))
 
     def _calibrate(
         self, request: Message, orders: Orders, is_trial: bool = False
@@ -167,14 +197,10 @@ class Session:
 
         settings = request["calibration"]
         if self._calibrator is None:
-            # The baseline's outputs stand for weights that were read in ways that cannot be seen.
-            facts = (
-                self._model.fingerprint() or settings["key"] + self._reference(Orders()).digest()
-            )
-            fingerprint = hashlib.sha256(facts.encode()).hexdigest()[:32]
-            self._calibrator = Calibrator(fingerprint, self._run_calibration)
+            self._calibrator = Calibrator(self.digest_calibration(), self._run_calibration)
 
-        store = os.path.join(_path(settings["folder"]), self._calibrator.fingerprint)
+        name = f"{settings['key']}-{self._calibrator.fingerprint}"
+        store = os.path.join(_path(settings["folder"]), name)
         sharing = {name: settings[name] for name in ("fused", "scheme", "shares_scales")}
         orders.calibration = Calibration(store, settings["sites"], sharing)
         given = settings["given"] and _path(settings["given"])
@@ -200,7 +226,7 @@ class Session:
             raise Refusal("FP8SWAP=off is set in the environment, so nothing can be calibrated.")
 
         with self._reporter.stage("Saving the calibrated values"):
-            self._calibrator.save(prepared, Path(output), self._model.calibration_data())
+            self._calibrator.save(prepared, Path(output))
         summary, notes = self._describe(prepared, Findings())
         return {"calibration": summary, "notes": notes}
 
@@ -234,6 +260,7 @@ class Session:
             "device_name": devices.name(device),
             "torch": torch.__version__,
             "data": described.get("data", ""),
+            "weights_not_run": described.get("weights_not_run", 0),
             "first_sample": described.get("first_sample", ""),
             "emulation": ENABLED,
             "notes": found.notes + remarks + self._notes(device),

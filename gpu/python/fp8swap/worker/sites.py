@@ -40,7 +40,12 @@ class Probe(Layer):
         recipe = parse(site.recipe_in(scope))
         values = board.values_for(site.number, scope.path, recipe)
         self.is_uncalibrated = values is None and recipe.needs_values
-        super().__init__(recipe.text, scope.path, LayerValues() if self.is_uncalibrated else values)
+        super().__init__(
+            recipe.text,
+            scope.path,
+            LayerValues() if self.is_uncalibrated else values,
+            scope.is_loaded,
+        )
 
         self.site, self.scope = site, scope
         self.gains: list[dict[str, Any]] | None = None

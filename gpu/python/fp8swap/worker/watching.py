@@ -12,6 +12,7 @@ from .._ops.calls import Call
 from .._runtime import scopes
 from .._runtime.weights import parameter_behind
 from .calibrating.passes import FittingPass, Pass, RangePass
+from .digests import Digest
 from .faults import Refusal
 from .keeping import keeper
 from .metering.measuring import Measurement
@@ -43,6 +44,15 @@ class _FirstNan:
         return result
 
 
+class _Digester:
+    def __init__(self) -> None:
+        self.digest = Digest()
+
+    def __call__(self, call: Call) -> Any:
+        self.digest.add(call.operands)
+        return call.run(call.layer)
+
+
 def _watch_weight(call: Call) -> Any:
     """So that the first run with emulation can already keep its rounded weights."""
     weight = parameter_behind(call.operands[-1])
@@ -57,7 +67,9 @@ def _observer(orders: Orders) -> Any:
         store.refresh()
         return (FittingPass if calibration.to_fit else RangePass)(store, calibration)
     if orders.count_flops:
-        return Measurement()
+        return Measurement(orders.digest_operands)
+    if orders.digest_operands:
+        return _Digester()
     if orders.find_first_nan:
         return _FirstNan()
     return _watch_weight if orders.watch_weights else None
@@ -66,7 +78,8 @@ def _observer(orders: Orders) -> Any:
 def _may_compile(observer: Any) -> bool:
     """Importing the compiler takes seconds. A measurement repeats a run that would have done so."""
     has_compiler = "torch._dynamo" in sys.modules
-    return isinstance(observer, Pass) or (isinstance(observer, Measurement) and has_compiler)
+    is_calibrating = isinstance(observer, Pass | _Digester)
+    return is_calibrating or (isinstance(observer, Measurement) and has_compiler)
 
 
 @contextlib.contextmanager
@@ -102,7 +115,7 @@ def forget() -> None:
     board.forget()
     if isinstance(board.observer, Measurement):
         board.observer.forget()
-    elif isinstance(board.observer, Pass):
+    elif isinstance(board.observer, Pass | _Digester):
         board.observer = _observer(board.orders)
 
 
@@ -113,6 +126,9 @@ def findings() -> Findings:
         found.unreached = observer.conclude()
         found.flops, found.uncounted = observer.meter.total, list(observer.meter.uncounted)
         found.model = describe_models()
+        found.operands = observer.meter.digest.value() if observer.meter.digest else 0
+    elif isinstance(observer, _Digester):
+        found.operands = observer.digest.value()
     elif isinstance(observer, _FirstNan):
         found.culprit = observer.culprit
 

@@ -86,6 +86,20 @@ class EncodedWeight(nn.Module):
         self.dtype = fn(self.scales.new_empty(0, dtype=self.dtype)).dtype
         return super()._apply(lambda x: fn(x.view(_BITS[x.itemsize])).view(x.dtype), recurse)
 
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        """PyTorch would convert codes of another format, whose scales then do not fit them."""
+        codes, errors = state.get(f"{prefix}codes"), rest[-1]
+        is_smoothed = f"{prefix}smoothing" in state
+        if codes is not None and codes.dtype != self.codes.dtype:
+            fault = f"holds {codes.dtype} codes, but is frozen here as {self.codes.dtype}"
+        elif codes is not None and is_smoothed != (self.smoothing is not None):
+            fault = "is smoothed in only one of the state_dict and this model"
+        else:
+            return super()._load_from_state_dict(state, prefix, *rest)
+        errors.append(
+            f"{prefix[:-1]} {fault}. Freeze the model with the plan that it was saved in."
+        )
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "numerics": None, "shortcuts": {}}
 

@@ -16,6 +16,7 @@ from torch.utils._pytree import tree_map
 from ..._ops import calls
 from ..._ops.tensor_cores.matrix import Matrix, Routes
 from . import computing, shortcuts
+from .read_only import IN_PLACE_OPERATORS, read_only, refuse_write
 from .stored import EncodedWeight, Use, decode
 
 
@@ -29,7 +30,7 @@ class _TensorLike(calls.StandIn):
         result = _run_from_codes(func, args, kwargs)
         if result is not None:
             return result
-        return func(*tree_map(_decoded, args), **tree_map(_decoded, kwargs))
+        return func(*tree_map(_readable, args), **tree_map(_readable, kwargs))
 
     def emulate(self, callee: Any, source: Any, args: Any, kwargs: Any) -> Any:
         """At a swapped site."""
@@ -41,6 +42,14 @@ class _TensorLike(calls.StandIn):
     @property
     def tensor(self) -> Tensor:  # type: ignore[override]
         return _decoded(self)
+
+    @property
+    def data(self) -> Tensor:
+        return _readable(self)
+
+    @data.setter
+    def data(self, _: Any) -> None:
+        refuse_write()
 
     @property
     def shape(self) -> torch.Size:
@@ -79,13 +88,13 @@ class _TensorLike(calls.StandIn):
         rank = self.ndim
         if dim0 % rank + dim1 % rank == 2 * rank - 3:
             return self.mT
-        return _decoded(self).transpose(dim0, dim1)
+        return _readable(self).transpose(dim0, dim1)
 
     def __getitem__(self, key: Any) -> Any:
         view = self.view_of_codes()
         if picks_matrices(key) and view.index is None and self.ndim == 3:
             return View(view.stored, view.is_transposed, key)
-        return _decoded(self)[key]
+        return _readable(self)[key]
 
     def __len__(self) -> int:
         return int(self.shape[0])
@@ -105,6 +114,8 @@ def _on_decoded(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any
 
 for _name in ("add", "sub", "mul", "truediv"):
     setattr(_TensorLike, f"__{_name}__", _on_decoded(getattr(operator, _name)))
+for _name in IN_PLACE_OPERATORS:
+    setattr(_TensorLike, _name, refuse_write)
 
 
 def picks_matrices(key: Any) -> bool:
@@ -138,7 +149,7 @@ class View(_TensorLike):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(Tensor, name):
             raise AttributeError(name)
-        return getattr(_decoded(self), name)
+        return getattr(_readable(self), name)
 
 
 class FrozenWeight(EncodedWeight, _TensorLike):
@@ -173,7 +184,7 @@ class FrozenWeight(EncodedWeight, _TensorLike):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(Tensor, name):
             return super().__getattr__(name)
-        return getattr(_decoded(self), name)
+        return getattr(_readable(self), name)
 
 
 def _decoded(value: Any) -> Any:
@@ -184,6 +195,10 @@ def _decoded(value: Any) -> Any:
     values, smoothing = decode(view.matrix(), torch.float32), view.stored.smoothing
     values = (values if smoothing is None else values / smoothing).to(view.dtype)
     return values.mT if view.is_transposed else values
+
+
+def _readable(value: Any) -> Any:
+    return read_only(_decoded(value)) if isinstance(value, _TensorLike) else value
 
 
 def _as_weight(value: Any, is_transposed: bool) -> View | None:

@@ -10,10 +10,12 @@ from torch.nn import functional
 
 from ..._emu.launch import new_ticket
 from ..._emu.native import Role
+from ..._runtime.clock import clock
 from ..._runtime.constants import constant
 from ..._runtime.layer import Handle, Layer, recipe_of
 from ..cast import acts, quantized
 from ..opaque import autocast_dtype, opaque
+from ..product import is_delayed
 from .backward import Backward
 from .forward import forward
 from .problem import Problem
@@ -49,9 +51,13 @@ def _is_only_a_cache(layer: Handle) -> bool:
     )
 
 
-def _fake_forward(q: Tensor, k: Tensor, v: Tensor, *_: Any) -> tuple[Tensor, ...]:
+def _fake_forward(
+    q: Tensor, k: Tensor, v: Tensor, mask: Any, dropout_keys: Any, layer: Handle, *_: Any
+) -> tuple[Tensor, ...]:
     peaks, totals = (q.new_empty(*q.shape[:-1], 1, dtype=torch.float32) for _ in range(2))
-    return q.new_empty(*q.shape[:-1], v.size(-1)), peaks, totals, q.new_empty(1, dtype=torch.int64)
+    ticket = q.new_empty(1, dtype=torch.int64)
+    time = ticket.new_empty(1, device="cpu") if is_delayed(layer) else ticket.new_empty(0)
+    return q.new_empty(*q.shape[:-1], v.size(-1)), peaks, totals, ticket, time
 
 
 @opaque("attention", _fake_forward)
@@ -65,12 +71,13 @@ def _forward(
     scale: float,
     dropout: float,
     is_causal: bool,
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     ticket = new_ticket(layer.recipe.text, q)
+    time = clock.now() if is_delayed(layer) else q.new_empty(0, dtype=torch.int64)
     with torch.autocast(q.device.type, enabled=False):
         problem = Problem(q, k, v, mask, dropout_keys, ticket, layer, scale, dropout, is_causal)
         out, peaks, totals = (x.view(*q.shape[:-1], x.size(-1)) for x in forward(problem))
-    return out, peaks, totals, ticket
+    return out, peaks, totals, ticket, time
 
 
 def _fake_backward(saved: list[Tensor], mask: Tensor | None, *rest: Any) -> list[Tensor]:
@@ -90,8 +97,8 @@ def _backward(
     is_causal: bool,
     for_mask: bool,
 ) -> list[Tensor]:
-    q, k, v, out, peaks, totals, ticket = saved
-    with torch.autocast(q.device.type, enabled=False):
+    q, k, v, out, peaks, totals, ticket, time = saved
+    with torch.autocast(q.device.type, enabled=False), clock.back_at(time):
         problem = Problem(q, k, v, mask, dropout_keys, ticket, layer, scale, dropout, is_causal)
         gradients = Backward(problem, out, peaks, totals, gradient).run(for_mask)
 

@@ -18,7 +18,6 @@ from ..._runtime.values_file import ValuesFile
 from ..faults import Refusal
 from ..orders import Calibration, Orders
 from ..sites import open_store, rules_of
-from . import sources
 
 _MOST_STORES = 8
 
@@ -52,6 +51,13 @@ def _prune(stores: Path) -> None:
         shutil.rmtree(old, ignore_errors=True)
 
 
+def _open_given(path: str | None) -> ValuesFile | None:
+    try:
+        return ValuesFile(path) if path else None
+    except (OSError, ValueError) as error:
+        raise Refusal(str(error)) from None
+
+
 @contextlib.contextmanager
 def _alone_in(folder: Path) -> Iterator[None]:
     """Another worker that needs the same values waits here, and then finds them."""
@@ -70,13 +76,13 @@ def _alone_in(folder: Path) -> Iterator[None]:
 
 
 class Calibrator:
-    def __init__(self, fingerprint: str, run_pass: Callable[[str, Orders], None]) -> None:
+    def __init__(self, fingerprint: str, run_pass: Callable[[str, Orders], object]) -> None:
         """`run_pass` runs the model over the calibration data, under a label."""
         self.fingerprint, self._run_pass = fingerprint, run_pass
         self._is_checked = False
 
-    def _drop_if_stale(self, prepared: Prepared) -> None:
-        """Once: what a loaded evaluator has read stays as it was read."""
+    def _check_store(self, prepared: Prepared) -> None:
+        """Once. A store's name is the code's key, a dash, and the fingerprint."""
         if self._is_checked:
             return
 
@@ -86,27 +92,27 @@ class Calibrator:
             store.clear()
 
         store.refresh()
-        if not sources.are_unchanged(store.sources):
-            store.clear()
-            prepared.notes.append("Files have changed, so the model was calibrated again.")
+        earlier = store.folder.parent.glob(store.folder.name.partition("-")[0] + "-*")
+        if not store.sites and len(list(earlier)) > 1:
+            prepared.notes.append(
+                "The weights or the data have changed, so it was calibrated again."
+            )
         self._is_checked = True
 
-    def _open_given(self, path: str | None, prepared: Prepared) -> ValuesFile | None:
-        try:
-            file = ValuesFile(path) if path else None
-        except (OSError, ValueError) as error:
-            raise Refusal(str(error)) from None
-
-        if file is None or (
-            file.about.get("fingerprint") == self.fingerprint
-            and sources.are_unchanged(file.about["sources"])
+    def _is_fresh(self, given: ValuesFile, prepared: Prepared) -> bool:
+        """Another machine has other bits, and so another fingerprint, but much the same ranges."""
+        saved, measured = read_ranges(given), prepared.store.ranges
+        both = saved.keys() & measured.keys()
+        if given.about.get("fingerprint") == self.fingerprint or (
+            both and all(saved[name].agrees_with(measured[name]) for name in both)
         ):
-            return file
+            return True
+
         prepared.notes.append(
-            f"{path} is stale: it was made for another model or other data. This used a new "
+            f"{given.path} is stale: it was made for another model or other data. This used a new "
             "calibration; save the plan again to keep that."
         )
-        return None
+        return False
 
     def _pass(self, label: str, prepared: Prepared, sites: list[int], **task: Any) -> None:
         calibration = replace(prepared.calibration, is_pass=True, **task)
@@ -121,8 +127,8 @@ class Calibrator:
         store = prepared.store
         if not store.sites:
             store.clear()  # of what a pass left that failed, or was cancelled
-            if given:
-                store.add_ranges(read_ranges(given), given.about["sources"])
+            if given and given.about.get("fingerprint") == self.fingerprint:
+                store.add_ranges(read_ranges(given))
                 store.complete(given.about["sites"])
 
         if not store.sites >= set(ids.values()):
@@ -170,24 +176,24 @@ class Calibrator:
         rules = {ids[site]: each for site, each in wanting.items()}
 
         with _alone_in(store.folder):
-            self._drop_if_stale(prepared)
+            self._check_store(prepared)
             store.refresh()
-            given = self._open_given(given_path, prepared)
+            given = _open_given(given_path)
             self._measure_ranges(prepared, ids, given)
 
             for name, each in store.ranges.items():
                 if each.site in rules:
                     recipe = parse(rules[each.site].recipe_in(Scope(each.path, each.full_path)))
                     prepared.recipes |= {name: recipe} if recipe.needs_values else {}
-            if given:
+            if given and self._is_fresh(given, prepared):
                 store.take_from(given, prepared.recipes)
             self._fit(prepared, list(ids), looks_ahead)
 
         prepared.seconds = time.perf_counter() - started
         return prepared
 
-    def save(self, prepared: Prepared, path: Path, data: str) -> None:
+    def save(self, prepared: Prepared, path: Path) -> None:
         try:
-            prepared.store.save(path, prepared.recipes, fingerprint=self.fingerprint, data=data)
+            prepared.store.save(path, prepared.recipes, fingerprint=self.fingerprint)
         except OSError as error:
             raise Refusal(f"Cannot write {path}: {error.strerror or error}.") from None

@@ -1,6 +1,5 @@
 """The observers of a pass over the calibration data. They leave every result as it was."""
 
-import os
 from typing import Any
 
 import torch
@@ -19,7 +18,6 @@ from .. import roots
 from ..orders import Calibration
 from ..sites import Probe
 from ..tags import site_of
-from . import sources
 
 _MOST_CPU_BYTES = 1 << 30
 
@@ -89,8 +87,7 @@ class RangePass(Pass):
 
         self._add_idle_layers(sites)
         ranges = {name: recorder.finish() for name, recorder in self._recorders.items()}
-        ignored = [str(self._store.folder.parents[1]), os.environ.get("FP8SWAP_RUN", "/proc")]
-        self._store.add_ranges(ranges, sources.stamps(ignored))
+        self._store.add_ranges(ranges)
 
 
 def _room_for_hessians(x: Tensor) -> int:

@@ -3,6 +3,7 @@
 import atexit
 import builtins
 import contextlib
+import functools
 import importlib
 import json
 import os
@@ -15,9 +16,9 @@ from typing import Any
 
 from ... import _spellings as spellings
 from ..._ops.fusion import ops as fusions
-from ..calibrating import sources
 from ..orders import Calibration, Orders
 from ..overlay import NAME, Overlay
+from .file_hooks import FileHooks
 
 FOLDER = "FP8SWAP_RUN"
 ORDERS = "orders.json"
@@ -34,21 +35,31 @@ class Child:
         self._orders, self._paths = Orders(recipes, **given["orders"]), given["paths"]
         if calibration := given["orders"]["calibration"]:
             self._orders.calibration = Calibration(**calibration)
-            if self._orders.calibration.is_pass:
-                sources.watch()
-        self._overlay = Overlay(self._ask, given["root"], given["import_roots"])
+
+        ask_source = functools.partial(self._ask, "source")
+        self._overlay = Overlay(ask_source, given["root"], given["import_roots"])
+        self._overlay.copy_prefix = given["files"]["prefix"]
+        self._file_hooks = FileHooks(self._ask, given["files"])
         self._contexts = contextlib.ExitStack()
 
         # Until there are tensors, the plain ops pass everything through.
         self._probe = SimpleNamespace(**vars(spellings) | vars(fusions))
         self._probe.fuse_scale = lambda **_: fusions.Unscaled()
 
-    def _ask(self, path: str) -> str | None:
-        with socket.socket(socket.AF_UNIX) as link:
+    def _ask(self, *request: Any) -> Any:
+        """None once the command has ended, which this process may outlive."""
+        with contextlib.suppress(FileNotFoundError), socket.socket(socket.AF_UNIX) as link:
             link.connect(str(self._folder / SOCKET))
-            link.sendall(json.dumps(path).encode() + b"\n")
+            link.sendall(json.dumps(request).encode() + b"\n")
             with link.makefile("rb") as answer:
                 return json.load(answer)
+
+    def _announce_model(self, *_: Any) -> None:
+        self._ask("computing")
+
+    def _see_new_site(self) -> None:
+        self._announce_model()
+        self._report()
 
     def _report(self) -> None:
         from .. import watching
@@ -67,10 +78,9 @@ class Child:
         self._report()
 
     def _begin_watching(self, module: ModuleType) -> None:
+        self._file_hooks.wrap_native(module)
         if module.__name__ == "torch._dynamo":
-            from .. import roots
-
-            roots.follow_compiler(module)
+            module.on_compile_start(self._announce_model)
         if module.__name__ != "torch":
             return
 
@@ -88,7 +98,7 @@ class Child:
         os.register_at_fork(after_in_child=watching.forget)
 
         # Pools kill their processes, and forked ones leave without running `atexit`.
-        board.on_new_site = self._report
+        board.on_new_site = self._see_new_site
         atexit.register(self._conclude)
         leave = os._exit
 
@@ -112,6 +122,7 @@ class Child:
 
     def start(self) -> None:
         self._restart_for_script()
+        self._file_hooks.install()
         self._overlay.install(self._probe, self._begin_watching)
 
         # This is how multiprocessing's spawned processes read the script again.

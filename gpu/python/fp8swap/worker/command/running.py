@@ -1,129 +1,191 @@
-"""Runs the command, serves instrumented sources to each Python in it, and gathers findings."""
+"""The evaluator for `-- COMMAND`: it runs the command in isolation, and gathers its findings."""
 
 import json
 import os
-import re
-import socketserver
-import subprocess
+import shutil
 import sys
 import tempfile
-import threading
 from dataclasses import asdict
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from ..faults import Refusal
+from ..faults import Outdated, Refusal
 from ..orders import Findings, Orders
 from ..outputs import Outputs
 from ..overlay import Overlay
 from .child import FOLDER, ORDERS, SOCKET
-from .metrics import compile_patterns, read_metrics
+from .isolation import Isolation, isolate
+from .metrics import TIMING, compile_patterns, read_metrics
+from .places import shared_folders
+from .process import Process, serving
 
 _STARTUP = Path(__file__).with_name("startup")
-_TIMING = re.compile(r"time|sec|elapsed|latency|speed|throughput|/s", re.IGNORECASE)
 _PACKAGES = Path(__file__).parents[3]
 
+Printed = tuple[str, str]
 
-def _relay(stream: IO[bytes], kept: list[bytes]) -> None:
-    for line in stream:
-        kept.append(line)
-        sys.stderr.buffer.write(line)
+
+class _Evaluation:
+    """One run of a command."""
+
+    def __init__(self, overlay: Overlay, isolation: Isolation, folder: Path) -> None:
+        self._overlay, self._isolation, self._folder = overlay, isolation, folder
+        self._faults: list[Refusal] = []
+
+    def _before_writing(self, path: str, how: str, process: int) -> str | None:
+        try:
+            self._isolation.before_writing(path, how, process)
+        except Refusal as refusal:
+            self._faults.append(refusal)
+            return str(refusal)
+        return None
+
+    def _see_change(self, path: str) -> None:
+        self._faults.append(
+            Outdated(
+                f"The command read {path}, which has changed since the baseline began, so a delta "
+                "would not come from FP8 alone. If you changed it, run again. If the command "
+                "resumes from it, have it write to a relative path inside the working folder."
+            )
+        )
+
+    def _write_orders(self, orders: Orders, paths: list[str], baseline_began: int) -> None:
+        overlay, isolation, file = self._overlay, self._isolation, self._folder / ORDERS
+        file.touch()
+        files = {
+            "prefix": isolation.prefix,
+            "private": [isolation.prefix] if isolation.prefix else isolation.folders,
+            "shared": [path for path in isolation.shared if not isolation.prefix.startswith(path)],
+            "baseline_began": baseline_began,
+            "began": file.stat().st_ctime_ns,
+        }
+        places = {"root": overlay.root, "import_roots": overlay.import_roots, "paths": paths}
+        file.write_text(json.dumps({"orders": asdict(orders), "files": files, **places}))
+
+    def _environment(self, variables: dict[str, str]) -> dict[str, str]:
+        place = self._isolation.place
+        inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+        search = [_STARTUP, *map(place, self._overlay.import_roots), _PACKAGES, *inherited]
+        return {
+            **os.environ,
+            **variables,
+            FOLDER: str(self._folder),
+            "PWD": place(os.getcwd()),
+            "PYTHONPATH": os.pathsep.join(map(str, search)),
+            "PYTHONUNBUFFERED": "1",
+            # `python` then means the Python that was chosen, as with its environment active.
+            "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")]),
+        }
+
+    def run(
+        self,
+        words: list[str],
+        variables: dict[str, str],
+        orders: Orders,
+        paths: list[str],
+        baseline_began: int,
+    ) -> tuple[Printed, Findings]:
+        process, found = Process(), Findings()
+        environment = self._environment(variables)
+        answers: dict[str, Any] = {
+            "source": self._overlay.ask,
+            "write": self._before_writing,
+            "share": self._isolation.shared.append,
+            "changed": self._see_change,
+            "computing": process.mark_start_of_model,
+        }
+
+        self._write_orders(orders, paths, baseline_began)
+        try:
+            with serving(self._folder / SOCKET, answers):
+                command = self._isolation.command(words)
+                printed = process.run(command, environment["PWD"], environment)
+        finally:
+            if self._faults:  # they are the cause of any failure, and a script may hide them
+                raise self._faults[0]
+
+        for report in sorted(self._folder.glob("*.findings"), key=os.path.getmtime):
+            found.add(Findings(**json.loads(report.read_text())))
+        return printed, found
 
 
 class Command:
     is_cold = True
+    is_plain = True
+    digest = ""  # its model is known only as it runs
 
-    def __init__(self, overlay: Overlay, options: dict[str, Any]) -> None:
-        self._overlay, self._options = overlay, options
+    def __init__(self, overlay: Overlay, options: dict[str, Any], scratch: Path) -> None:
+        """All workers of a run share `scratch`, and so know the baseline."""
+        self._overlay, self._options, self._scratch = overlay, options, scratch
         self._patterns = compile_patterns(options["metrics"])
+        self._began, self._names = scratch / "baseline-began", scratch / "baseline-metrics"
+        self._baseline_files = scratch / "baseline-files"
 
     def describe(self) -> dict[str, Any]:
         return {}
 
-    def fingerprint(self) -> None:
+    def digest_calibration(self) -> None:
         return None
 
     def calibration_data(self) -> str:
         return self._options["calibration"] or self._options["calibration_command"] or "the command"
 
-    def _serve(self, path: Path) -> socketserver.UnixStreamServer:
-        ask = self._overlay.ask
-
-        class Handler(socketserver.StreamRequestHandler):
-            def handle(self) -> None:
-                self.wfile.write(json.dumps(ask(json.loads(self.rfile.readline()))).encode())
-
-        server = socketserver.UnixStreamServer(str(path), Handler, bind_and_activate=False)
-        server.request_queue_size = 1024
-        server.server_bind()
-        server.server_activate()
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        return server
-
-    def _execute(self, words: list[str], variables: dict[str, str]) -> tuple[str, str]:
-        """What it wrote to each of its outputs."""
-        first = [str(_STARTUP), *self._overlay.import_roots, str(_PACKAGES)]
-        search = os.pathsep.join(filter(None, [*first, os.environ.get("PYTHONPATH")]))
-
-        # `python` then means the Python that was chosen, as it would with its environment active.
-        programs = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])
-        environment = {**os.environ, **variables, "PYTHONPATH": search, "PATH": programs}
-        try:
-            process = subprocess.Popen(
-                words, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-            )
-        except OSError as error:
-            raise Refusal(f"Cannot run {words[0]}: {error.strerror}.") from None
-
-        kept: tuple[list[bytes], list[bytes]] = [], []
-        pairs = zip((process.stdout, process.stderr), kept, strict=True)
-        relays = [threading.Thread(target=_relay, args=pair, daemon=True) for pair in pairs]
-        for relay in relays:
-            relay.start()
-
-        status = process.wait()
-        for relay in relays:
-            relay.join(timeout=2)  # a daemon that it started may hold the pipe open
-
-        output, errors = (b"".join(lines).decode(errors="replace") for lines in kept)
-        if status != 0:
-            ending = f"exited with status {status}" if status > 0 else f"got signal {-status}"
-            last = "\n".join((errors or output).splitlines()[-20:])
-            raise Refusal(f"The command {ending}." + f" Its last output:\n{last}" * bool(last))
-        return output, errors
-
-    def _follow(
-        self, words: list[str], variables: dict[str, str], orders: Orders, paths: list[str]
-    ) -> tuple[tuple[str, str], Findings]:
-        overlay, found = self._overlay, Findings()
+    def _evaluate(
+        self,
+        words: list[str],
+        variables: dict[str, str],
+        orders: Orders,
+        paths: list[str],
+        kept: Path | None = None,
+    ) -> tuple[Printed, Findings]:
         with tempfile.TemporaryDirectory(prefix="fp8swap-") as folder:
-            places = {"root": overlay.root, "import_roots": overlay.import_roots, "paths": paths}
-            Path(folder, ORDERS).write_text(json.dumps({"orders": asdict(orders), **places}))
+            own = [
+                folder,
+                self._scratch,
+                *([orders.calibration.store] if orders.calibration else []),
+            ]
+            shared = [*shared_folders(), *map(os.path.realpath, own)]
+            with isolate(self._overlay.root, shared, self._scratch, kept) as isolation:
+                evaluation = _Evaluation(self._overlay, isolation, Path(folder))
+                began = self._began.stat().st_ctime_ns
+                return evaluation.run(words, variables, orders, paths, began)
 
-            with self._serve(Path(folder, SOCKET)) as server:
-                try:
-                    printed = self._execute(words, {**variables, FOLDER: folder})
-                finally:
-                    server.shutdown()
+    def _run_baseline(self, orders: Orders) -> tuple[Outputs, Findings]:
+        shutil.rmtree(self._baseline_files, ignore_errors=True)
+        self._began.touch()
+        command = self._options["command"]
+        printed, found = self._evaluate(command, {}, orders, [], self._baseline_files)
 
-            for report in sorted(Path(folder).glob("*.findings"), key=os.path.getmtime):
-                found.add(Findings(**json.loads(report.read_text())))
-        return printed, found
+        metrics = read_metrics(*printed, self._patterns)
+        self._names.write_text(json.dumps(list(metrics)))
+        return Outputs(metrics), found
 
     def run(self, orders: Orders, paths: list[str]) -> tuple[Outputs, Findings]:
-        printed, found = self._follow(self._options["command"], {}, orders, paths)
-        return Outputs(read_metrics(*printed, self._patterns)), found
+        if orders.is_baseline:
+            return self._run_baseline(orders)
 
-    def _repeats(self, printed: tuple[str, str], baseline: Outputs) -> bool:
+        # A run that is shown keeps its files, and the baseline's beside them.
+        kept = Path(tempfile.mkdtemp(dir=self._scratch)) if orders.collect_statistics else None
+        command = self._options["command"]
+        printed, found = self._evaluate(command, {}, orders, paths, kept and kept / "patched")
+        if kept and self._baseline_files.exists():
+            shutil.copytree(self._baseline_files, kept / "baseline", True, copy_function=_link)
+        if kept and any(kept.iterdir()):
+            found.written = str(kept)
+
+        names = json.loads(self._names.read_text())
+        return Outputs(read_metrics(*printed, self._patterns, names)), found
+
+    def _repeats(self, printed: Printed, baseline: Outputs) -> bool:
         """Whether it printed the baseline's result, and so ran on the measured data."""
+        results = [name for name in baseline.numbers if not TIMING.search(name)]
         try:
-            found = read_metrics(*printed, self._patterns)
+            found = read_metrics(*printed, self._patterns, results)
         except Refusal:
             return False
-        results = [name for name in baseline.numbers if not _TIMING.search(name)]
         return bool(results) and all(found.get(name) == baseline.numbers[name] for name in results)
 
-    def run_calibration(self, orders: Orders, baseline: Outputs) -> None:
+    def run_calibration(self, orders: Orders, baseline: Outputs) -> Findings:
         """The command itself serves, if it takes other data when the environment asks it to."""
         line = self._options["calibration_command"]
         variables = {
@@ -133,7 +195,7 @@ class Command:
         }
         words = ["sh", "-c", line] if line else self._options["command"]
         given = {name: str(value) for name, value in variables.items() if value}
-        printed = self._follow(words, given, orders, [])[0]
+        printed, found = self._evaluate(words, given, orders, [])
 
         if not line and self._repeats(printed, baseline):
             raise Refusal(
@@ -141,3 +203,11 @@ class Command:
                 "--calibration-command with a command that runs the model on such data, or have "
                 "the script take other data when FP8SWAP_CALIBRATING is set."
             )
+        return found
+
+
+def _link(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # not every file system has hard links
+        shutil.copy2(source, target)

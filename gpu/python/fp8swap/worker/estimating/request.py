@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from ..._runtime.layer import Layer
+from ..._runtime.models import models
 from .. import roots
 from ..evaluator import Evaluator
 from ..keeping import keeper
@@ -39,7 +40,7 @@ def _ways(evaluator: Evaluator, name: str) -> list[_Way]:
     if evaluator.batches is not None:
         return [functools.partial(passes.by_batches, name=name, batches=evaluator.batches)]
     return [
-        functools.partial(passes.at_once, name=name, evaluate=evaluator.raw, models=roots.models()),
+        functools.partial(passes.at_once, name=name, evaluate=evaluator.raw, models=models()),
         functools.partial(passes.by_model_calls, evaluate=evaluator.raw),
     ]
 
@@ -64,7 +65,7 @@ def _estimate_by(
     harms = Harms(trials, measure == "kl")
     board.begin(orders, harms)
     try:
-        with with_gradients(roots.models()):
+        with with_gradients(models()):
             way(harms)
     finally:
         board.observer = None

@@ -1,7 +1,7 @@
 """A built-in evaluator, with the members that an evaluator's file would define."""
 
 import functools
-import hashlib
+import json
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -14,6 +14,7 @@ from torch import Tensor
 from ..._evaluation import choices
 from ..._evaluation.refusal import Refusal
 from ..._runtime.scopes import bind
+from ..digests import Digest, digest_of
 from . import checkpoint
 from .dealing import Deal
 from .exported import Exported
@@ -21,7 +22,10 @@ from .lm_eval_tasks import HarnessTasks
 from .original import find_original, folder_of
 from .pretrained import Pretrained
 from .tasks.choosing import Kind, choose
+from .tasks.embedding import Embedding, has_pooling, read_embedding
 from .tasks.task import Pause, Setup, Task
+
+_INCIDENTAL = "_name_or_path", "transformers_version"
 
 
 def _check_options(kind: Kind, options: dict[str, Any]) -> None:
@@ -67,6 +71,7 @@ class BuiltIn:
             batch=options["batch"],
             length=options.get("length", 0),
             generate=options.get("generate", 0),
+            embedding=(kind.name == "embedding" and read_embedding(pretrained.find)) or Embedding(),
         )
 
         count = (
@@ -83,6 +88,7 @@ class BuiltIn:
         self.model, notes = pretrained.model(kind, setup.processor, setup.device)
         bind(self.model)
         self.notes += notes
+        self.weights_not_run = kind.task.share_not_run(self.model)
 
     def _use_task(self) -> None:
         task = self._kind.task(self._setup, self._deal.measured.samples)
@@ -123,15 +129,20 @@ class BuiltIn:
         """Runs the model over samples that are neither measured nor held out."""
         self._calibration_task.calibrate(self.model)
 
-    def fingerprint(self) -> str:
-        """Changes with the weights, their type or the calibration samples, but not their paths."""
-        setup = self._setup
-        hasher = hashlib.sha256(repr((self._kind.name, self.model.dtype, setup.length)).encode())
-        hasher.update(repr(list(checkpoint.checksums(self.model))).encode())
-        for sample in self._deal.calibration.samples:
-            media = sample.media.read_bytes() if isinstance(sample.media, Path) else sample.media
-            hasher.update(repr((sample.whole(), sample.chat, sample.tokens, media)).encode())
-        return hasher.hexdigest()[:32]
+    def digest_settings(self) -> str:
+        """Of all but the weights that decides what the model computes."""
+        config = self.model.config.to_dict()
+        settings = {key: value for key, value in config.items() if key not in _INCIDENTAL}
+        return digest_of(self._kind.name, str(self.model.dtype), json.dumps(settings, default=str))
+
+    def digest_calibration(self) -> str:
+        """Of the calibration samples as the model gets them, through its template and tokenizer."""
+        if not self._deal.calibration.samples:
+            return ""
+
+        digest = Digest()
+        digest.add(self._calibration_task.tensors())
+        return digest_of(digest.value(), self._setup.generate)
 
 
 def build(options: dict[str, Any], without_emulation: Pause) -> BuiltIn:
@@ -139,7 +150,8 @@ def build(options: dict[str, Any], without_emulation: Pause) -> BuiltIn:
     named = Exported(options) if options.get("exported") else Pretrained(options)
     original = None if options.get("exported") else find_original(named, options)
     pretrained = original or named
-    kind, *headless = choose(pretrained.config, options.get("task"))
+    task = options.get("task") or ("embedding" if has_pooling(pretrained.find) else None)
+    kind, *headless = choose(pretrained.config, task)
     try:
         evaluator = BuiltIn(pretrained, kind, options, without_emulation)
     except checkpoint.RandomWeights:

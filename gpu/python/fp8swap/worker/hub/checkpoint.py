@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import safetensors
-import torch
 
 from ..._evaluation.refusal import Refusal
 
@@ -107,18 +106,3 @@ def check(
     elif (stored := stored.removeprefix("torch.")) != dtype:
         advice = f" Pass --dtype {stored} to match." if stored != "float64" else ""
         yield f"The checkpoint is in {stored}, but runs here in {dtype}.{advice}"
-
-
-def checksums(model: Any) -> Iterator[int]:
-    """One for each tensor of the model. They are sums of integers, so any device agrees."""
-    for module in model.modules():
-        tensors = [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]
-        for name, tensor in tensors:
-            if name in module._non_persistent_buffers_set:
-                continue
-            if tensor.is_meta:  # a device map has moved it off the GPU
-                tensor = module._hf_hook.weights_map[name]
-
-            data = tensor.detach().contiguous().flatten().view(torch.uint8)
-            words = data.view(torch.int32) if len(data) % 4 == 0 else data
-            yield sum(int(piece.sum()) for piece in words.split(1 << 24))

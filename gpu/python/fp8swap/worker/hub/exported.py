@@ -42,7 +42,8 @@ class Exported(Pretrained):
     def model(self, kind: Kind, processor: Any, device: str) -> tuple[Any, list[str]]:
         """Some formats, and renamed tensors, come in 16 bits whatever dtype was asked for."""
         model, notes = super().model(kind, processor, device)
+        dtype = getattr(torch, self._dtype, torch.float32 if device == "cpu" else model.dtype)
         for parameter in model.parameters():
             if parameter.dtype in (torch.bfloat16, torch.float16):
-                parameter.data = parameter.data.to(getattr(torch, self._dtype))
+                parameter.data = parameter.data.to(dtype)
         return model, notes

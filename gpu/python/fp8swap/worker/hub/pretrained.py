@@ -29,6 +29,12 @@ def _device_map(given: str) -> Any:
         ) from None
 
 
+def _has_soft_cap(config: Any) -> bool:
+    parts = (getattr(config, name, None) for name in getattr(config, "sub_configs", {}))
+    is_own = bool(getattr(config, "attn_logit_softcapping", None))
+    return is_own or any(_has_soft_cap(part) for part in parts if part is not None)
+
+
 class Pretrained:
     def __init__(self, options: dict[str, Any]) -> None:
         self.name, self._trusts, self._dtype = options["model"], options["trust"], options["dtype"]
@@ -68,6 +74,15 @@ class Pretrained:
         loader = getattr(transformers, auto_class).from_pretrained
         return self.call(loader, trust_remote_code=self._trusts, **options)
 
+    def find(self, name: str) -> Path | None:
+        """One of the model's files, which is downloaded if need be."""
+        found = self.call(
+            transformers.utils.cached_file,
+            filename=name,
+            _raise_exceptions_for_missing_entries=False,
+        )
+        return Path(found) if found else None
+
     def processor(self, kind: Kind) -> Any:
         processor = self._fetch(kind.task.processor_class)
         if kind.task.medium != "text":
@@ -83,18 +98,25 @@ class Pretrained:
     def model(self, kind: Kind, processor: Any, device: str) -> tuple[Any, list[str]]:
         """The model on its devices, and notes on how it differs from the checkpoint."""
         keyword = "torch_dtype" if transformers.__version__.startswith("4.") else "dtype"
+        is_own_type = self._dtype == "auto" and device != "cpu"
+        dtype = "auto" if is_own_type else getattr(torch, self._dtype, torch.float32)
+
+        # transformers' default, PyTorch's fused attention, would leave the cap out.
+        attention = {"attn_implementation": "eager"} if _has_soft_cap(self.config) else {}
         model, report = self._fetch(
             kind.auto_class,
             config=copy.deepcopy(self.config),
             output_loading_info=True,
             ignore_mismatched_sizes=True,
-            **{keyword: getattr(torch, self._dtype)},
+            **{keyword: dtype},
+            **attention,
             **self._placing,
         )
 
         folder = Path(transformers.utils.cached_file(self.name, "config.json") or "").parent
         unused = kind.task.unused_weights
-        notes = list(checkpoint.check(self.name, folder, self.config, report, self._dtype, unused))
+        running = str(model.dtype).removeprefix("torch.")
+        notes = list(checkpoint.check(self.name, folder, self.config, report, running, unused))
 
         # A decoder that classifies finds a text's end by this.
         text_config = model.config.get_text_config()

@@ -13,10 +13,11 @@ from ..._ops.calls import Call
 from ..._ops.convolution import convolve, convolve_transposed
 from ..._ops.forms import Delegated
 from ..._ops.grouped import GroupedProduct
+from ..._runtime.models import every_module
 from ..._runtime.resolving import layer_in_module
 from ..._runtime.scopes import running_modules
 from ..._runtime.weights import parameter_behind
-from ..roots import every_module, modules_of_models
+from ..roots import modules_of_models
 from ..sites import Probe, board
 from ..tags import site_of
 from .meter import FlopMeter
@@ -36,8 +37,8 @@ def _weight_kind(call: Call) -> str:
 
 
 class Measurement:
-    def __init__(self) -> None:
-        self.meter = FlopMeter()
+    def __init__(self, digests: bool) -> None:
+        self.meter = FlopMeter(digests)
         self.forget()
 
     def forget(self) -> None:
@@ -59,6 +60,8 @@ class Measurement:
 
         if isinstance(result, Tensor) and not torch._C._get_tracing_state():
             self._describe(probe, call.operands, result)
+            if self.meter.digest and not span.flops:  # else the meter has seen them
+                self.meter.digest.add(call.operands)
             if span.flops and Role.FACTOR_B in call.form.roles:
                 product = self._products[probe]
                 self.meter.origins.see_site(product, call.operands, result, span.flops)

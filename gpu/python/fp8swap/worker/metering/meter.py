@@ -14,9 +14,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..._runtime.scopes import running_modules
 from ..._runtime.weights import parameter_behind
+from ..digests import Digest
 from ..faults import is_machinery
 from . import formulas
 from .precision import Origins
+
+_COMPARISONS = torch.ops.aten.eq.Tensor, torch.ops.aten.ne.Tensor
 
 
 @dataclass
@@ -77,13 +80,16 @@ class FlopMeter(TorchDispatchMode):
         """Nothing is compiled under the meter, and skipping the compiler would import it."""
         return False
 
-    def __init__(self) -> None:
+    def __init__(self, digests: bool = False) -> None:
+        """It can also digest the operands of the forward products, and the labels of samples."""
         super().__init__()
+        self._digests = digests
         self.origins = Origins()
         self.forget()
 
     def forget(self) -> None:
         self.total = 0
+        self.digest = Digest() if self._digests else None
         self.unreached: dict[str, int] = {}
         self.uncounted: dict[str, None] = {}
         self.spans: list[Span] = []
@@ -102,6 +108,8 @@ class FlopMeter(TorchDispatchMode):
 
     def _count(self, flops: int, tensors: list[Tensor]) -> None:
         self.total += flops
+        if self.digest and torch._C._current_graph_task_id() == -1:
+            self.digest.add(tensors)
         if self._open:
             self._open[-1].flops += flops
             if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
@@ -122,6 +130,9 @@ class FlopMeter(TorchDispatchMode):
         packet, tensors = op.overloadpacket, _tensors(args, kwargs)
         if any(x.is_meta for x in tensors):
             return
+
+        if self.digest and op in _COMPARISONS and not tensors[0].is_floating_point():
+            self.digest.add(tensors)
 
         is_nested = any(x.is_nested for x in tensors)
         if packet in formulas.FORMULAS and (not is_nested or packet in formulas.TAKE_NESTED):

@@ -1,5 +1,7 @@
 """Conversations in OpenAI's and ShareGPT's forms, as the messages that a chat template takes."""
 
+import contextlib
+import json
 from typing import Any
 
 from .source import Source
@@ -34,6 +36,16 @@ def _content(value: Any, place: str, source: Source) -> str:
     return "\n".join(texts)
 
 
+def _with_parsed_arguments(call: Any) -> Any:
+    """OpenAI's form has them as a string of JSON, which engines parse for the template."""
+    with contextlib.suppress(TypeError, KeyError, ValueError):
+        function = call["function"]
+        return call | {
+            "function": function | {"arguments": json.loads(function["arguments"] or "{}")}
+        }
+    return call
+
+
 def messages(turns: list[Message], place: str, source: Source) -> list[Message]:
     """Other members of a message, such as its tool calls, are passed on to the template."""
     found = []
@@ -41,6 +53,9 @@ def messages(turns: list[Message], place: str, source: Source) -> list[Message]:
         message = {_RENAMED.get(k, k): value for k, value in turn.items() if value is not None}
         if not message.keys() & {"content", "tool_calls"} and "content" not in turn:
             raise source.refusal(place, "has a message with no 'content'. Rename what holds it.")
+
+        if isinstance(message.get("tool_calls"), list):
+            message["tool_calls"] = list(map(_with_parsed_arguments, message["tool_calls"]))
 
         role = str(message.get("role", "user")).lower()
         content = _content(message.get("content", ""), place, source)

@@ -12,7 +12,7 @@ Roles = dict[str, str]  # from a role to its column
 
 _CHATS = ("messages", "conversations", "conversation", "chat")
 _TOKENS = ("input_ids", "token_ids", "tokens")
-STRUCTURED_NAMES = {*_CHATS, *_TOKENS}
+STRUCTURED_NAMES = {*_CHATS, *_TOKENS, "attention_mask", "token_type_ids"}
 
 # In each list, the first that a record has is taken.
 _TEXTS: tuple[str, ...] = ("text", *_CHATS, "instruction", "sentence", "content", "review")
@@ -46,6 +46,7 @@ _COMPANIONS: dict[str, dict[str, tuple[str, ...]]] = {
     **{
         name: {"answer": (*_REPLIES, "target", "targets")} for name in ("input", "inputs", "source")
     },
+    **{name: {"mask": ("attention_mask",), "types": ("token_type_ids",)} for name in _TOKENS},
     **{name: {"answer": ("summary", "highlights")} for name in ("text", "article", "document")},
 }
 
@@ -147,6 +148,7 @@ class _Finder:
             self.take(role, names)
         if "answer" in self.roles or name in (*_CHATS, "instruction"):
             self.take("system", ("system", "system_prompt"))
+            self.take("tools", ("tools",))
 
 
 def find_roles(record: dict[str, Any], source: Source, is_first: bool) -> Roles:

@@ -1,6 +1,7 @@
 """Turns records into samples."""
 
 import ast
+import itertools
 import json
 import re
 import unicodedata
@@ -104,12 +105,33 @@ class _Row:
             answer=chat[-1]["content"] if has_reply else None,
             label=self.label(),
             chat=json.dumps(chat, default=str),
+            tools=self.tools(),
         )
+
+    def tools(self) -> str | None:
+        tools = self.value("tools")
+        try:
+            tools = json.loads(tools) if isinstance(tools, str) and tools else tools
+        except ValueError:
+            fault = f"has tools in '{self.roles['tools']}' that are not JSON. Correct them."
+            raise self.source.refusal(self.place, fault) from None
+        return None if _is_missing(tools) else json.dumps(tools, default=str)
+
+    def unmasked(self, role: str) -> tuple[int, ...]:
+        """The token ids or their types, without the padding."""
+        values, mask = self.value(role) or [], self.value("mask")
+        if not values or _is_missing(mask):
+            return tuple(values)
+        if not isinstance(mask, list) or len(mask) != len(values):
+            fault = "has an attention_mask that does not have one entry for each token. Correct it."
+            raise self.source.refusal(self.place, fault)
+        return tuple(itertools.compress(values, mask))
 
     def text_sample(self) -> Sample:
         value = self.value("text")
         if isinstance(value, list) and value and all(type(item) is int for item in value):
-            return Sample(tokens=tuple(value), label=self.label())
+            tokens, types = self.unmasked("text"), self.unmasked("types")
+            return Sample(tokens=tokens, token_types=types, label=self.label())
         if chats.is_chat(value) or self.roles.keys() & {"answer", "context", "system"}:
             return self.chat_sample()
 

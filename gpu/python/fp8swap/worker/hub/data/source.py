@@ -21,6 +21,8 @@ class Sample:
     label: str | None = None
     chat: str | None = None  # the same as messages, in JSON
     tokens: tuple[int, ...] = ()
+    token_types: tuple[int, ...] = ()
+    tools: str | None = None  # that the conversation may call, in JSON
     media: Path | str | bytes | None = None  # a file, its address, or its contents
 
     def prompt(self) -> str:

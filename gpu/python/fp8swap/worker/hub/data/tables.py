@@ -1,12 +1,13 @@
-"""Records from CSV and TSV."""
+"""Records from CSV and TSV. Python's reader is used, since pyarrow's drops faulty quotes unseen."""
 
 import csv
 import itertools
+import math
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
-from typing import IO
+from typing import IO, Any
 
 from ...._evaluation.refusal import Refusal
 from .columns import known_names, plain_name
@@ -16,118 +17,114 @@ Opener = Callable[[], AbstractContextManager[IO[str]]]
 
 _DELIMITERS = "\t,;|"
 _ONE_COLUMN = "\x1f"  # a delimiter that no text holds
+_HEAD_LINES = 10_000
 _MOST_TITLE_LINES = 30
-_ROWS_TO_TRY = 200_000
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|(sum):?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class _Layout:
-    title_lines: int
-    delimiter: str
-    names: list[str]
-    has_quoting: bool = True
+def _reader(lines: Iterable[str], delimiter: str, **options: Any) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **options)
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+def _split(line: str, known: set[str]) -> tuple[str, list[str]]:
+    """At the delimiter that gives the most known names, or else the most cells."""
+    splits = [(each, next(_reader([line], each))) for each in (_ONE_COLUMN, *_DELIMITERS)]
+    return max(splits, key=lambda pair: (len(known & {*map(plain_name, pair[1])}), len(pair[1])))
 
 
-def _find_header(lines: list[str], source: Source) -> _Layout | None:
-    """The first of the lines that name the most known columns; with none known, the first line."""
+def is_header(line: str, source: Source) -> bool:
+    """Whether a line of a file that has no table's suffix names several known columns."""
     known = known_names(source)
-    found = [
-        _Layout(number, delimiter, _cells(line, delimiter))
-        for number, line in enumerate(lines)
-        for delimiter in _DELIMITERS
+    return len(known.intersection(map(plain_name, _split(line[:4096] + "\n", known)[1]))) > 1
+
+
+def _find_header(lines: list[str], source: Source) -> int | None:
+    """The first line, unless that is a title: then the first that is no part of a title's table."""
+    known = known_names(source)
+    filled = [
+        number
+        for number, line in enumerate(lines[:_MOST_TITLE_LINES])
         if line.strip(f" \n{_DELIMITERS}") and not re.fullmatch(r"sep=.\n", line)
     ]
-
-    def merit(layout: _Layout) -> tuple[int, int, int]:
-        named = len(known & set(map(plain_name, layout.names)))
-        return named, -layout.title_lines, len(layout.names)
-
-    best = max(found, key=merit, default=None)
-    if best is None or len(best.names) > 1:
-        return best
-
-    words = plain_name(best.names[0]).split("_")
-    is_name = len(best.names[0].split()) == 1 or (len(words) <= 3 and known.intersection(words))
-    if not merit(best)[0] and not is_name:
-        raise Refusal(
-            f"Is the first line of {source.name}, '{best.names[0][:60]}', a header or a sample? "
-            "Pass it to --column if it is a header. If not, put a line 'text' above it."
-        )
-    return replace(best, delimiter=_ONE_COLUMN)
+    for number in filled:
+        delimiter, names = _split(lines[number], known)
+        above = [next(_reader([lines[at]], delimiter)) for at in filled if at < number]
+        is_apart = not above or number - 1 not in filled
+        is_wider = all(sum(map(bool, cells)) <= 1 for cells in above) and len(names) > 1
+        if known & {*map(plain_name, names)} and (is_apart or is_wider) and _are_names(names):
+            return number
+    return next(iter(filled), None)
 
 
-def _rows(file: IO[str], layout: _Layout) -> Iterator[tuple[int, list[str]]]:
-    """Rows that are not empty, with the line that each starts on. A fault says that line too."""
-    first = layout.title_lines + 1
-    reader = csv.reader(
-        (line.replace("\0", "") for line in itertools.islice(file, first, None)),
-        delimiter=layout.delimiter,
-        quoting=csv.QUOTE_MINIMAL if layout.has_quoting else csv.QUOTE_NONE,
-        skipinitialspace=True,
-        strict=True,
+def _are_names(cells: list[str]) -> bool:
+    """Other than a row of data, such as "How do I reset it,question"."""
+    is_plain = all(len(cell.split()) <= 3 and not _NUMBER.fullmatch(cell) for cell in cells)
+    return is_plain or "text" in map(plain_name, cells)
+
+
+def _check_header(names: list[str], rows: list[list[str]], source: Source) -> None:
+    known, spellings = known_names(source), list(map(plain_name, names))
+    for at, spelling in enumerate(spellings):
+        if spelling in spellings[:at] and spelling in known:
+            raise Refusal(f"{source.name} has two columns named '{names[at]}'. Rename one.")
+
+    # A name that stands again in its own column is more likely a label.
+    recurs = any(
+        row != names and name in known and name != "text" and plain_name(cell) == name
+        for row in rows
+        for name, cell in zip(spellings, row, strict=False)
     )
+    is_sentence = len(names) == 1 and " " in names[0] and not known & {*spellings[0].split("_")}
+    is_certain = source.chosen_columns or len(known.intersection(spellings)) > 1
+    if not is_certain and (recurs or is_sentence or not _are_names(names)):
+        raise Refusal(
+            f"Is the first line of {source.name}, '{','.join(names)[:60]}', a header or a sample? "
+            "If it is a header, name the text's column with --column. If not, add a header."
+        )
 
-    start = first + 1
+
+def _has_quoting(lines: list[str], delimiter: str) -> bool:
+    """Many TSV files have none: each line is a full row, and its quotes are part of the text."""
+    if delimiter != "\t" or len({line.count("\t") for line in lines if line.strip()}) > 1:
+        return True
+    try:
+        return len(list(_reader(lines, delimiter, strict=True))) == len(lines)
+    except csv.Error:
+        return False
+
+
+def _rows(reader: Any, first: int, source: Source) -> Iterator[tuple[str, list[str]]]:
+    """Those that are not empty, with the line that each starts on."""
+    place = f"line {first}"
     try:
         for row in reader:
             if any(map(str.strip, row)):
-                yield start, row
-            start = first + reader.line_num + 1
+                yield place, row
+            place = f"line {first + reader.line_num}"
     except csv.Error as error:
-        raise csv.Error(f"line {start}", str(error)) from None
+        fault = f'has faulty quotes ({error}). Write a quote inside a quoted text as "".'
+        raise source.refusal(place, fault) from None
 
 
-def _count_full_rows(opener: Opener, layout: _Layout) -> int | None:
-    """None, if some row is faulty or has another width than the header."""
-    count = 0
-    try:
-        with opener() as file:
-            for _, row in itertools.islice(_rows(file, layout), _ROWS_TO_TRY):
-                if len(row) != len(layout.names):
-                    return None
-                count += 1
-    except csv.Error:
-        return None
-    return count
+def _numbers(row: list[str]) -> dict[int, float]:
+    cells = enumerate(map(str.strip, row))
+    return {at: float(cell.replace(",", ".")) for at, cell in cells if _NUMBER.fullmatch(cell)}
 
 
-def _has_faulty_quotes(opener: Opener, layout: _Layout) -> bool:
-    try:
-        with opener() as file:
-            for _ in itertools.islice(_rows(file, layout), _ROWS_TO_TRY):
-                pass
-    except csv.Error:
-        return True
-    return False
+def _is_totals(row: list[str], sums: Counter[int], place: str, source: Source) -> bool:
+    """For the last row. It must say so in its one word, and its numbers must be the sums."""
+    numbers = _numbers(row)
+    words = [cell.strip() for at, cell in enumerate(row) if cell.strip() and at not in numbers]
+    if len(row) < 2 or len(words) != 1 or not (word := _TOTAL.fullmatch(words[0])):
+        return False
 
-
-def _settle_quoting(opener: Opener, layout: _Layout, source: Source) -> _Layout:
-    """Quotes are only text where reading them would fail, or join full rows of a TSV file."""
-    plain = replace(layout, has_quoting=False)
-    plain_rows = _count_full_rows(opener, plain)
-    if plain_rows is None:
-        return layout
-
-    is_joining = layout.delimiter == "\t" and _count_full_rows(opener, layout) != plain_rows
-    if not is_joining and not _has_faulty_quotes(opener, layout):
-        return layout
-
-    source.remark("Quotes do not pair up in a row, so they are read as text", "every row")
-    return plain
-
-
-def _names(layout: _Layout, source: Source) -> list[str]:
-    names = [name.strip() or f"column {at}" for at, name in enumerate(layout.names, 1)]
-    spellings = list(map(plain_name, names))
-    for at, spelling in enumerate(spellings):
-        if spelling in spellings[:at] and spelling in known_names(source):
-            raise Refusal(f"{source.name} has two columns named '{names[at]}'. Rename one.")
-    return names
+    adds_up = all(math.isclose(number, sums[at], rel_tol=1e-6) for at, number in numbers.items())
+    if adds_up == bool(word[2]):
+        raise source.refusal(
+            place, "may be a row of totals. Remove it, or move it up if it is a sample."
+        )
+    return adds_up
 
 
 def _record(row: list[str], names: list[str], place: str, source: Source) -> dict[str, str]:
@@ -142,36 +139,31 @@ def _record(row: list[str], names: list[str], place: str, source: Source) -> dic
     return dict(itertools.zip_longest(names, row[: len(names)], fillvalue=""))
 
 
-def is_header(line: str, source: Source) -> bool:
-    """Whether a line of a file that has no table's suffix names several known columns."""
-    known = known_names(source)
-    lists = (_cells(line[:4096], delimiter) for delimiter in _DELIMITERS)
-    return any(len(known.intersection(map(plain_name, cells))) > 1 for cells in lists)
-
-
 def read(opener: Opener, source: Source) -> Records:
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
     with opener() as file:
-        lines = [line.replace("\0", "") for line in itertools.islice(file, _MOST_TITLE_LINES)]
-    if (layout := _find_header(lines, source)) is None:
-        return
+        lines = (line.replace("\0", "") for line in file)
+        head = list(itertools.islice(lines, _HEAD_LINES))
+        if (start := _find_header(head, source)) is None:
+            return
 
-    for number, line in enumerate(lines[: layout.title_lines], 1):
-        if line.strip(f" \n{_DELIMITERS}") and not line.startswith("sep="):
-            source.remark("Lines above the header are not used", f"line {number}")
+        for number, line in enumerate(head[:start], 1):
+            if line.strip(f" \n{_DELIMITERS}") and not line.startswith("sep="):
+                source.remark("Lines above the header are not used", f"line {number}")
 
-    layout = _settle_quoting(opener, layout, source)
-    names = _names(layout, source)
-    try:
-        with opener() as file:
-            rows = itertools.chain(_rows(file, layout), [(0, [])])
-            for (number, row), (_, following) in itertools.pairwise(rows):
-                if not following and len(names) > 1 and any(map(_TOTAL.fullmatch, row)):
-                    source.remark("A last row of totals is left out", f"line {number}")
-                else:
-                    yield f"line {number}", _record(row, names, f"line {number}", source)
-    except csv.Error as error:
-        place, reason = error.args
-        raise source.refusal(
-            place, f'has faulty quotes ({reason}). Write a quote inside a quoted text as "".'
-        ) from None
+        delimiter, header = _split(head[start], known_names(source))
+        names = [name.strip() or f"column {at}" for at, name in enumerate(header, 1)]
+        _check_header(header, list(_reader(head[start + 1 :], delimiter)), source)
+
+        quoting = csv.QUOTE_MINIMAL if _has_quoting(head[start:], delimiter) else csv.QUOTE_NONE
+        body = itertools.chain(head[start + 1 :], lines)
+        rows = _rows(_reader(body, delimiter, quoting=quoting, strict=True), start + 2, source)
+        sums: Counter[int] = Counter()
+        for (place, row), (_, following) in itertools.pairwise(itertools.chain(rows, [("", [])])):
+            if not following and _is_totals(row, sums, place, source):
+                source.remark("A last row of totals is left out", place)
+            elif row == header and len(row) > 1:
+                source.remark("Lines that repeat the header are left out", place)
+            else:
+                sums.update(_numbers(row))
+                yield place, _record(row, names, place, source)

@@ -13,12 +13,7 @@ from ...._evaluation.samples import Samples
 from ..data import media
 from ..data.source import Medium, Sample
 from .task import Batch, Setup, Task
-from .text import TextTask
-
-
-def mean_over_tokens(states: Tensor, mask: Tensor) -> Tensor:
-    mask = mask.to(states.device)[..., None]
-    return (states.float() * mask).sum(1) / mask.sum(1)
+from .text import TextTask, special_ends, tokenize
 
 
 def _spelling(label: str) -> str:
@@ -131,9 +126,21 @@ class TextEncoder(TextTask, _Reader):
     def packs(cls, first: Sample) -> bool:
         return first.answer is None and first.pair is None
 
+    def texts_of(self, sample: Sample) -> tuple[str, str | None]:
+        embedding, (first, second) = self.setup.embedding, super().texts_of(sample)
+        first = embedding.prompt + first
+        return (
+            (first.lower(), second and second.lower())
+            if embedding.is_lower_case
+            else (first, second)
+        )
+
     def forward(self, model: Any, rows: slice, batch: Batch) -> dict[str, Tensor]:
-        states = model(**batch).last_hidden_state
-        return {"embeddings": mean_over_tokens(states, batch["attention_mask"])}
+        embedding, mask = self.setup.embedding, batch["attention_mask"].clone()
+        if embedding.prompt and not embedding.pools_prompt:
+            prompt = tokenize(self.tokenizer, embedding.prompt)
+            mask[:, : len(special_ends(self.tokenizer)[0] + prompt)] = 0
+        return {"embeddings": embedding(model(**batch).last_hidden_state, mask)}
 
 
 class _ImageTask(Task):

@@ -1,7 +1,9 @@
 """Language models: causal, masked and sequence-to-sequence."""
 
+import itertools
 import json
 import random
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from ...._evaluation.refusal import Refusal
 from ..data.source import Sample
 from . import text, writing
-from .classifying import mean_over_tokens
+from .embedding import pool
 from .scoring import Prediction, Scoring
 from .task import Batch, Setup
 from .text import TextTask
@@ -22,10 +24,21 @@ _USUAL_WRITTEN = 32
 _OTHER_SENSES = r"(^|\.)(embed_)?(vision|visual|audio|multi_?modal|mm_|connector)"
 
 
-class CausalModel(TextTask, Scoring):
+class _TextSide(TextTask):
+    """A model that may have encoders for images or audio too."""
+
     default_samples = 16
-    writes = True
     unused_weights = _OTHER_SENSES
+
+    @classmethod
+    def share_not_run(cls, model: Any) -> float:
+        sizes = {name: x.numel() for name, x in model.named_parameters()}
+        idle = sum(size for name, size in sizes.items() if re.search(_OTHER_SENSES, name))
+        return float(idle / sum(sizes.values()))
+
+
+class CausalModel(_TextSide, Scoring):
+    writes = True
 
     def __init__(self, setup: Setup, samples: list[Sample]) -> None:
         super().__init__(setup, samples)
@@ -53,15 +66,17 @@ class CausalModel(TextTask, Scoring):
             raise Refusal(f"{self.setup.name} takes {most} tokens. Pass a smaller --generate.")
 
         if sample.tokens:
-            ids = list(sample.tokens)
+            ids = self.given_tokens(sample)
         elif self.tokenizer.chat_template:
             chat = [{"role": "user", "content": sample.prompt()}]
             chat = json.loads(sample.chat) if sample.chat else chat
             chat = chat if sample.answer is None else chat[:-1]
-            ids = text.tokenize(self.tokenizer, text.through_template(self.tokenizer, chat, True))
+            ids = text.tokenize(
+                self.tokenizer, text.through_template(self.tokenizer, chat, sample.tools, True)
+            )
         else:
             prompt = sample.prompt() + "\n" * bool(sample.chat)
-            ids = text.tokenize(self.tokenizer, prompt, is_special=True)
+            ids = self.once_marked(self.tokenizer(prompt, verbose=False))["input_ids"]
 
         if len(ids) > room:
             self.cut.setdefault(f"are prompts cut to their last {room:,} tokens.", set()).add(
@@ -125,7 +140,7 @@ class MaskedModel(TextTask, Scoring):
     def predict(self, model: Any, rows: slice, batch: Batch) -> Iterator[Prediction]:
         targets = batch.pop("targets")
         output = model(**batch, output_hidden_states=True)
-        states = mean_over_tokens(output.hidden_states[-1].detach(), batch["attention_mask"])
+        states = pool(output.hidden_states[-1].detach(), batch["attention_mask"])
         self._embeddings = [*(self._embeddings if rows.start else []), states]
 
         for row, wanted in zip(output.logits, targets.to(output.logits.device), strict=True):
@@ -135,11 +150,8 @@ class MaskedModel(TextTask, Scoring):
         return super().evaluate(model) | {"embeddings": torch.cat(self._embeddings)}
 
 
-class SequenceModel(TextTask, writing.Following):
+class SequenceModel(_TextSide, writing.Following):
     """Scored on the data's answers, or else along what the baseline writes."""
-
-    default_samples = 16
-    unused_weights = _OTHER_SENSES
 
     def __init__(self, setup: Setup, samples: list[Sample]) -> None:
         super().__init__(setup, samples)
@@ -157,7 +169,7 @@ class SequenceModel(TextTask, writing.Following):
         if not self.tokenizer.chat_template or not sample.chat:
             return None
         chat = json.loads(sample.chat)[: None if sample.answer is None else -1]
-        return text.through_template(self.tokenizer, chat, asks=True)
+        return text.through_template(self.tokenizer, chat, sample.tools, asks=True)
 
     def texts_of(self, sample: Sample) -> tuple[str, None]:
         return sample.prompt(), None
@@ -173,6 +185,9 @@ class SequenceModel(TextTask, writing.Following):
         if len(ids) > self.limit:
             self.note_cut(sample, self.limit)
         return torch.tensor(ids[: self.limit])
+
+    def tensors(self) -> Iterator[torch.Tensor]:
+        return itertools.chain(super().tensors(), self._answers)
 
     def most_written(self) -> int:
         return self.setup.generate or _USUAL_WRITTEN

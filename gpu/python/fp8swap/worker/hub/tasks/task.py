@@ -11,6 +11,7 @@ from torch import Tensor
 from ...._evaluation.progress import progress
 from ..data import media
 from ..data.source import Medium, Sample
+from .embedding import Embedding
 
 Batch = dict[str, Any]
 Pause = Callable[[], AbstractContextManager[None]]
@@ -31,6 +32,7 @@ class Setup:
     batch: int = 0
     length: int = 0
     generate: int = 0
+    embedding: Embedding = field(default_factory=Embedding)
     class_names: list[str] = field(default_factory=list)  # the data's own, for its numbered labels
 
     def batch_size(self) -> int:
@@ -67,6 +69,11 @@ class Task:
         """Whether --length joins samples like this one. If not, it is only their limit."""
         return False
 
+    @classmethod
+    def share_not_run(cls, model: Any) -> float:
+        """Of the model's weights, those that belong to inputs which this task does not give."""
+        return 0.0
+
     def prepare(self, group: list[Sample]) -> Mapping[str, Any]:
         raise NotImplementedError
 
@@ -90,6 +97,10 @@ class Task:
         for done, (rows, batch) in enumerate(zip(self.groups, inputs or self.inputs, strict=True)):
             progress(done, len(self.groups), label)
             yield rows, {name: place(x) for name, x in batch.items()}
+
+    def tensors(self) -> Iterator[Tensor]:
+        """All that the model is given."""
+        return (x for batch in self.inputs for x in batch.values() if isinstance(x, Tensor))
 
     def passes(self, model: Any) -> Iterator[dict[str, Tensor]]:
         for rows, batch in self.batches(model):
