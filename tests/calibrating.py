@@ -65,5 +65,5 @@ class Bench:
         return out
 
     def save(self, path):
-        self.calibrator.save(self.prepared, path, "")
+        self.calibrator.save(self.prepared, path)
         return path

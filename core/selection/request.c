@@ -198,7 +198,7 @@ static int select_sites(text_list *notices, struct plan *plan, const struct plan
         return select_by_scheme(notices, plan, scheme_find(request->scheme), request, baseline);
     if (is_open && has_stored_layers(baseline))
         return plan_use_stored(plan, baseline);
-    if (is_open && default_scheme(plan, baseline))
+    if (is_open && !request->has_recipes && default_scheme(plan, baseline))
         return select_by_scheme(notices, plan, default_scheme(plan, baseline), request, baseline);
     return select_by_recipe(notices, plan, request, baseline);
 }

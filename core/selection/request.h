@@ -17,6 +17,7 @@ struct plan_request {
     rule_list rules;   /* of --rule and --skip, in the order given */
 
     bool has_default; /* with no plan and no filter, the default selection is taken */
+    bool has_recipes; /* for a search, which no scheme runs: no default scheme is then taken */
     bool measures;    /* the model is going to run in any case */
 };
 

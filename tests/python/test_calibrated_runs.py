@@ -8,13 +8,8 @@ import pytest
 import torch
 
 import fp8swap
-from fp8swap.worker.command.running import Command
-from fp8swap.worker.faults import Refusal
-from fp8swap.worker.orders import Orders
-from fp8swap.worker.outputs import Outputs
-from fp8swap.worker.overlay import Overlay
+from support import commit_all, git, run, write_tree
 from support import fp8swap as program
-from support import run, write_tree
 
 RECIPE = "nvfp4,amax=static,smooth=0.5,fit=gptq"
 
@@ -98,8 +93,9 @@ def test_values_are_made_once_and_serve_the_plan_the_patch_and_a_command(folder)
     assert "calibrated again" in saving.err
     assert loss_of(folder, lambda net: fp8swap.apply(net, folder / "plan.json")) == loss(changed)
 
+    passes = (folder / "passes").read_text()
     program("patch", *flags, "--write")
-    assert (folder / "passes").read_text() == "xxxx"
+    assert (folder / "passes").read_text() == passes + "x"  # which only checks the data
     assert loss_of(folder, lambda net: net) == loss(changed)
 
     (folder / "fp8swap.calibration.safetensors").unlink()
@@ -113,16 +109,28 @@ def test_an_evaluator_with_no_calibration_data_is_refused(folder):
     assert "def calibrate():" in program("run", *flags, status=1).err
 
 
-def test_a_command_is_not_calibrated_on_the_data_that_it_measures(tmp_path):
-    def calibrate(script, **given):
-        options = dict.fromkeys(["calibration", "calibration_samples", "calibration_command"])
-        options |= {"command": ["sh", "-c", script], "metrics": [], **given}
-        command = Command(Overlay(lambda _: None, str(tmp_path), []), options)
-        command.run_calibration(Orders(), Outputs({"loss": 1.0, "seconds": 2.0}))
+def test_a_command_is_not_calibrated_on_the_data_that_it_measures(folder):
+    script = SCRIPT.replace("FP8SWAP_CALIBRATING", "OTHER")
+    script += 'assert not is_other or os.environ["FP8SWAP_CALIBRATION_SAMPLES"] == "8"'
+    (folder / "script.py").write_text(script)
+    flags, command = ("--recipe", "e4m3,a.amax=static"), ("--", sys.executable, "script.py")
+    assert "--calibration-command" in program("run", *flags, *command, status=1, cwd=folder).err
 
-    with pytest.raises(Refusal, match="--calibration-command"):
-        calibrate("echo loss: 1, seconds: 3")
+    line = "--calibration-command", "OTHER=1 python script.py", "--calibration-samples=8"
+    assert run(*flags, *line, *command, cwd=folder)["calibration"]["data"] == line[1]
 
-    line = f"echo $FP8SWAP_CALIBRATION $FP8SWAP_CALIBRATION_SAMPLES > {tmp_path}/seen"
-    calibrate("false", calibration_command=line, calibration="other.txt", calibration_samples=8)
-    assert (tmp_path / "seen").read_text() == "other.txt 8\n"
+
+def test_a_branch_holds_its_values_and_the_trees_stay(folder):
+    flags = "patch", folder / "model.py", "--device", "cpu", "--eval", folder / "check.py"
+    program(*flags, "--recipe", "e4m3,a.amax=static", "--write")
+    values = commit_all(folder) / "fp8swap.calibration.safetensors"
+    before = values.read_bytes()
+
+    other = "--recipe", "e4m3,block=row,fit=gptq"
+    assert "exists already" in program(*flags, *other, "--branch", "main", status=1).err
+    program(*flags, *other, "--branch", "gptq")
+    assert values.read_bytes() == before
+
+    git(folder, "checkout", "--force", "gptq")
+    assert values.read_bytes() != before
+    assert loss_of(folder, fp8swap.bind) == loss(run(*flags[1:], *other))

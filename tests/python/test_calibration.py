@@ -16,7 +16,7 @@ from fp8swap._emu.native import Role
 from fp8swap._emu.recipe import parse
 from fp8swap._ops import multihead
 from fp8swap._ops.attention.problem import TILE_SIZES
-from fp8swap.worker import roots
+from fp8swap._runtime import models
 from fp8swap.worker.calibrating import passes
 from fp8swap.worker.sites import board
 from support import CASES
@@ -291,7 +291,7 @@ class Routed(nn.Module):
 
 def test_an_expert_that_was_never_reached_takes_the_scale_of_the_others(tmp_path, monkeypatch):
     bench, x = Bench(tmp_path, Routed(), [(seen := tokens(50), 0)]), tokens(5)
-    monkeypatch.setattr(roots, "_models", {bench.model})
+    monkeypatch.setattr(models, "_models", {bench.model})
     bench.run(STATIC, x, 1)
     assert bench.layers["experts.1.up_proj"]["static"] == {"a": seen.abs().max().item()}
     assert (

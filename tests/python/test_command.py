@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from fp8swap.worker.command.metrics import compile_patterns, read_metrics
+from fp8swap.worker.command.metrics import MODEL_STARTS, compile_patterns, read_metrics
 from support import fp8swap, read_tree, run, write_tree
 
 SCRIPT = """\
@@ -14,6 +14,8 @@ assert "torch" not in sys.modules and sys.argv[1:] in (["two words"], ["child"],
 import torch
 
 torch.manual_seed(0)
+if sys.argv[1:] == ["two words"] and __name__ == "__main__":
+    print("n_layer = 2")
 x = torch.randn(16, 16)
 
 
@@ -44,7 +46,7 @@ def test_sites_in_main_and_in_every_kind_of_child_are_swapped(tmp_path):
     assert [site["calls"] for site in result["sites"]] == [4, 1, 1]
     assert result["verified"]
     assert result["flops_emulated"] == 1
-    assert next(iter(metrics)) == "loss"
+    assert next(iter(metrics)) == "loss" and "n_layer" not in metrics
     assert (
         len({metrics[name]["delta"] for name in ("loss", "child", "fork norm", "spawn norm")}) == 1
     )
@@ -71,12 +73,29 @@ def test_a_failure_says_why(command, message, project):
 @pytest.mark.parametrize(
     ("output", "patterns", "want"),
     [
-        ('step: 1\n{"loss": 1, "ok": true}\n{"loss": 0.5, "name": "x"}\n', [], {"loss": 0.5}),
+        (
+            'step: 1\n{"loss": 1, "ok": true}\n{"loss": 0.5, "name": "x"}\n',
+            [],
+            {"loss": 0.5, "step": 1},
+        ),
+        ("loss: 1,234.5, size: 3,4 n=2,000", [], {"loss": 1234.5, "n": 2000}),
+        ("saw 1,234.5 of them", [r"saw (\S+)"], {"metric": 1234.5}),
+        (
+            f"n_layer = 2\n{MODEL_STARTS}step 9: train loss 2.5, val loss 2.75\niter 10: loss 2.0",
+            [],
+            {"val loss": 2.75, "loss": 2, "train loss": 2.5},
+        ),
+        (
+            "{'eval_loss': '0.5', 'epoch': '1'}\n{'train_runtime': '9', 'train_loss': '2e-1'}",
+            [],
+            {"eval_loss": 0.5, "train_loss": 0.2, "train_runtime": 9, "epoch": 1},
+        ),
+        ('{"n": 3}\n * Acc@1 76.1 Acc@5 92.9', [], {"Acc@1": 76.1, "Acc@5": 92.9, "n": 3}),
         ("{'eval_loss': 2e-3, 'epoch': 3}", [], {"eval_loss": 0.002, "epoch": 3}),
         (
             "loss: 9\r\n\x1b[1mTest accuracy\x1b[0m: 91.5%\r\nloss=tensor(.25)",
             [],
-            {"loss": 0.25, "Test accuracy": 91.5},
+            {"Test accuracy": 91.5, "loss": 0.25},
         ),
         ("at: 12:30 version: 1.2.3 state: info, ppl = 4.", [], {"ppl": 4}),
         ("score is 1\nscore is 2", [r"is (\d)"], {"metric": 2}),
@@ -84,5 +103,6 @@ def test_a_failure_says_why(command, message, project):
     ],
 )
 def test_metrics_are_found_in_what_scripts_print(output, patterns, want):
-    assert read_metrics(output, "", compile_patterns(patterns)) == want
+    found = read_metrics(output, "", compile_patterns(patterns))
+    assert list(found.items()) == list(want.items())
     assert read_metrics("", output, compile_patterns(patterns)) == want

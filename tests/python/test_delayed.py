@@ -102,3 +102,78 @@ def test_attention_trains_with_delayed_scales_by_tensor_and_by_head():
             got = torch.autograd.grad(attend(q, k, v).square().sum(), [q, k, v])
         for found, exact in zip(got, want, strict=True):
             assert 0.01 < (found - exact).norm() / exact.norm() < 0.2
+
+
+class Shared(nn.Module):
+    """One layer, used twice on inputs of very different sizes."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer = fp8swap.swap(nn.Linear, "te-hybrid,history=1")(16, 16, bias=False)
+
+    def forward(self, x):
+        return self.layer(self.layer(x) * 50)
+
+
+@pytest.mark.parametrize("how", ["plain", "checkpointed", "reentrant", "compiled"])
+def test_the_backward_pass_takes_the_scales_of_its_own_forward_call(how, device):
+    model = Shared().to(device)
+    forward = {
+        "plain": model,
+        "checkpointed": lambda x: checkpoint(model, x, use_reentrant=False),
+        "reentrant": lambda x: checkpoint(model, x, use_reentrant=True),
+        "compiled": torch.compile(model, backend="aot_eager", fullgraph=True),
+    }[how]
+    weight = model.layer.weight
+    inputs, weights, gradients = Delayed(E4M3, 1), Delayed(E4M3, 1), Delayed(E5M2, 1)
+
+    for _ in range(3):
+        x, gradient = (torch.randn(8, 16, device=device) for _ in range(2))
+        weight.grad = None
+        forward(x.requires_grad_()).backward(gradient)
+
+        first = inputs.step(x), weights.step(weight)
+        second = inputs.step(F.linear(*first) * 50), weights.step(weight)
+        scale, outer = gradients.scale, gradients.step(gradient)
+        gradients.scale, between = scale, outer @ second[1] * 50
+        inner = gradients.step(between)
+        gradients.scale = torch.finfo(E5M2).max / max(gradients.amaxes[-2:])
+        torch.testing.assert_close(weight.grad, outer.T @ second[0] + inner.T @ first[0])
+
+
+def test_attention_that_runs_twice_has_each_calls_scales_in_the_backward_pass():
+    attend = fp8swap.swap(F.scaled_dot_product_attention, "te-hybrid,history=1")
+    q, k, v = (torch.randn(1, 2, 8, 16, requires_grad=True) for _ in range(3))
+
+    def gradient(later_calls):
+        fp8swap.rewind()
+        attend(q, k, v)
+        out = attend(q, k, v)
+        for _ in range(later_calls):
+            attend(q / 100, k / 100, v / 100)
+        return torch.autograd.grad(out.square().sum(), q)[0]
+
+    assert torch.equal(gradient(2), gradient(0))
+
+
+def test_compiled_layers_of_a_model_that_was_never_bound_keep_their_own_histories():
+    def run(compile):
+        torch.manual_seed(0)
+        linear = fp8swap.swap(nn.Linear, "te-hybrid")
+        model = nn.Sequential(linear(16, 16, bias=False), linear(16, 16, bias=False))
+        model[0].weight.data *= 1e-4
+        forward, x = compile(model), torch.randn(8, 16) * 100
+        return [forward(x) for _ in range(3)][-1]
+
+    assert torch.equal(run(lambda m: torch.compile(m, backend="aot_eager")), run(lambda m: m))
+
+
+def test_a_resumed_model_starts_from_its_own_ranges_and_saves_a_plain_state():
+    first, resumed = (fp8swap.swap(nn.Linear, "te-hybrid")(16, 16) for _ in range(2))
+    x = torch.randn(8, 16) * 1e-4
+    for _ in range(2):
+        want = first(x)
+
+    resumed.load_state_dict(dict(first.state_dict()))
+    assert torch.equal(resumed(x), want)
+    nn.Linear(16, 16).load_state_dict(resumed.state_dict())

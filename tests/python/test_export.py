@@ -13,7 +13,7 @@ import fp8swap as runtime
 from fp8swap.worker.exporting import naming, shards
 from fp8swap.worker.exporting.smoothing import fold_smoothing
 from fp8swap.worker.faults import Refusal
-from support import fp8swap
+from support import fp8swap, read_tree
 
 CODE = Path(transformers.__file__).parent
 SIZES = {"vocab_size": 257, "num_attention_heads": 2, "initializer_range": 0.08}
@@ -95,7 +95,7 @@ def test_every_scheme_in_one_checkpoint_has_our_weights_and_our_perplexity(tmp_p
 
     card = (out / "README.md").read_text()
     assert f"| perplexity | {ours['baseline']:.6g} |" in card
-    assert f"--device cpu {CODE}/models/llama/modeling_llama.py " in card
+    assert "--device cpu --hf ../../llama " in card and "on held-out samples" in card
     assert (
         len({path.stat().st_mode for path in (tmp_path / "llama", out.parent, out / "fp8swap")})
         == 1
@@ -169,6 +169,23 @@ def test_experts_that_a_checkpoint_holds_as_one_tensor_are_refused():
         naming.find_parts(model, {name: model.get_parameter(name).shape})
 
 
+def test_the_folder_holds_nothing_of_the_users_data_or_paths(tmp_path):
+    save(transformers.LlamaConfig(**SMALL), tmp_path / "llama")
+    rows = "".join(f"Ticket {i} from a customer about a biopsy,x\n" for i in range(200))
+    (tmp_path / "a.csv").write_text(f"text,diagnosis\n{rows}")
+
+    options = "--data", tmp_path / "a.csv", "--scheme=fp8-static"
+    export(tmp_path / "llama", tmp_path / "out", *options)
+    published = b"".join(read_tree(tmp_path / "out").values())
+    for private in ("biopsy", "diagnosis", tmp_path.name, str(CODE)):
+        assert private.encode() not in published
+
+
+def test_torchao_is_not_given_a_smoothed_plan(project):
+    flags = "export", project, "--eval", project / "check.py", "--torchao", "--scheme=int8"
+    assert "cannot hold smoothing" in fp8swap(*flags, "--smooth=0.5", status=1).err
+
+
 def test_shards_are_bounded_and_indexed(tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "SHARD_BYTES", 100)
     writer, tensors = shards.Shards(tmp_path), {f"t{i}": torch.randn(10) for i in range(5)}
@@ -187,7 +204,6 @@ def test_shards_are_bounded_and_indexed(tmp_path, monkeypatch):
     [
         ("--demo --scheme int8 -o out", "needs --hf"),
         ("--hf model --scheme int8", "needs -o FOLDER"),
-        ("--hf model -o out", "needs --scheme"),
     ],
 )
 def test_what_is_missing_is_named(arguments, message):

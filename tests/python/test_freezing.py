@@ -478,3 +478,32 @@ def test_native_products_give_the_bits_of_hopper(recipe, batches, gpu):
     a, b = torch.randn(batches, 150, 270, device=gpu), torch.randn(batches, 270, 77, device=gpu)
     got, wanted = (fp8swap.matmul(a, b, f"{recipe},accum={x}") for x in ("native", "hopper"))
     assert torch.equal(got, wanted)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "layer.weight.data += 1",
+        "layer.weight += 1",
+        "layer.weight.data = ones",
+        "layer.weight.copy_(ones)",
+        "layer.weight[0] = 1",
+        "layer.weight.T.detach().view(-1, 4, 4)[0].zero_()",
+        "layer.weight.data.addmm_(ones, ones)",
+        "nn.init.zeros_(layer.weight)",
+        "torch.add(ones, 1, out=layer.weight.data)",
+    ],
+)
+def test_a_write_to_a_frozen_weight_is_refused(write):
+    layer = frozen_copy(swapped(nn.Sequential(nn.Linear(16, 16))))[0]
+    with pytest.raises(RuntimeError, match="cannot be changed"):
+        exec(write, {"layer": layer, "ones": torch.ones(16, 16), "torch": torch, "nn": nn})
+    assert torch.equal(layer.weight.clone().mul_(2), layer.weight.decode() * 2)
+
+
+@pytest.mark.parametrize("options", [{}, {"strict": False}, {"assign": True}])
+def test_a_state_in_another_format_is_refused(options):
+    recipes = "a=e4m3,b=e5m2", "e4m3"
+    saved, other = (frozen_copy(swapped(nn.Sequential(nn.Linear(16, 16)), r)) for r in recipes)
+    with pytest.raises(RuntimeError, match=r"0\.weight holds torch\.float8_e5m2 codes"):
+        other.load_state_dict(saved.state_dict(), **options)

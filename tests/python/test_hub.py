@@ -15,6 +15,7 @@ from safetensors.torch import load_file, save_file
 
 from fp8swap._evaluation import predictions
 from fp8swap.worker.comparison import compare
+from fp8swap.worker.digests import digest_weights
 from fp8swap.worker.evaluator import Evaluator
 from fp8swap.worker.faults import Refusal
 from fp8swap.worker.hub import loading
@@ -120,11 +121,9 @@ def test_running_text_is_packed_into_three_separate_parts(tmp_path, load):
         each.calibrate()
         assert torch.equal(torch.cat(seen), torch.cat(windows[4:6]))
 
-    fingerprint = evaluator.fingerprint()
-    assert again.fingerprint() == fingerprint
-    again.model.lm_head.weight.data[3, 4] += 1e-3
     other_data = load(tmp_path, tmp_path / "a.txt", **options | {"calibration_samples": 1})
-    assert fingerprint not in (again.fingerprint(), other_data.fingerprint())
+    assert again.digest_calibration() == evaluator.digest_calibration()
+    assert other_data.digest_calibration() != evaluator.digest_calibration()
 
     (batch,) = evaluator.batches()
     assert batch["logits"].shape == (2 * 599, 257)
@@ -170,7 +169,7 @@ def test_a_device_map_gives_the_same_outputs(tmp_path, load):
 
     assert spread.model.model.layers[1].mlp.up_proj.weight.is_meta
     assert collect(spread.evaluate()).digest() == collect(whole.evaluate()).digest()
-    assert spread.fingerprint() == whole.fingerprint()
+    assert digest_weights([spread.model]) == digest_weights([whole.model])
 
 
 def scaled(weights, suffix):
@@ -453,7 +452,7 @@ def test_a_checkout_of_the_library_is_what_runs(tmp_path):
     )
 
     arguments = ["--hf", folder, "--data", tmp_path / "data.csv", "--samples", 3, "--device", "cpu"]
-    result = run(tmp_path / "checkout", *arguments)
+    result = run(tmp_path / "checkout", "--recipe=e4m3", *arguments)
     assert result["metrics"]["accuracy"]["baseline"] == pytest.approx(2 / 3)
     assert result["metrics"]["logits.kl"]["patched"] == 0
     assert result["data"].startswith("3 of 6 samples")

@@ -74,11 +74,10 @@ def compress(original, folder, groups, ignore=("lm_head",)):
 
 
 def loaded(folder):
-    config = transformers.AutoConfig.from_pretrained(folder)
-    config.quantization_config["dequantize"] = True
-    return transformers.AutoModelForCausalLM.from_pretrained(
-        folder, dtype=torch.float32, config=config
-    )
+    """It is decompressed by its first forward pass."""
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    model(torch.tensor([[0]]))
+    return model
 
 
 def change(folder, edit):

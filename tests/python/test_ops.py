@@ -286,3 +286,15 @@ def test_off_gives_back_the_originals():
         assert first == second
     """
     subprocess.run([sys.executable, "-c", code], check=True, env={**os.environ, "FP8SWAP": "off"})
+
+
+def test_rotated_values_may_outgrow_fp16(device):
+    a, b = torch.randn(64, 128).sign() * 50000, torch.randn(128, 64) / 1000
+    a, b, want = a.to(device).half(), b.to(device).half(), (a @ b).to(device)
+    layer = fp8swap.swap(torch.nn.Linear, "e4m3,icp")(128, 64, bias=False).to(device).half()
+    layer.weight.data = b.T
+
+    with torch.no_grad():
+        for got in (fp8swap.matmul(a, b, "e4m3,icp"), layer(a)):
+            assert got.dtype == torch.float16
+            assert (got - want).norm() < 0.045 * want.norm()

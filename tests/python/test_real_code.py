@@ -113,8 +113,9 @@ def test_the_products_are_those_that_ast_finds(name):
 
     # timm's Muon optimiser calls addmm or baddbmm through an alias, which only we follow.
     assert {path for path, _ in +ours} <= {"optim/muon.py"}
-    # NumPy's products take no tensors, and transformers has a _grouped_mm of its own.
-    assert {callee for callee in missed if not callee.startswith("np.")} <= {"_grouped_mm"}
+    # NumPy's and OpenVINO's products take no tensors. transformers has a _grouped_mm of its own.
+    foreign = "np.", "ov_ops."
+    assert {callee for callee in missed if not callee.startswith(foreign)} <= {"_grouped_mm"}
 
 
 def test_positions_and_routers_stay_precise_and_attention_and_projections_do_not():
@@ -132,7 +133,7 @@ def test_positions_and_routers_stay_precise_and_attention_and_projections_do_not
         return {site["precise"] for site in found}
 
     assert reasons("Rotary|sincos|sinusoidal_pos|PositionalEmbedding", "@|einsum") == {"positions"}
-    assert reasons(r"^(?!Zaya)\w*(Router|TopKGating|MoEV1Gate)\b") == {"router"}
+    assert reasons(r"^(?!Zaya|GraniteDocling)\w*(Router|TopKGating|MoEV1Gate)\b") == {"router"}
     assert reasons(r"(Jamba\w*Moe|AriaTextMoE)", "Linear") == {"router"}
     assert reasons("HYV4Hyper") == {"autocast"}
 

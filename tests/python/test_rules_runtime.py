@@ -288,3 +288,9 @@ def test_apply_reaches_products_with_a_modules_own_weights(tmp_path):
     for each in (net, copy.deepcopy(net)):
         assert each(x).double().sum().item() == result["metrics"]["value"]["patched"]
     torch.testing.assert_close(compiled(x), net[0](x))
+
+
+@pytest.mark.parametrize("case", json.loads((CASES / "globs.json").read_text()), ids=repr)
+def test_a_glob_matches_as_it_does_in_the_program(case):
+    rule = fp8swap.Rule(case["glob"], "none", case.get("ignore_case", False))
+    assert rule.matches(case["path"]) == case["matches"]

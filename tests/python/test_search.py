@@ -279,3 +279,23 @@ def test_tune_measures_each_layer_where_there_is_no_gradient(shared_line):
     tuned = command("tune", shared_line, *arguments, "--device", "cpu", env={"ONLY_A_NUMBER": "1"})
     assert set(layer_recipes(tuned)) == set("01245")
     assert any("measured instead" in note for note in tuned["notes"])
+
+
+def test_a_plan_that_misses_its_budget_on_held_out_samples_is_not_called_verified(project):
+    holdout = "\n\ndef holdout():\n    return {'loss': 1e6 * evaluate()['loss']}\n"
+    (project / "check.py").write_text((project / "check.py").read_text() + holdout)
+    flags = "tune", project, "--eval", project / "check.py", "--budget", "loss=100"
+
+    lines = fp8swap(*flags, "--budget", "loss=-100").out.splitlines()
+    assert lines[0].startswith("Held out: loss ")
+    assert lines[0].endswith(", over the budget.")
+    assert not any("Verified" in line for line in lines)
+    assert "over the budget" in fp8swap("runs").out
+
+
+@pytest.mark.parametrize("flag", ["-o", "--save-plan", "--report"])
+def test_a_bad_output_path_is_found_before_the_model_runs(flag, project):
+    (project / "check.py").write_text("def evaluate():\n    raise SystemExit('it ran')\n")
+    flags = "tune", project, "--eval", project / "check.py", "--budget", "loss=1"
+    for path in (project / "missing/a.md", project / "model.py/a.md"):
+        assert f"Cannot write {path}" in fp8swap(*flags, flag, path, status=1).err

@@ -51,9 +51,7 @@ def test_rank_tune_compare_and_restore(demo, workbench):
     demo.send("b").expect("11 of 11, on", seconds=120)
     demo.send(" ", "r").expect("[x]", "perplexity: baseline")
     demo.send(ENTER).expect("1 of 1")
-    demo.send("O", "perplexity=5%", ENTER).expect(
-        "100% of the FLOPs, is now the selection", seconds=120
-    )
+    demo.send("O", "perplexity=5%", ENTER).expect("Held out: perplexity", seconds=120)
     demo.expect("11 of 1", "verified").send("u").expect(" 1 of 1")
     demo.send("q").wait_for_exit()
 

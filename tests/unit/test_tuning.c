@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "core/deploy/apply.h"
+#include "core/deploy/cost_kernels.h"
 #include "core/deploy/objections.h"
 #include "core/plan/layer_rules.h"
 #include "core/results/budget.h"
@@ -242,11 +243,14 @@ static void memory_counts_the_scales_too(void **state)
 
     const struct unit *qkv = units.all.items;
     assert_float_equal(qkv->savings[1].bytes, (256 + 64 + 64) * 256 * (16 - 4.5) / 8, 0);
-    assert_float_equal(qkv->savings[2].bytes, (256 + 64 + 64) * 256, 0);
+    assert_float_equal(qkv->savings[2].bytes, (256 + 64 + 64) * (256 - 2), 0);
     assert_ptr_equal(scheme_of_recipe(qkv->recipes[2]), scheme_find("fp8-dynamic"));
-    assert_float_equal(qkv->savings[1].worth / qkv->savings[2].worth, 11.5 / 8, 1e-6);
+    assert_float_equal(qkv->savings[1].worth / qkv->savings[2].worth, 11.5 / (8 - 1 / 16.0), 1e-6);
     units_free(&units);
     selection_free(&selection);
+
+    /* No scheme has this recipe, whose scales take as many bits as its codes save on e4m3. */
+    assert_float_equal(weight_size_in("e2m1,block=1x8").bits, 8, 0);
 }
 
 static void an_interval_across_the_budget_names_the_samples_needed(void **state)

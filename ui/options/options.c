@@ -170,8 +170,6 @@ static int check_export(const struct options *options)
                     "--torchao.");
     if (!options->output)
         return fail("export needs -o FOLDER, a new folder for the checkpoint.");
-    if (!options->scheme && !options->plan && !options->recipe && !options->selects.count)
-        return fail("export needs --scheme NAME, such as %s, or --plan FILE.", schemes->name);
     return 0;
 }
 
@@ -296,6 +294,20 @@ void options_free(struct options *options)
     harness_clear(&options->harness);
 }
 
+static bool names_plain_recipes(const struct options *options)
+{
+    text_list words = {0};
+    bool names = false;
+
+    each_item (ladder, &options->ladder)
+        split_text(&words, *ladder, " ;");
+    keep_once(&words, options->safer);
+    each_item (word, &words)
+        names |= !scheme_find(*word) && !same_text(*word, "off") && !same_text(*word, NO_RECIPE);
+    text_list_free(&words);
+    return names;
+}
+
 struct plan_request options_plan_request(const struct options *options)
 {
     enum command_name command = options->command;
@@ -311,6 +323,7 @@ struct plan_request options_plan_request(const struct options *options)
         .options = options->scheme_options,
         .filters = options->selects,
         .rules = options->rules,
+        .has_recipes = names_plain_recipes(options),
         .has_default = command != COMMAND_WORKBENCH,
         .measures = always_measures(command) || checks_rules,
     };

@@ -39,12 +39,11 @@ void describe_held_out(struct buffer *out, const struct result *result)
     const struct metric *metric = metrics_find(&result->held_out_metrics, result->budget_metric);
 
     if (metric) {
-        buffer_add_text(out, "On held-out samples, the delta of ");
+        buffer_add_text(out, "Held out: ");
         add_field(out, metric->name);
-        buffer_add_text(out, " is ");
+        buffer_add_text(out, " ");
         describe_delta(out, metric);
-        buffer_add_text(out, result->misses_budget ? ": the plan misses its budget."
-                                                   : ", within the budget.");
+        buffer_add_text(out, result->misses_budget ? ", over the budget." : ", within the budget.");
     }
 }
 

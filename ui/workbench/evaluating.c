@@ -256,6 +256,7 @@ void complete_evaluator(completion_list *out, const char *text, const void *cont
 void complete_dtype(completion_list *out, const char *text, const void *context)
 {
     (void)context;
+    offer_word(out, text, "auto", "the checkpoint's own on a GPU, and float32 on a CPU");
     offer_word(out, text, "float32", "the baseline has no rounding error of its own");
     offer_word(out, text, "bfloat16", "half the memory; what most models are served in");
     offer_word(out, text, "float16", "half the memory, with less range");

@@ -35,6 +35,7 @@ def name_models() -> None:
 
     for root in sorted(roots, key=lambda root: sum(1 for _ in root.modules())):
         scopes.name_modules(root, is_provisional=True)
+        scopes.scope_of(root).is_helper = not (root._modules or root._parameters or root._buffers)
         _models.add(root)
 
 

@@ -41,6 +41,7 @@ class Scope:
         self.full_path = full_path  # with the names that wrappers add
         self.owner = owner
         self.is_provisional = False  # the worker named it, and may name it again
+        self.is_helper = False  # it is a function in a module's form, and part of its caller
         self.is_loaded = False  # its module has taken a state_dict
         self.layers: dict[Any, Any] = {}  # by their site's recipe or rules
         self.keys: dict[Any, Any] = {}  # what stands for those with state in a compiled graph
@@ -101,7 +102,7 @@ def track(owner: type) -> None:
             return forward(self, *args, **kwargs)
 
         outer, scope = state.scope, getattr(self, name, None)
-        state.scope = outer if scope is None else scope
+        state.scope = outer if scope is None or (scope.is_helper and outer) else scope
         try:
             result = forward(self, *args, **kwargs)
         finally:
@@ -207,7 +208,8 @@ def running_modules() -> Iterator[nn.Module]:
 def _innermost_scope(module: nn.Module | None) -> Scope:
     modules = [*([] if module is None else [module]), *running_modules()]
     scopes = (scope_of(vars(each)["_modules"].get("_orig_mod", each)) for each in modules)
-    return next((s for s in scopes if s.path is not None), UNBOUND if modules else OUTSIDE)
+    named = [scope for scope in scopes if scope.path is not None]
+    return min(named, key=lambda scope: scope.is_helper, default=UNBOUND if modules else OUTSIDE)
 
 
 def find_scope(module: nn.Module | None = None) -> Scope:

@@ -128,7 +128,7 @@ class _Finder:
         texts = [name for name in others if _is_words(self.record[name])]
         if len(texts) == 1 and all(isinstance(self.record[n], str | int | float) for n in others):
             others = texts
-        if len(others) != 1:
+        if len(others) != 1 or not (texts or isinstance(self.record[others[0]], list)):
             raise Refusal(
                 f"The first record of {self.source.name} has no column 'text', only "
                 f"{listed(list(self.record))}. "

@@ -17,7 +17,7 @@ Opener = Callable[[], AbstractContextManager[IO[str]]]
 
 _DELIMITERS = "\t,;|"
 _ONE_COLUMN = "\x1f"  # a delimiter that no text holds
-_HEAD_LINES = 10_000
+_HEAD_CHARACTERS = 1 << 21
 _MOST_TITLE_LINES = 30
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|(sum):?", re.IGNORECASE)
@@ -142,8 +142,7 @@ def _record(row: list[str], names: list[str], place: str, source: Source) -> dic
 def read(opener: Opener, source: Source) -> Records:
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
     with opener() as file:
-        lines = (line.replace("\0", "") for line in file)
-        head = list(itertools.islice(lines, _HEAD_LINES))
+        head = [line.replace("\0", "") for line in file.readlines(_HEAD_CHARACTERS)]
         if (start := _find_header(head, source)) is None:
             return
 
@@ -156,7 +155,7 @@ def read(opener: Opener, source: Source) -> Records:
         _check_header(header, list(_reader(head[start + 1 :], delimiter)), source)
 
         quoting = csv.QUOTE_MINIMAL if _has_quoting(head[start:], delimiter) else csv.QUOTE_NONE
-        body = itertools.chain(head[start + 1 :], lines)
+        body = itertools.chain(head[start + 1 :], (line.replace("\0", "") for line in file))
         rows = _rows(_reader(body, delimiter, quoting=quoting, strict=True), start + 2, source)
         sums: Counter[int] = Counter()
         for (place, row), (_, following) in itertools.pairwise(itertools.chain(rows, [("", [])])):
