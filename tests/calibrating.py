@@ -13,7 +13,7 @@ from fp8swap.worker.sites import board
 
 LINEAR, OPERATION, OTHER_OPERATION = range(3)
 SITES = {str(n): {"id": f"model.py::site:{n}", "layer": n == LINEAR} for n in range(3)}
-FUSED = [["gate_up_proj", "gate_proj", "up_proj"]]
+GATED = "gate_proj", "up_proj"
 
 
 class Linear(nn.Linear):
@@ -34,7 +34,10 @@ class Bench:
 
     def __init__(self, folder, model, batches, scheme=False):
         self.model, self.batches, self.passes = fp8swap.bind(model), batches, 0
-        sharing = {"fused": FUSED, "scheme": scheme, "shares_scales": scheme}
+        sharing = {"groups": {}, "norms": dict.fromkeys(GATED, "norm"), "scheme": scheme}
+        for path, _ in model.named_modules():
+            if path.endswith(GATED):
+                sharing["groups"][path] = path.rpartition(".")[0] + ".gate_up_proj"
         self.calibration = Calibration(str(folder / "calibration" / "store"), SITES, sharing)
         self.calibrator = Calibrator("fingerprint", self._run_pass)
 

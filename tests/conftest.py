@@ -7,6 +7,7 @@ import types
 import pytest
 import torch
 
+from forking import forking_python
 from fp8swap._emu import native
 from fp8swap.worker.demo import model
 from screen import Screen
@@ -82,6 +83,17 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
     torch.manual_seed(0)
     return folder
+
+
+@pytest.fixture(scope="session")
+def _forking_python(_shared_home):
+    with forking_python() as program:
+        yield program
+
+
+@pytest.fixture
+def forked_workers(_forking_python, monkeypatch):
+    monkeypatch.setenv("FP8SWAP_PYTHON", str(_forking_python))
 
 
 @pytest.fixture

@@ -4,8 +4,11 @@ import base64
 import contextlib
 import getpass
 import gzip
+import hashlib
 import http.server
+import json
 import os
+import re
 import shutil
 import socket
 import ssl
@@ -75,10 +78,41 @@ class Handler(http.server.BaseHTTPRequestHandler):
         for name, value in {**headers, "Content-Length": len(body)}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body[: len(body) // 2] if cut else body)
+        if self.command != "HEAD":
+            self.wfile.write(body[: len(body) // 2] if cut else body)
 
     def log_message(self, *_):
         pass
+
+
+class HubHandler(Handler):
+    """Any model's commits are the folders in the server's. The last by name is `main`."""
+
+    def do_GET(self):
+        asked = re.search(r"/(resolve|tree|revision)/(\w+)/?([^?]*)", self.path)
+        kind, commit, name = asked.groups() if asked else ("revision", "main", "")
+        folder = (
+            max(self.server.folder.iterdir()) if commit == "main" else self.server.folder / commit
+        )
+        names = [str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()]
+        headers = {"X-Repo-Commit": folder.name}
+
+        if not names or (name and name not in names):
+            fault = "EntryNotFound" if names else "RevisionNotFound"
+            return self.answer(404, headers | {"X-Error-Code": fault})
+        if kind == "resolve":
+            body = (folder / name).read_bytes()
+        else:
+            files = [{"type": "file", "path": each, "size": 1, "oid": each} for each in names]
+            about = {
+                "id": "model",
+                "sha": folder.name,
+                "siblings": [{"rfilename": n} for n in names],
+            }
+            body = json.dumps(files if kind == "tree" else about).encode()
+        self.answer(200, headers | {"ETag": hashlib.sha1(body).hexdigest()}, body)
+
+    do_HEAD = do_GET
 
 
 def _with_certificate(listener, path):
@@ -92,9 +126,9 @@ def _with_certificate(listener, path):
 
 
 @contextlib.contextmanager
-def web_server(folder, certificate=None):
+def web_server(folder, certificate=None, handler=Handler):
     """Given a path for `certificate`, it makes one there and speaks https."""
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         if certificate:
             server.socket = _with_certificate(server.socket, certificate)
         server.credentials = []

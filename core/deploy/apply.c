@@ -128,6 +128,9 @@ int plan_set_kv_cache(struct plan *plan, const char *scales, const struct trace 
             site_obstacle(ref, plan->style))
             continue;
 
+        if (has_latent_attention(baseline))
+            return fail("This model has latent attention, for which engines cache the latent and "
+                        "not K and V. fp8swap cannot emulate that cache. Leave out --kv-cache.");
         if (add_kv_cache(plan, site, scales) < 0)
             return -1;
         count++;

@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "cost_kernels.h"
-#include "roles.h"
 
 #include <math.h>
 
@@ -89,10 +88,7 @@ static double fixed_seconds(const struct outline_row *row, struct kernel kernel)
     if (kernel.input_bits >= PLAIN_BITS)
         return layer_seconds;
 
-    char *joined = fused_name(row->path);
-    double share = joined ? sibling_share : 1;
-    free(joined);
-    return share * (layer_seconds + cast_seconds);
+    return (row->is_fused ? sibling_share : 1) * (layer_seconds + cast_seconds);
 }
 
 static double time_call(const struct outline_row *row, struct kernel kernel, double tokens,

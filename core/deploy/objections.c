@@ -19,6 +19,9 @@ char *shape_objection(const struct scheme *scheme, const struct layer *layer, bo
 {
     const struct weight *weight = &layer->weight;
 
+    if (text_list_has(&layer->structure.unfit_schemes, scheme->name))
+        return format_text("%s cannot be used here: %s", scheme->name,
+                           layer->structure.unfit_reason);
     if (scheme->input_multiple && weight->inputs % scheme->input_multiple)
         return format_text("%s needs a multiple of %u inputs, not %" PRIu64, scheme->name,
                            scheme->input_multiple, weight->inputs);
@@ -36,6 +39,7 @@ char *shape_objection(const struct scheme *scheme, const struct layer *layer, bo
 /* Reading a recipe is slow beside the rest, and a model has few. */
 struct judge {
     const struct selection *selection;
+    bool is_latent;
     struct table recipes;
     LIST(const struct scheme *) schemes;
 };
@@ -76,14 +80,16 @@ static char *judge_layer(struct judge *judge, const struct layer_group *group,
     const char *recipe = recipe_of(judge, member);
     enum layer_role role = recipe ? layer_role(ref, member->layer) : LAYER_PROJECTION;
     const struct scheme *scheme = scheme_of(judge, recipe);
+    const char *reason = role == LAYER_KEPT ? member->layer->structure.kept : role_reasons[role];
 
     if (!recipe || (role == LAYER_ATTENTION && is_kv_cache(recipe)))
-        return NULL;
-    if (role_reasons[role] || !scheme) {
+        return judge->is_latent && recipe
+                   ? copy_text("engines cache the latent of this attention, and not K and V")
+                   : NULL;
+    if (reason || !scheme) {
         if (!recipe_rounds_kind(recipe, role == LAYER_ATTENTION ? KIND_ATTENTION : KIND_LINEAR))
             return NULL;
-        return role_reasons[role] ? copy_text(role_reasons[role])
-                                  : format_text("no scheme has a kernel for %s", recipe);
+        return reason ? copy_text(reason) : format_text("no scheme has a kernel for %s", recipe);
     }
     return shape_objection(scheme, member->layer,
                            group->is_fused && member != list_last(&group->members));
@@ -93,6 +99,10 @@ static char *describe_split(const struct layer_group *group)
 {
     const char *dot = strrchr(group->name, '.');
 
+    if (group->members.items->layer->structure.alike)
+        return format_text(
+            "vLLM cannot tell the blocks of %s apart, so they must have the same scheme",
+            group->name);
     if (!group->is_fused)
         return copy_text("all experts of a block must have the same scheme");
     return format_text("the parts of %s run as one layer, so they must have the same scheme",
@@ -110,7 +120,7 @@ static int compare_objections(const void *left, const void *right)
 void list_objections(objection_list *out, const struct selection *selection,
                      const struct trace *baseline)
 {
-    struct judge judge = {.selection = selection};
+    struct judge judge = {.selection = selection, .is_latent = has_latent_attention(baseline)};
     group_list groups = {0};
 
     list_groups(&groups, selection->workspace, baseline);

@@ -13,19 +13,7 @@ static const char *const head_names[] = {
     "classifier",        "qa_outputs",   "score",     "fc",
 };
 
-static const char *const router_names[] = {"router", "shared_expert_gate"};
-
-static const struct fusion {
-    const char *name;
-    const char *parts[3];
-} fusions[] = {
-    {"qkv_proj", {"q_proj", "k_proj", "v_proj"}},
-    {"qkv_proj", {"query", "key", "value"}},
-    {"wqkv", {"wq", "wk", "wv"}},
-    {"fused_qkv_a_proj", {"q_a_proj", "kv_a_proj_with_mqa"}},
-    {"gate_up_proj", {"gate_proj", "up_proj"}},
-    {"w13", {"w1", "w3"}},
-};
+static const char *const router_names[] = {"router", "shared_expert_gate", "weights_proj"};
 
 static const char *last_name(const char *path)
 {
@@ -71,6 +59,8 @@ enum layer_role layer_role(struct site_ref ref, const struct layer *layer)
         return ref.site->kind == KIND_ATTENTION ? LAYER_ATTENTION : LAYER_WEIGHTLESS;
     if (layer->weight.kind == WEIGHT_CONVOLUTION)
         return LAYER_CONVOLUTION;
+    if (layer->structure.kept && layer->weight.kind == WEIGHT_LINEAR)
+        return LAYER_KEPT;
     if (is_head(layer->path))
         return LAYER_HEAD;
     return layer->weight.kind == WEIGHT_OTHER && !length_through(layer->path, "experts")
@@ -78,39 +68,19 @@ enum layer_role layer_role(struct site_ref ref, const struct layer *layer)
                : LAYER_PROJECTION;
 }
 
-static const struct fusion *find_fusion(int *place, const char *path)
+bool has_latent_attention(const struct trace *baseline)
 {
-    for (const struct fusion *fusion = fusions; fusion < fusions + COUNT(fusions); fusion++)
-        if ((*place = find_name(last_name(path), fusion->parts, COUNT(fusion->parts))) >= 0)
-            return fusion;
-    return NULL;
-}
-
-char *fused_name(const char *path)
-{
-    int place = 0;
-    const struct fusion *fusion = find_fusion(&place, path);
-
-    return fusion ? format_text("%.*s%s", (int)(last_name(path) - path), path, fusion->name) : NULL;
-}
-
-json_t *fusions_to_json(void)
-{
-    json_t *rows = json_array();
-
-    each_row (fusion, fusions)
-        json_array_append_new(rows, json_pack("[s, s, s, s*]", fusion->name, fusion->parts[0],
-                                              fusion->parts[1], fusion->parts[2]));
-    return rows;
+    for (size_t site = 0; site < baseline->site_count; site++)
+        each_item (layer, &baseline->sites[site].layers)
+            if (same_text(last_name(layer->path), "kv_b_proj"))
+                return true;
+    return false;
 }
 
 static int compare_members(const void *left, const void *right)
 {
-    int places[2];
-
-    find_fusion(&places[0], ((const struct group_member *)left)->layer->path);
-    find_fusion(&places[1], ((const struct group_member *)right)->layer->path);
-    return places[0] - places[1];
+    return ((const struct group_member *)left)->layer->structure.place -
+           ((const struct group_member *)right)->layer->structure.place;
 }
 
 /* `names` numbers the groups of several layers, and `places` says where each is in the list. */
@@ -123,10 +93,11 @@ struct grouper {
 static void add_to_group(struct grouper *grouper, struct site_ref ref, struct group_member member)
 {
     const char *path = member.layer->path;
+    const struct structure *structure = &member.layer->structure;
     size_t experts = length_through(path, "experts");
     char *name = !is_projection(layer_role(ref, member.layer)) ? NULL
                  : experts                                     ? copy_bytes(path, experts)
-                                                               : fused_name(path);
+                           : copy_text(structure->alike ? structure->alike : structure->group);
     size_t place = grouper->groups->count;
 
     if (name) {
@@ -137,8 +108,9 @@ static void add_to_group(struct grouper *grouper, struct site_ref ref, struct gr
         place = grouper->places.items[number];
     }
     if (place == grouper->groups->count)
-        list_push(grouper->groups, (struct layer_group){.name = copy_text(name ? name : path),
-                                                        .is_fused = name && !experts});
+        list_push(grouper->groups,
+                  (struct layer_group){.name = copy_text(name ? name : path),
+                                       .is_fused = name && !experts && !structure->alike});
     list_push(&grouper->groups->items[place].members, member);
     free(name);
 }

@@ -8,6 +8,7 @@ enum layer_role {
     LAYER_PROJECTION,
     LAYER_UNUSUAL_PROJECTION, /* it has a weight, but is no nn.Linear: GPT-2's Conv1D */
     LAYER_HEAD,
+    LAYER_KEPT, /* its structure says why */
     LAYER_PRECISE,
     LAYER_CONVOLUTION,
     LAYER_ATTENTION,
@@ -28,7 +29,7 @@ struct group_member {
     const struct layer *layer;
 };
 
-/* Layers that must have one recipe: q, k and v; gate and up; or all of a block's experts. */
+/* Layers that must have one recipe: a fused group, or all of a block's experts. */
 struct layer_group {
     char *name; /* "model.layers.0.self_attn.qkv_proj"; a layer alone has its own path */
     LIST(struct group_member) members; /* the parts of a fused layer are in the engine's order */
@@ -41,10 +42,7 @@ typedef LIST(struct layer_group) group_list;
 void list_groups(group_list *out, const struct workspace *workspace, const struct trace *baseline);
 void groups_free(group_list *groups);
 
-/* The fused layer that a module is part of, also inside one expert; or NULL. */
-char *fused_name(const char *path);
-
-/* For each kind of fused layer, its name and then those of its parts. */
-json_t *fusions_to_json(void);
+/* Whether keys and values are made from a latent, which is what engines then cache. */
+bool has_latent_attention(const struct trace *baseline);
 
 #endif

@@ -8,6 +8,7 @@ struct scheme {
     const char *name;
     const char *summary;
     const char *recipe;
+    const char *also_runs;   /* a recipe with other scales that the same kernels take, or NULL */
     double weight_bits;      /* for each weight, with its share of block scales */
     unsigned input_multiple; /* the kernels need a layer's inputs to be a multiple of this */
     unsigned fused_multiple; /* and the outputs of each part of a fused layer but the last */
@@ -39,7 +40,7 @@ int recipe_with_options(char **out, const char *recipe, const struct scheme_opti
 /* The same for an attention site's recipe, or NULL for none, with a static e4m3 K and V cache. */
 int recipe_with_kv_cache(char **out, const char *recipe, const char *scales);
 
-/* Whether a recipe rounds K and V as an engine's cache does, and nothing else in attention. */
+/* Whether a recipe rounds K and V as an engine's cache does, and nothing else but perhaps Q. */
 bool is_kv_cache(const char *recipe);
 
 #endif

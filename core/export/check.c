@@ -78,11 +78,45 @@ static void object_to_no_scheme(objection_list *out, const struct selection *sel
     free(layers.items);
 }
 
+static bool smooths_alike(const char *a, const char *b)
+{
+    fp8emu_recipe *parsed = recipe_open(a);
+    bool is_alike = recipe_has(b, "smooth", fp8emu_recipe_get(parsed, FP8EMU_FACTOR_B, "smooth"));
+
+    fp8emu_recipe_free(parsed);
+    return is_alike;
+}
+
+/* Smoothing is folded into a norm, and so reaches every layer after it. */
+static void object_to_partial_smoothing(objection_list *out, const struct selection *selection,
+                                        const struct trace *baseline)
+{
+    quantised_list layers = {0};
+
+    list_quantised(&layers, selection, baseline);
+    each_item (layer, &layers) {
+        const char *norm = layer->layer->structure.norm;
+
+        for (size_t i = 0;
+             norm && i < layers.count && !find_objection(out, layer->site, layer->layer->path); i++)
+            if (layers.items[i].recipe != layer->recipe &&
+                same_text(layers.items[i].layer->structure.norm, norm) &&
+                !smooths_alike(layer->recipe, layers.items[i].recipe))
+                list_push(
+                    out,
+                    (struct objection){
+                        layer->site, layer->layer->path,
+                        copy_text("the layers after one norm must all have the same smooth=")});
+    }
+    free(layers.items);
+}
+
 void list_export_objections(objection_list *out, const struct selection *selection,
                             const struct trace *baseline)
 {
     list_objections(out, selection, baseline);
     object_to_partial_cache(out, selection, baseline);
+    object_to_partial_smoothing(out, selection, baseline);
     if (!selection->scheme)
         object_to_no_scheme(out, selection, baseline);
 }

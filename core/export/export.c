@@ -1,11 +1,11 @@
 #include "export.h"
 
 #include "check.h"
-#include "config.h"
 #include "core/plan/store.h"
 #include "core/system/files.h"
 #include "core/system/paths.h"
 #include "core/worker/exporting.h"
+#include "layers.h"
 
 #include <math.h>
 #include <sys/stat.h>
@@ -30,6 +30,17 @@ static int measure(struct checkpoint *out, struct runner *runner, const struct s
     return 0;
 }
 
+static json_t *layers_to_json(const quantised_list *layers)
+{
+    json_t *entries = json_array();
+
+    each_item (layer, layers)
+        json_array_append_new(entries,
+                              json_pack("{s:I, s:o, s:b}", "site", (json_int_t)layer->site, "path",
+                                        json_text(layer->layer->path), "is_cache", !layer->scheme));
+    return json_pack("{s:o}", "layers", entries);
+}
+
 static int write_tensors(struct checkpoint *out, struct runner *runner,
                          const struct selection *selection, const char *folder, struct job *job)
 {
@@ -38,12 +49,13 @@ static int write_tensors(struct checkpoint *out, struct runner *runner,
 
     list_quantised(&layers, selection, runner_trace(runner));
     out->contents = summarise_quantised(&layers);
-    int status = runner_export(&reply, runner, selection, checkpoint_config(&layers), folder, job);
+    int status = runner_export(&reply, runner, selection, layers_to_json(&layers), folder, job);
 
     out->bytes = json_member_count(reply, "bytes");
     out->bf16_bytes = json_member_count(reply, "bf16_bytes");
     out->shards = json_member_count(reply, "shards");
-    out->rounds_expert_inputs = json_is_true(json_object_get(reply, "rounds_expert_inputs"));
+    out->rounds_more = json_is_true(json_object_get(reply, "rounds_more"));
+    out->licence = json_incref(json_object_get(reply, "licence"));
     json_read_texts(&out->notes, json_object_get(reply, "notes"));
 
     json_decref(reply);
@@ -51,37 +63,41 @@ static int write_tensors(struct checkpoint *out, struct runner *runner,
     return status;
 }
 
-/* transformers does not round the inputs of experts, so there it may come nearer the baseline. */
-static bool agrees(const struct metric *ours, double loaded, bool rounds_expert_inputs)
+/* Where transformers rounds less than engines do, it may come nearer the baseline. */
+static bool agrees(const struct metric *ours, double loaded, bool rounds_more)
 {
     double delta = metric_delta(ours);
     double room = fmax(TOLERANCE * fabs(ours->patched), ours->high - ours->low);
 
     if (*ours->measure)
         room = fmax(room, TOLERANCE_OF_ERRORS * fabs(delta));
-    return fabs(loaded - ours->patched) <= room ||
-           (rounds_expert_inputs && fabs(loaded - ours->baseline) <= fabs(delta) + room);
+    return fabs(loaded - ours->patched) <= room || (isnan(loaded) && isnan(ours->patched)) ||
+           (rounds_more && fabs(loaded - ours->baseline) <= fabs(delta) + room);
 }
 
 static int verify(struct checkpoint *out, struct runner *runner, const char *folder,
                   struct job *job)
 {
-    const struct metric *ours = out->run.result->metrics.items;
-
     if (runner_evaluate_checkpoint(&out->loaded, runner, folder, job) < 0)
         return job_cancelled(job)
                    ? -1
                    : fail("The checkpoint is written, but not verified. %s", last_error());
 
-    if (out->rounds_expert_inputs)
-        list_push(&out->notes, copy_text("transformers does not round the inputs of experts, as "
-                                         "engines do, so it underestimates the error."));
-    if (!ours || !out->loaded.count ||
-        agrees(ours, out->loaded.items->patched, out->rounds_expert_inputs))
-        return 0;
-    return fail("The checkpoint is written, but its %s is %.6g in transformers, and was %.6g "
+    if (out->rounds_more)
+        list_push(&out->notes,
+                  copy_text("transformers does not round the inputs of experts or the "
+                            "queries, as engines do, so it underestimates the error."));
+    each_item (ours, &out->run.result->metrics) {
+        const struct metric *loaded = metrics_find(&out->loaded, ours->name);
+        double value = loaded ? loaded->patched : NAN;
+
+        if (!agrees(ours, value, out->rounds_more))
+            return fail(
+                "The checkpoint is written, but its %s is %.6g in transformers, and was %.6g "
                 "here. Do not serve it before you know why; more --samples will rule out chance.",
-                ours->name, out->loaded.items->patched, ours->patched);
+                ours->name, value, ours->patched);
+    }
+    return 0;
 }
 
 /* Fitted weights would be stored a second time, so with those the plan goes without its values. */
@@ -178,6 +194,7 @@ void checkpoint_free(struct checkpoint *checkpoint)
     kept_run_free(&checkpoint->run);
     metrics_free(&checkpoint->loaded);
     text_list_free(&checkpoint->notes);
+    json_decref(checkpoint->licence);
     free(checkpoint->folder);
     free(checkpoint->contents);
     *checkpoint = (struct checkpoint){0};

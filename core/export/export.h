@@ -15,7 +15,8 @@ struct checkpoint {
     uint64_t bytes;      /* of its tensors */
     uint64_t bf16_bytes; /* of the same model in bf16 */
     size_t shards;
-    bool rounds_expert_inputs;
+    bool rounds_more;   /* than transformers does */
+    json_t *licence;    /* the entries of the original's model card that go on to ours */
     metric_list loaded; /* what it gave in transformers, if it was verified */
     text_list notes;
 };

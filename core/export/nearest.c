@@ -108,6 +108,7 @@ void select_nearest_exportable(struct selection *out, const struct selection *se
                                const struct trace *baseline)
 {
     layer_choices *choices = allocate(baseline->site_count, sizeof *choices);
+    bool *is_changed = allocate(baseline->site_count, sizeof *is_changed);
     objection_list objections = {0};
     group_list groups = {0};
 
@@ -124,6 +125,7 @@ void select_nearest_exportable(struct selection *out, const struct selection *se
                 changes ? chosen : selection_layer_recipe(selection, member->site, path);
 
             list_push(&choices[member->site], (struct layer_choice){path, recipe});
+            is_changed[member->site] |= changes;
         }
         if (chosen && !scheme_of_recipe(out->recipe))
             out->recipe = selection_keep_text(out, chosen);
@@ -132,12 +134,13 @@ void select_nearest_exportable(struct selection *out, const struct selection *se
     }
 
     for (size_t site = 0; site < baseline->site_count; site++) {
-        if (find_objection(&objections, site, NULL))
+        if (is_changed[site])
             selection_choose_layers(out, site, &choices[site]);
         free(choices[site].items);
     }
 
     groups_free(&groups);
     objections_free(&objections);
+    free(is_changed);
     free(choices);
 }

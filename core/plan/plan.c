@@ -18,6 +18,7 @@ struct plan *plan_new(const struct workspace *workspace)
     plan->recipe = plan_keep_text(plan, DEFAULT_RECIPE);
     plan->lost = json_array();
     plan->paths = json_object();
+    plan->groups = json_array();
     start_revision(plan);
     plan_catch_up(plan);
     return plan;
@@ -36,6 +37,7 @@ void plan_free(struct plan *plan)
     forget_revisions(plan);
     json_decref(plan->lost);
     json_decref(plan->paths);
+    json_decref(plan->groups);
     rules_free(&plan->rules);
     text_list_free(&plan->interned);
     free(plan->written.items);

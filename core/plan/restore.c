@@ -196,6 +196,8 @@ int plan_apply(text_list *lost, struct plan *plan, const json_t *root)
         plan_set_style(plan, (enum style)style);
         plan_set_scheme(plan, json_string_value(json_object_get(root, "scheme")));
         plan->calibration = NULL;
+        if (!json_array_size(plan->groups))
+            json_array_extend(plan->groups, json_object_get(root, "groups"));
         apply_reading(plan, &reading, recipe);
         report_lost(lost, plan, lost_before);
     }

@@ -15,6 +15,7 @@ void plan_copy(struct plan_copy *out, const struct plan *plan, bool only_changes
                               .style = plan->style,
                               .lost = json_deep_copy(plan->lost),
                               .paths = json_deep_copy(plan->paths),
+                              .groups = json_deep_copy(plan->groups),
                               .only_changes = only_changes};
 
     rules_add_all(&out->rules, &plan->rules);
@@ -28,6 +29,7 @@ void plan_copy_free(struct plan_copy *copy)
     rules_free(&copy->rules);
     json_decref(copy->lost);
     json_decref(copy->paths);
+    json_decref(copy->groups);
     *copy = (struct plan_copy){0};
 }
 
@@ -122,6 +124,8 @@ void plan_serialise(struct buffer *out, const struct plan_copy *copy)
     add_text(out, "calibration", copy->calibration);
     add_list(out, "sites", sites);
     add_list(out, "rules", rules);
+    if (json_array_size(copy->groups))
+        add_list(out, "groups", json_incref(copy->groups));
     buffer_add_text(out, "\n}\n");
 }
 

@@ -22,6 +22,7 @@ struct plan_copy {
     enum style style;
     json_t *lost;
     json_t *paths;
+    json_t *groups;
     bool only_changes; /* leaves out the swaps that the files already have */
 };
 

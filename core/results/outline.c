@@ -77,6 +77,7 @@ static void add_layer(struct outline *outline, struct table *keys, const struct 
                               .inputs = (double)layer->weight.inputs,
                               .weights = count_weights(layer),
                               .is_tied = layer->weight.is_tied,
+                              .is_fused = layer->structure.group != NULL,
                               .is_convolution = layer->weight.kind == WEIGHT_CONVOLUTION};
     char *key = format_text("%.0f %.0f %.0f %s %s", row.outputs, row.inputs, row.weights,
                             recipe ? recipe : "", row.path);
@@ -136,14 +137,32 @@ json_t *outline_to_json(const struct outline *outline)
 
     each_item (row, &outline->rows)
         json_array_append_new(
-            rows, json_pack("{s:o, s:o, s:f, s:f, s:f, s:f, s:o, s:f, s:b, s:b}", "path",
-                            json_text(row->path), "recipe", json_text(row->recipe), "count",
-                            row->count, "outputs", row->outputs, "inputs", row->inputs, "weights",
-                            row->weights, "uses", json_finite(row->uses), "calls", row->calls,
-                            "tied", row->is_tied, "convolution", row->is_convolution));
+            rows,
+            json_pack("{s:o, s:o, s:f, s:f, s:f, s:f, s:o, s:f, s:b, s:b, s:b}", "path",
+                      json_text(row->path), "recipe", json_text(row->recipe), "count", row->count,
+                      "outputs", row->outputs, "inputs", row->inputs, "weights", row->weights,
+                      "uses", json_finite(row->uses), "calls", row->calls, "tied", row->is_tied,
+                      "convolution", row->is_convolution, "fused", row->is_fused));
     return json_pack("{s:f, s:f, s:o, s:b, s:o}", "parameters", outline->parameters, "tokens",
                      outline->tokens, "other_flops", json_finite(outline->other_flops), "generates",
                      outline->generates, "rows", rows);
+}
+
+/* Runs that were stored without this were predicted from these names. */
+static bool read_fused(const json_t *row)
+{
+    static const char *const parts[] = {
+        ".q_proj",    ".k_proj",  ".v_proj", ".query", ".key",      ".value",
+        ".wq",        ".wk",      ".wv",     ".w1",    ".q_a_proj", ".kv_a_proj_with_mqa",
+        ".gate_proj", ".up_proj", ".w3"};
+    const json_t *stored = json_object_get(row, "fused");
+    const char *path = json_string_value(json_object_get(row, "path"));
+
+    if (!stored && path)
+        each_row (part, parts)
+            if (ends_with(path, *part))
+                return true;
+    return json_is_true(stored);
 }
 
 void outline_from_json(struct outline *out, const json_t *object)
@@ -167,5 +186,6 @@ void outline_from_json(struct outline *out, const json_t *object)
                       .uses = json_member_number(row, "uses"),
                       .calls = json_member_number(row, "calls"),
                       .is_tied = json_is_true(json_object_get(row, "tied")),
+                      .is_fused = read_fused(row),
                       .is_convolution = json_is_true(json_object_get(row, "convolution"))});
 }

@@ -18,6 +18,7 @@ struct outline_row {
     double calls;   /* in the evaluation */
     bool is_tied;   /* to an embedding */
     bool is_convolution;
+    bool is_fused;
 };
 
 /* Zeroed, it says nothing of the model. */

@@ -45,6 +45,7 @@ struct result *result_new(const json_t *object)
     result->misses_budget = json_is_true(json_object_get(object, "misses_budget"));
     result->weights_not_run = json_member_number(object, "weights_not_run");
     result->budget_metric = copy_text(json_member_text(object, "budget_metric"));
+    result->revision = copy_text(json_member_text(object, "revision"));
     result->written = copy_text(json_member_text(object, "written"));
     result->scheme = copy_text(json_member_text(object, "scheme"));
     result->digest = copy_text(json_member_text(object, "digest"));
@@ -309,7 +310,8 @@ void result_free(struct result *result)
     char *texts[] = {result->device,    result->device_name,    result->torch_version,
                      result->data,      result->recipe,         result->digest,
                      result->first_nan, result->first_nan_path, result->first_sample,
-                     result->scheme,    result->written,        result->budget_metric};
+                     result->scheme,    result->written,        result->budget_metric,
+                     result->revision};
     for (size_t i = 0; i < COUNT(texts); i++)
         free(texts[i]);
     free(result->sites.items);

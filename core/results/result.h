@@ -66,6 +66,7 @@ struct result {
     char *scheme;       /* the plan's, or "" */
     char *digest;
     char *budget_metric;   /* that of a search's first budget, or "" */
+    char *revision;        /* the commit of a model on the Hub, or "" */
     char *written;         /* the folder of what a command wrote, or "" */
     char *first_nan;       /* the id of the site that made it, or "" */
     char *first_nan_path;  /* and its module's path */

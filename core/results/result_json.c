@@ -88,6 +88,8 @@ static void add_what_applies(json_t *object, const struct result *result)
         json_object_set_new(object, "outline", outline_to_json(&result->outline));
     if (*result->scheme)
         json_object_set_new(object, "scheme", json_text(result->scheme));
+    if (*result->revision)
+        json_object_set_new(object, "revision", json_text(result->revision));
     if (*result->written)
         json_object_set_new(object, "written", json_text(result->written));
     if (result->calibration)

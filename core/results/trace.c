@@ -37,6 +37,29 @@ static void keep_first(char **slot, const char *text)
         *slot = copy_text(text);
 }
 
+static struct structure read_structure(const json_t *entry)
+{
+    struct structure structure = {.place = (int)json_member_count(entry, "place")};
+
+    keep_first(&structure.group, json_member_text(entry, "group"));
+    keep_first(&structure.alike, json_member_text(entry, "alike"));
+    keep_first(&structure.norm, json_member_text(entry, "norm"));
+    keep_first(&structure.kept, json_member_text(entry, "kept"));
+    keep_first(&structure.unfit_reason, json_member_text(entry, "unfit_reason"));
+    json_read_texts(&structure.unfit_schemes, json_object_get(entry, "unfit_schemes"));
+    return structure;
+}
+
+static void structure_free(struct structure *structure)
+{
+    free(structure->group);
+    free(structure->alike);
+    free(structure->norm);
+    free(structure->kept);
+    free(structure->unfit_reason);
+    text_list_free(&structure->unfit_schemes);
+}
+
 static void read_fitting(struct layer *layer, const json_t *entry)
 {
     const char *key = NULL;
@@ -65,8 +88,9 @@ static void add_layer(struct activity *activity, const json_t *entry, bool may_b
     int precise = find_name(json_member_text(entry, "precise"), precise_names, PRECISE_COUNT);
 
     if (!layer) {
-        list_push(&activity->layers,
-                  (struct layer){.path = copy_text(path), .weight = read_weight(entry)});
+        list_push(&activity->layers, (struct layer){.path = copy_text(path),
+                                                    .weight = read_weight(entry),
+                                                    .structure = read_structure(entry)});
         layer = list_last(&activity->layers);
         read_fitting(layer, entry);
     }
@@ -112,6 +136,7 @@ void activity_free(struct activity *activity)
     each_item (layer, &activity->layers) {
         free(layer->path);
         free(layer->bypassed);
+        structure_free(&layer->structure);
         free(layer->recipe);
         free(layer->statistics.items);
         free(layer->gains.items);

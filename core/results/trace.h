@@ -36,6 +36,17 @@ struct static_amax {
     double amax;
 };
 
+/* What the baseline's data flow and the model's checkpoint say of a layer. Each may be NULL. */
+struct structure {
+    char *group; /* the fused layer that engines make of those that take the same tensor */
+    int place;   /* in that group */
+    char *alike; /* a name for the layers of all blocks that an engine cannot tell from it */
+    char *norm;  /* that feeds it, and only linear layers */
+    char *kept;  /* why no checkpoint can hold it quantised */
+    text_list unfit_schemes;
+    char *unfit_reason;
+};
+
 /* A site's calls under one module path, which is "" in the root module and outside any. */
 struct layer {
     char *path;
@@ -48,6 +59,7 @@ struct layer {
     enum precise precise;  /* as far as its tensors show; see precise.h */
     char *bypassed;        /* the place that read its weight without calling it, or NULL */
     struct weight weight;
+    struct structure structure;
 
     /* From an evaluation. */
     char *recipe; /* what it ran with, or NULL */

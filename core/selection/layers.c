@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "core/deploy/roles.h"
 #include "core/plan/layer_rules.h"
 #include "core/results/precise.h"
 
@@ -121,8 +122,27 @@ bool plan_group_is_on(const struct plan *plan, const struct trace *baseline, con
     return has_some;
 }
 
+static void learn_groups(struct plan *plan, const struct trace *baseline)
+{
+    group_list groups = {0};
+
+    json_array_clear(plan->groups);
+    list_groups(&groups, plan->workspace, baseline);
+    each_item (group, &groups) {
+        json_t *paths = json_array();
+
+        each_item (member, &group->members)
+            json_array_append_new(paths, json_text(member->layer->path));
+        if (group->is_fused && group->members.count > 1)
+            json_array_append(plan->groups, paths);
+        json_decref(paths);
+    }
+    groups_free(&groups);
+}
+
 void plan_learn_paths(struct plan *plan, const struct trace *baseline)
 {
+    learn_groups(plan, baseline);
     json_object_clear(plan->paths);
 
     for (size_t site = 0; site < baseline->site_count; site++) {

@@ -40,7 +40,7 @@ void plan_leave_precise_layers(struct plan *plan, const struct trace *baseline, 
 bool plan_group_is_on(const struct plan *plan, const struct trace *baseline,
                       const site_list *sites);
 
-/* Lets the plan's files name each site's module paths, for fp8swap.apply. It is no change. */
+/* Lets the plan's files name module paths and fused groups, for fp8swap.apply. It is no change. */
 void plan_learn_paths(struct plan *plan, const struct trace *baseline);
 
 #endif

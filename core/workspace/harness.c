@@ -79,6 +79,7 @@ static const struct setting {
     int (*read)(char **out, const char *typed); /* for a text that is not taken as typed */
 } settings[] = {
     {"--hf", "model", AT(model), TYPE_TEXT, FOR_MODEL, NULL},
+    {"--revision", "revision", AT(revision), TYPE_TEXT, FOR_MODEL, NULL},
     {"--original", "original", AT(original), TYPE_TEXT, FOR_MODEL, read_name_or_folder},
     {"--data", "data", AT(data), TYPE_TEXT, FOR_MODEL, read_data},
     {"--dtype", "dtype", AT(dtype), TYPE_TEXT, FOR_MODEL, read_dtype},

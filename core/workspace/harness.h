@@ -9,6 +9,7 @@
 /* It owns its texts. NULL and 0 stand for the default. */
 struct harness {
     char *model;
+    char *revision;
     char *original; /* what `model` was quantised from */
     char *data;     /* an absolute path, or the name of a dataset */
     char *dtype;

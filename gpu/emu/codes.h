@@ -24,7 +24,7 @@ FP8EMU_INLINE unsigned fp8emu_top_binade_code(struct fp8emu_grid grid)
 /* A format that has no NaN stores one as zero. A cast then makes the scale of its block NaN. */
 FP8EMU_INLINE unsigned fp8emu_nan_code(struct fp8emu_grid grid)
 {
-    if (grid.specials == FP8EMU_ALL_FINITE)
+    if (!fp8emu_has_nan(grid))
         return 0;
     return fp8emu_sign_code(grid) - (grid.specials != FP8EMU_FNUZ);
 }

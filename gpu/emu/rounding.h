@@ -35,14 +35,16 @@
 /* The codes that a format gives up for things that are not numbers. */
 enum fp8emu_specials {
     FP8EMU_ALL_FINITE,
-    FP8EMU_NAN_ONLY, /* the top code is NaN */
-    FP8EMU_FNUZ,     /* the code of negative zero is NaN */
-    FP8EMU_IEEE,     /* the top binade holds infinity and NaNs */
+    FP8EMU_NAN_ONLY,  /* the top code is NaN */
+    FP8EMU_FNUZ,      /* the code of negative zero is NaN */
+    FP8EMU_IEEE,      /* the top binade holds infinity and NaNs */
+    FP8EMU_SYMMETRIC, /* all finite, in an integer format that does not use its lowest code */
 };
 
 /*
  * The values that a format can hold. An integer format has no exponent bits: all its values are
- * subnormals, one apart, and the negative ones reach one further than the positive ones.
+ * subnormals, one apart, and the negative ones reach one further than the positive ones, unless it
+ * is symmetric.
  */
 struct fp8emu_grid {
     int exponent_bits;
@@ -57,6 +59,7 @@ struct fp8emu_grid {
 #define FP8EMU_FP16 {5, 10, 15, FP8EMU_IEEE}
 #define FP8EMU_BFLOAT16 {8, 7, 127, FP8EMU_IEEE}
 #define FP8EMU_INT8 {0, 7, -6, FP8EMU_ALL_FINITE}
+#define FP8EMU_INT8_SYMMETRIC {0, 7, -6, FP8EMU_SYMMETRIC}
 #define FP8EMU_INT4 {0, 3, -2, FP8EMU_ALL_FINITE}
 /* clang-format on */
 
@@ -141,6 +144,17 @@ FP8EMU_INLINE bool fp8emu_is_integer(struct fp8emu_grid grid)
     return grid.exponent_bits == 0;
 }
 
+FP8EMU_INLINE bool fp8emu_has_nan(struct fp8emu_grid grid)
+{
+    return grid.specials != FP8EMU_ALL_FINITE && grid.specials != FP8EMU_SYMMETRIC;
+}
+
+/* Whether it reaches down to -128 or -8, one further than it reaches up. */
+FP8EMU_INLINE bool fp8emu_is_lopsided(struct fp8emu_grid grid)
+{
+    return fp8emu_is_integer(grid) && grid.specials != FP8EMU_SYMMETRIC;
+}
+
 FP8EMU_INLINE float fp8emu_least_normal(struct fp8emu_grid grid)
 {
     return fp8emu_power(1 - grid.bias);
@@ -165,6 +179,7 @@ FP8EMU_INLINE float fp8emu_max(struct fp8emu_grid grid)
 struct fp8emu_rounder {
     int rounding;
     float limit; /* magnitudes are cut to it first */
+    float negative_limit;
     float least_normal;
     float half_steps; /* in a binade */
     float step;       /* as a share of its binade */
@@ -193,6 +208,9 @@ FP8EMU_INLINE struct fp8emu_rounder fp8emu_rounder_for(struct fp8emu_rule rule)
     rounder.limit = overflows ? fp8emu_float(FP8EMU_F32_MAX) : fp8emu_max(grid);
     rounder.least_normal = fp8emu_least_normal(grid);
     rounder.half_steps = fp8emu_power(grid.mantissa_bits - 1);
+    rounder.negative_limit = fp8emu_is_lopsided(grid)
+                                 ? fp8emu_greatest(rounder.limit, fp8emu_least_normal(grid))
+                                 : rounder.limit;
     rounder.step = fp8emu_power(-grid.mantissa_bits);
 
     rounder.positive_threshold = is_away || rule.rounding == FP8EMU_ROUND_UP ? ties_grow : usual;
@@ -223,11 +241,8 @@ FP8EMU_INLINE float fp8emu_round_by(float value, struct fp8emu_rounder rounder, 
     if (rounder.rounding == FP8EMU_ROUND_STOCHASTIC)
         threshold = fp8emu_float(fp8emu_bits(1.0F) | noise >> 9) - 1.0F;
 
-    /* Integers, which have no negative zero, reach down to their least normal: -128 or -8. */
-    float negative_limit =
-        rounder.zero_sign ? rounder.limit : fp8emu_greatest(rounder.limit, rounder.least_normal);
-    float magnitude =
-        fp8emu_least(fp8emu_magnitude(value), value < 0.0F ? negative_limit : rounder.limit);
+    float magnitude = fp8emu_least(fp8emu_magnitude(value),
+                                   value < 0.0F ? rounder.negative_limit : rounder.limit);
     float binade = fp8emu_greatest(fp8emu_binade(magnitude), rounder.least_normal);
     float two_over_binade = fp8emu_float(FP8EMU_INFINITY - fp8emu_bits(binade));
     float steps = magnitude * two_over_binade * rounder.half_steps;

@@ -75,7 +75,7 @@ FP8EMU_INLINE float fp8emu_fit_step(float step, struct fp8emu_grid type)
 /* What a float scale maps amax to: the max, or half the span of an integer format (127.5, 7.5). */
 FP8EMU_INLINE float fp8emu_scaled_amax(struct fp8emu_grid grid)
 {
-    return fp8emu_max(grid) + (fp8emu_is_integer(grid) ? 0.5F : 0.0F);
+    return fp8emu_max(grid) + (fp8emu_is_lopsided(grid) ? 0.5F : 0.0F);
 }
 
 FP8EMU_INLINE float fp8emu_float_step(float amax, float tensor_amax, struct fp8emu_grid grid,

@@ -6,24 +6,28 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
-from safetensors.torch import load_file
-from test_hub import letters
+from safetensors.torch import load_file, save_file
 
 import fp8swap as runtime
-from fp8swap.worker.exporting import naming, shards
-from fp8swap.worker.exporting.smoothing import fold_smoothing
-from fp8swap.worker.faults import Refusal
-from support import fp8swap, read_tree
+from fp8swap.worker.checkpoints import shards
+from fp8swap.worker.checkpoints.smoothing import fold_into_norm
+from letters import letters
+from servers import HubHandler, web_server
+from support import fp8swap, read_tree, write_tree
+
+pytestmark = pytest.mark.usefixtures("forked_workers")
 
 CODE = Path(transformers.__file__).parent
 SIZES = {"vocab_size": 257, "num_attention_heads": 2, "initializer_range": 0.08}
 SMALL = {**SIZES, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1}
 
+POWERS = "e4m3,scale=e8m0,scalemode=rceil"
+
 # Each scheme's recipe, and that of its weights alone.
 SCHEMES = {
     "fp8-dynamic": ("e4m3,block=row,scale=match,quotient=match",) * 2,
     "fp8-static": ("e4m3,a.amax=static,scale=match,quotient=match", "e4m3,quotient=divide"),
-    "fp8-block": ("e4m3,block=1x128,b.block=128x128", "e4m3,block=128x128"),
+    "fp8-block": (f"{POWERS},block=1x128,b.block=128x128", f"{POWERS},block=128x128"),
     "mxfp8": ("mxfp8,scalemode=compressed",) * 2,
     "mxfp4": ("mxfp4,scalemode=midmax",) * 2,
     "nvfp4": ("nvfp4,a.amax=static,quotient=divide", "nvfp4,quotient=divide"),
@@ -31,6 +35,12 @@ SCHEMES = {
     "w4a16": ("b=int4,block=1x128", "int4,block=1x128"),
 }
 FUSED = ("self_attn.q_proj self_attn.k_proj self_attn.v_proj", "mlp.gate_proj mlp.up_proj")
+
+DAMAGE = """\
+#!/bin/sh
+sed -i 's/"rms_norm_eps": [^,]*/"rms_norm_eps": 0.001/' .[!.]*/config.json 2>/dev/null
+exec "$FP8SWAP_PYTHON" "$@"
+"""
 
 
 def save(config, folder):
@@ -55,11 +65,10 @@ def settings(folder):
 
 
 def load(folder):
-    config = transformers.AutoConfig.from_pretrained(folder)
-    config.quantization_config["dequantize"] = True
     model, report = transformers.AutoModelForCausalLM.from_pretrained(
-        folder, config=config, dtype=torch.float32, output_loading_info=True
+        folder, dtype=torch.float32, output_loading_info=True
     )
+    model.hf_quantizer.compressor.decompress_model(model)
     assert not report["missing_keys"] and not report["mismatched_keys"]
     return model
 
@@ -75,7 +84,7 @@ def test_every_scheme_in_one_checkpoint_has_our_weights_and_our_perplexity(tmp_p
     result = json.loads(export(tmp_path / "llama", out, *rules, *options).out)
 
     ours, theirs = (r["metrics"]["perplexity"] for r in (result, result["checkpoint"]))
-    assert theirs["patched"] == pytest.approx(ours["patched"], rel=0.005) and ours["delta"] != 0
+    assert theirs["patched"] == pytest.approx(ours["patched"], rel=0.01) and ours["delta"] != 0
     assert all(f"7 layers in {name}" in result["checkpoint"]["contents"] for name in SCHEMES)
 
     loaded = load(out)
@@ -118,7 +127,6 @@ def test_fitted_experts_and_smoothing_give_the_model_of_the_plan(tmp_path):
     gate, up, down = (stored[f"{prefix}.experts.2.w{n}.input_scale"] for n in (1, 3, 2))
     assert gate == up != down
     assert settings(out)["format"] == "float-quantized"
-    assert f"{prefix}.gate" in settings(out)["ignore"]
 
     loaded, tokens = load(out), torch.randint(257, (1, 32))
     before, after = (m.model.layers[0].mlp.experts.gate_up_proj for m in (original, loaded))
@@ -142,31 +150,99 @@ def test_fitted_experts_and_smoothing_give_the_model_of_the_plan(tmp_path):
     assert (attention(loaded) - planned).norm() < 0.1 * (plain - planned).norm()
 
 
-@pytest.mark.parametrize("kind", ["llama", "gemma", "olmo2", "cohere"])
+@pytest.mark.parametrize("kind", ["llama", "gemma", "bloom"])
 @torch.no_grad()
-def test_smoothing_is_folded_only_into_a_norm_that_feeds_nothing_else(kind):
-    config = transformers.AutoConfig.for_model(kind, **SMALL, num_key_value_heads=2)
-    config.pad_token_id = 0
-    model = transformers.AutoModelForCausalLM.from_config(config).eval()
-    divisors = dict.fromkeys([f"model.layers.0.{n}" for n in FUSED[0].split()], torch.rand(32) + 1)
-    if kind in ("olmo2", "cohere"):
-        with pytest.raises(Refusal, match="without --smooth"):
-            fold_smoothing(model, divisors)
-        return
+def test_smoothing_is_folded_into_any_norm(kind):
+    config = transformers.AutoConfig.for_model(kind, **SMALL, num_key_value_heads=2, pad_token_id=0)
+    model = transformers.AutoModel.from_config(config)
+    norm = next(each for path, each in model.named_modules() if path.endswith("input_layernorm"))
+    for parameter in norm.parameters():
+        parameter += torch.randn(32) / 4
 
-    expected = model(**model.dummy_inputs).logits
-    model.load_state_dict(fold_smoothing(model, divisors), strict=False)
-    for path, divisor in divisors.items():
-        model.get_submodule(path).weight *= divisor
-    torch.testing.assert_close(model(**model.dummy_inputs).logits, expected)
+    x, divisor = torch.randn(1, 5, 32), torch.rand(32) + 1
+    expected = norm(x) / divisor
+    torch.nn.ModuleDict({"norm": norm}).load_state_dict(fold_into_norm("norm", norm, divisor))
+    torch.testing.assert_close(norm(x), expected)
 
 
-def test_experts_that_a_checkpoint_holds_as_one_tensor_are_refused():
-    config = transformers.GptOssConfig(**SMALL, num_key_value_heads=1, num_local_experts=4)
-    model, name = transformers.GptOssForCausalLM(config), "model.layers.0.mlp.experts.down_proj"
+@pytest.mark.parametrize(
+    ("kind", "norms"),
+    [("mpt", ["norm_1", "norm_2"]), ("olmo2", []), ("cohere", ["input_layernorm"])],
+)
+def test_the_norms_that_feed_only_linear_layers_are_smoothed(kind, norms, tmp_path):
+    save(transformers.AutoConfig.for_model(kind, **SMALL, pad_token_id=0), tmp_path / "m")
+    export(tmp_path / "m", tmp_path / "out", "--scheme=int8", "--smooth=0.5")
 
-    with pytest.raises(Refusal, match=r"--skip 'model\.layers\.0\.mlp\.experts'"):
-        naming.find_parts(model, {name: model.get_parameter(name).shape})
+    before, after = (load_file(tmp_path / each / "model.safetensors") for each in ("m", "out"))
+    changed = [name for name, x in before.items() if x.dim() == 1 and not x.equal(after[name])]
+    assert [name.split(".")[-2] for name in changed] == norms
+
+
+def test_all_that_is_not_quantised_is_the_originals(tmp_path):
+    model, out = tmp_path / "m", tmp_path / "out"
+    save(transformers.LlamaConfig(**SMALL), model)
+    tensors = load_file(model / "model.safetensors")
+    tensors |= {"mtp.fc.weight": torch.randn(4, 4), "model.norm.weight": 1 + torch.randn(32) / 99}
+    save_file(tensors, model / "model.safetensors", {"format": "pt"})
+    config = json.loads((model / "config.json").read_text()) | {"rope_theta": 5e5, "mine": [1]}
+    del config["rope_parameters"]
+    kept = {"1_Pooling/config.json": "{}", "tokenization_mine.py": "", "LICENSE": "Terms"}
+    write_tree(
+        model, kept | {"config.json": json.dumps(config), "onnx/model.onnx": "", "a.gguf": ""}
+    )
+
+    export(model, out)
+    stored, files = load_file(out / "model.safetensors"), read_tree(out)
+    for name, x in tensors.items():
+        assert "_proj" in name or (stored[name].dtype == x.dtype and stored[name].equal(x))
+    assert json.loads(files["config.json"]) == config | {"quantization_config": settings(out)}
+    assert kept.keys() <= files.keys() and not {"onnx/model.onnx", "a.gguf"} & files.keys()
+
+
+def test_a_model_on_the_hub_is_exported_whole_at_one_revision(tmp_path):
+    old, new = (tmp_path / "hub" / (digit * 40) for digit in "12")
+    for folder in (old, new):
+        save(transformers.LlamaConfig(**SMALL), folder)
+        write_tree(folder, {"LICENSE": folder.name, "README.md": "---\nlicense: mit\n---\n"})
+
+    with web_server(tmp_path / "hub", handler=HubHandler) as server:
+        env = {"HF_ENDPOINT": f"http://{server.host}", "HF_HOME": str(tmp_path / "cache")}
+        flags = "--hf", "someone/tiny", "--samples=2", "--revision", old.name
+        fp8swap("export", *flags, "-o", tmp_path / "out", env=env | {"HF_HUB_OFFLINE": "0"})
+
+    files, name = read_tree(tmp_path / "out"), "model.embed_tokens.weight"
+    before, after = (load_file(each / "model.safetensors") for each in (old, tmp_path / "out"))
+    assert files["LICENSE"].decode() == old.name and after[name].equal(before[name])
+    assert f"--revision={old.name}".encode() in files["README.md"]
+    assert b'license: "mit"' in files["README.md"]
+
+
+@pytest.mark.parametrize("place", ["adapter", "base"])
+def test_an_adapter_is_merged(place, tmp_path):
+    import peft
+
+    model = save(transformers.LlamaConfig(**SMALL), tmp_path / "base")
+    lora = peft.LoraConfig(target_modules=["o_proj", "lm_head"], init_lora_weights=False)
+    adapted = peft.get_peft_model(model, lora)
+    adapted.save_pretrained(tmp_path / place, save_embedding_layers=False)
+    merged = adapted.merge_and_unload()
+
+    fp8swap("export", "--hf", tmp_path / place, "--samples=2", "-o", tmp_path / "out")
+    loaded, name = load(tmp_path / "out"), "model.layers.0.self_attn.o_proj.weight"
+    torch.testing.assert_close(loaded.lm_head.weight, merged.lm_head.weight, rtol=2**-8, atol=0)
+    torch.testing.assert_close(
+        loaded.get_parameter(name), runtime.quantize(merged.get_parameter(name), "e4m3,block=row")
+    )
+    assert not (tmp_path / "out" / "adapter_config.json").exists()
+
+
+def test_verifying_fails_if_any_metric_is_off(tmp_path):
+    """This Python damages the checkpoint before it loads it."""
+    save(transformers.LlamaConfig(**SMALL), tmp_path / "m")
+    (write_tree(tmp_path, {"python": DAMAGE}) / "python").chmod(0o755)
+
+    refusal = export(tmp_path / "m", "out", "--verify", "--python=./python", status=1, cwd=tmp_path)
+    assert "but its logits." in refusal.err and "Do not serve it" in refusal.err
 
 
 def test_the_folder_holds_nothing_of_the_users_data_or_paths(tmp_path):

@@ -13,10 +13,13 @@ from compressed_tensors.quantization.utils import calculate_qparams, generate_gp
 from safetensors.torch import load_file, save_file
 
 from fp8swap._emu.recipe import parse
+from fp8swap.worker.checkpoints.reading import Checkpoint
+from fp8swap.worker.checkpoints.source import Source
 from fp8swap.worker.faults import Refusal
-from fp8swap.worker.importing.checkpoint import Checkpoint
 from letters import letters
 from support import fp8swap
+
+pytestmark = pytest.mark.usefixtures("forked_workers")
 
 SIZES = {"hidden_size": 128, "intermediate_size": 256, "num_attention_heads": 2}
 UP, DOWN = "model.layers.0.mlp.up_proj", "model.layers.0.mlp.down_proj"
@@ -35,6 +38,10 @@ def original():
         vocab_size=257, num_hidden_layers=1, initializer_range=0.1, **SIZES
     )
     return transformers.LlamaForCausalLM(config).eval()
+
+
+def read(folder, model):
+    return Checkpoint(Source(str(folder)), model)
 
 
 def observe(module):
@@ -74,9 +81,8 @@ def compress(original, folder, groups, ignore=("lm_head",)):
 
 
 def loaded(folder):
-    """It is decompressed by its first forward pass."""
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-    model(torch.tensor([[0]]))
+    model.hf_quantizer.compressor.decompress_model(model)
     return model
 
 
@@ -100,7 +106,7 @@ def change(folder, edit):
     ],
 )
 def test_weights_are_those_that_transformers_loads(preset, weights, inputs, original, tmp_path):
-    checkpoint = Checkpoint(compress(original, tmp_path, {preset: ["Linear"]}), original)
+    checkpoint = read(compress(original, tmp_path, {preset: ["Linear"]}), original)
     recipe, values = parse(checkpoint.recipes()[DOWN]), checkpoint.values(DOWN)
     (got,), want = values.fitted, loaded(tmp_path).get_submodule(DOWN).weight
 
@@ -138,7 +144,7 @@ def test_fine_grained_experts_are_stacked_as_the_model_holds_them(tmp_path):
         .model.layers[0]
         .mlp.experts
     )
-    checkpoint = Checkpoint(tmp_path / "fp8", model)
+    checkpoint = read(tmp_path / "fp8", model)
     got = [each.codes for each in checkpoint.values("model.layers.0.mlp.experts").fitted]
 
     assert checkpoint.recipes() == {
@@ -160,7 +166,7 @@ def test_fine_grained_experts_are_stacked_as_the_model_holds_them(tmp_path):
 def test_a_checkpoint_that_does_not_fit_is_refused(edit, message, original, tmp_path):
     change(compress(original, tmp_path, {"FP8": ["Linear"]}), edit)
     with pytest.raises(Refusal, match=message):
-        Checkpoint(tmp_path, original).values(UP)
+        read(tmp_path, original).values(UP)
 
 
 def test_the_delta_and_the_worst_layer_are_the_checkpoints(original, tmp_path):

@@ -90,7 +90,9 @@ static struct trace *decoder_baseline(size_t site_count)
         for (int block = 0; block < (row->is_in_block ? DECODER_BLOCKS : 1); block++, flops += 100)
             json_array_append_new(
                 layers,
-                json_pack("{s:o, s:i, s:i, s:s, s:[i, i], s:i}", "path",
+                json_pack("{s:o*, s:i, s:o, s:i, s:i, s:s, s:[i, i], s:i}", "group",
+                          i < 3 ? json_sprintf("layers.%d.attn.qkv_proj", block) : NULL, "place",
+                          (int)i, "path",
                           row->is_in_block ? json_sprintf("layers.%d.%s", block, row->name)
                                            : json_string(row->name),
                           "calls", 1, "flops", 100, "precise", row->precise, "weight", row->outputs,

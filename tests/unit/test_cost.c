@@ -23,7 +23,9 @@ static struct outline_row *add_row(struct outline *outline, const char *path, co
 {
     list_push(&outline->rows,
               (struct outline_row){copy_text(path), copy_text(recipe), count, outputs, inputs,
-                                   .weights = outputs * inputs, .uses = 1});
+                                   .weights = outputs * inputs, .uses = 1,
+                                   .is_fused = outputs && !strstr(path, "o_proj") &&
+                                               !strstr(path, "down") && !strstr(path, "head")});
     return list_last(&outline->rows);
 }
 

@@ -1,7 +1,6 @@
 /* What export decides before any tensor is touched. */
 #include "fixture.h"
 
-#include "core/export/config.h"
 #include "core/export/torchao.h"
 #include "core/selection/request.h"
 #include "core/system/files.h"
@@ -97,41 +96,6 @@ static void the_nearest_plan_changes_only_what_it_must(void **state)
     selection_free(&selection);
 }
 
-static void expect_json(const json_t *value, const char *expected)
-{
-    char *text = json_dumps(value, JSON_SORT_KEYS | JSON_COMPACT | JSON_ENCODE_ANY);
-
-    for (char *quote = text; (quote = strchr(quote, '"'));)
-        *quote = '\'';
-    assert_string_equal(text, expected);
-    free(text);
-}
-
-static void schemes_are_spelt_as_in_compressed_tensors(void **state)
-{
-    const struct fixture *fixture = *state;
-    struct selection selection;
-    quantised_list layers = {0};
-
-    choose(&selection, fixture,
-           (struct plan_request){.scheme = "nvfp4", .options.kv_cache = "head"}, NULL);
-    list_quantised(&layers, &selection, fixture->baseline);
-    json_t *config = checkpoint_config(&layers);
-
-    expect_json(json_object_get(config, "schemes"),
-                "{'nvfp4':{'format':'nvfp4-pack-quantized','input_activations':{'dynamic':'local',"
-                "'group_size':16,'num_bits':4,'scale_dtype':'torch.float8_e4m3fn','strategy':"
-                "'tensor_group','symmetric':true,'type':'float'},'weights':{'dynamic':false,"
-                "'group_size':16,'num_bits':4,'scale_dtype':'torch.float8_e4m3fn','strategy':"
-                "'tensor_group','symmetric':true,'type':'float'}}}");
-    expect_json(json_object_get(config, "kv_cache"),
-                "{'dynamic':false,'num_bits':8,'strategy':'attn_head','symmetric':true,"
-                "'type':'float'}");
-    json_decref(config);
-    free(layers.items);
-    selection_free(&selection);
-}
-
 static void torchao_gets_each_layer_that_it_can_take(void **state)
 {
     const struct fixture *fixture = *state;
@@ -183,7 +147,6 @@ int test_export(void)
     const struct CMUnitTest tests[] = {
         ON_DECODER(the_default_selection_is_nearest_to_fp8_dynamic),
         ON_DECODER(the_nearest_plan_changes_only_what_it_must),
-        ON_DECODER(schemes_are_spelt_as_in_compressed_tensors),
         ON_DECODER(torchao_gets_each_layer_that_it_can_take),
         ON_DECODER(a_new_folder_replaces_nothing),
     };

@@ -54,6 +54,7 @@ const struct flag flags[] = {
     {"--generate", "N", SETTING, OPENING, "generate N tokens, and compare the texts"},
     {"--task", "NAME", SETTING, OPENING, "the task, such as causal-lm, if it is detected wrongly"},
     {"--lm-eval", "TASK", SETTING, OPENING, "lm-evaluation-harness tasks, or a YAML file"},
+    {"--revision", "NAME", SETTING, OPENING, "the branch, tag or commit of a model on the Hub"},
     {"--original", "MODEL", SETTING, OPENING, "what a quantised --hf checkpoint was made from"},
     {"--dtype", "TYPE", SETTING, OPENING,
      "auto (the checkpoint's on a GPU, else float32), float32, bfloat16 or float16"},

@@ -140,6 +140,8 @@ void describe_result(struct buffer *out, const struct result *result)
     add_line(out, format_text("%zu of %zu selected site%s ran, in %.2f s%s%s.", ran,
                               result->sites.count, plural(result->sites.count), result->seconds,
                               *result->data ? ", on " : "", result->data));
+    if (*result->revision)
+        add_line(out, format_text("The model is at commit %s.", result->revision));
     describe_first_sample(out, result);
     add_findings(out, result);
 

@@ -201,6 +201,7 @@ static void add_public_facts(struct writer *writer, const struct kept_run *run)
 {
     const struct result *result = run->result;
 
+    add_fact(writer, "revision", result->revision);
     add_fact(writer, "scheme", result->scheme);
     add_fact(writer, "recipe", result->recipe);
     add_share(writer, "share of matrix FLOPs emulated", result->flops_emulated);
@@ -308,9 +309,17 @@ int write_report(const struct kept_run *run, const struct gpu *gpu, const char *
 }
 
 /* The Hub reads it, and takes only a model's name as the base: no folder. */
-static void add_front_matter(struct buffer *out, const char *model)
+static void add_front_matter(struct buffer *out, const char *model, json_t *licence)
 {
+    const char *key = NULL;
+    json_t *value = NULL;
+
     buffer_add_text(out, "---\nlibrary_name: transformers\ntags: [compressed-tensors, fp8swap]\n");
+    json_object_foreach (licence, key, value) {
+        buffer_format(out, "%s: ", key);
+        json_append_text(out, json_string_value(value));
+        buffer_add_byte(out, '\n');
+    }
     if (*model != '/') {
         buffer_add_text(out, "base_model: ");
         json_append_text(out, model);
@@ -349,12 +358,16 @@ static void list_public_arguments(text_list *out, const struct kept_run *run, co
 {
     const char *model = run->model + strlen("hf:");
 
-    each_item (word, &run->arguments) {
-        const char *given = out->count == 1 ? model : *word;
+    for (size_t i = 0; i < run->arguments.count; i++) {
+        const char *word = out->count == 1 ? model : run->arguments.items[i];
 
-        if (out->count || same_text(given, "--hf"))
-            list_push(out, *given == '/' ? path_for_card(given, folder) : copy_text(given));
+        if (same_text(word, "--revision"))
+            i++;
+        else if (out->count || same_text(word, "--hf"))
+            list_push(out, *word == '/' ? path_for_card(word, folder) : copy_text(word));
     }
+    if (*run->result->revision)
+        list_push(out, format_text("--revision=%s", run->result->revision));
 }
 
 /* "16 of 40 samples from /data/a.txt (column text)" loses its file. */
@@ -377,7 +390,7 @@ void write_model_card(struct buffer *out, const struct checkpoint *checkpoint, c
     struct kept_run elsewhere = {.result = run->result};
 
     list_public_arguments(&elsewhere.arguments, run, folder);
-    add_front_matter(&writer.text, model);
+    add_front_matter(&writer.text, model, checkpoint->licence);
     buffer_add_text(&writer.text, "\n# ");
     add_plainly(&writer.text, path_name(model), false);
     buffer_format(&writer.text, ", quantised\n\nThis compressed-tensors checkpoint has %s. It is ",

@@ -18,8 +18,10 @@ FP8EMU_INLINE float clipping_point(struct fp8emu_grid grid)
     float max = fp8emu_max(grid);
 
     /* amax itself is scaled to 127.5 or 7.5, give or take the last bits. */
-    if (fp8emu_is_integer(grid))
+    if (fp8emu_is_lopsided(grid))
         return (max + 1.0F) * (1.0F + 0x1p-20F);
+    if (fp8emu_is_integer(grid))
+        return max + 0.5F;
     return max + fp8emu_binade(max) * fp8emu_power(-grid.mantissa_bits - 1);
 }
 
@@ -44,7 +46,7 @@ FP8EMU_INLINE struct limits limits_for(const struct cast_spec *spec)
     float none = fp8emu_float(FP8EMU_INFINITY);
     struct limits limits = {
         storage_clipping_point(spec->rotated_storage),
-        spec->rounds && fp8emu_is_integer(spec->rule.grid) ? -0.5F : 0.0F,
+        spec->rounds && fp8emu_is_lopsided(spec->rule.grid) ? -0.5F : 0.0F,
         spec->rounds ? clipping_point(spec->rule.grid) : none,
         stores_results(spec) ? storage_clipping_point(spec->output) : none,
     };

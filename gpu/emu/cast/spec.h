@@ -86,7 +86,7 @@ FP8EMU_INLINE bool storage_is_code(int storage)
 
 FP8EMU_INLINE bool loses_nans(const struct cast_spec *spec)
 {
-    return storage_is_code(spec->output) && spec->rule.grid.specials == FP8EMU_ALL_FINITE;
+    return storage_is_code(spec->output) && !fp8emu_has_nan(spec->rule.grid);
 }
 
 FP8EMU_INLINE float storage_max(int storage)

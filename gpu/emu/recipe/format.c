@@ -21,6 +21,7 @@ const struct format formats[] = {
     {{"tf32"}, {8, 10, 127, FP8EMU_IEEE}, "19 bits: bf16's range and fp16's precision, for comparison"},
     {{"int8", "i8"}, FP8EMU_INT8, "whole numbers from -128 to 127: the usual rival of FP8"},
     {{"int4", "i4"}, FP8EMU_INT4, "whole numbers from -8 to 7: the usual 4-bit format for weights"},
+    {{"int8sym"}, FP8EMU_INT8_SYMMETRIC, "whole numbers from -127 to 127, as engines round inputs"},
     {{0}, {0}, 0},
 };
 /* clang-format on */

@@ -22,9 +22,11 @@ _EXPERT = re.compile(r"((?:^|\.)experts\.)\d+(?=\.)")
 class Sharing:
     """How engines join layers. It does not depend on which of them are selected."""
 
-    fused: list[list[str]]  # the name of each fused layer, and then those of its parts
-    scheme: bool  # smooth only what engines can: inputs that come straight from a norm
-    shares_scales: bool  # the parts of a fused layer, and the inputs of a block's experts
+    groups: dict[str, str]  # by path: the fused group, whose layers take the same tensor
+    norms: dict[str, str]  # by path: the norm that feeds it, and only linear layers
+
+    # Smooth only after such a norm, and share scales in a group and between a block's experts.
+    scheme: bool
 
 
 def _greatest(tensors: Iterable[Tensor]) -> Tensor:
@@ -41,22 +43,36 @@ class Deriver:
     def __init__(self, ranges: dict[str, Ranges], sharing: Sharing) -> None:
         self._ranges, self._sharing = ranges, sharing
         self._experts: dict[str, list[Ranges]] = defaultdict(list)
+        self._groups: dict[str, list[Ranges]] = defaultdict(list)
+        self._readers: dict[str, list[Ranges]] = defaultdict(list)
+        self._expert_groups = {
+            _EXPERT.sub(r"\1", path): _EXPERT.sub(r"\1", group)
+            for path, group in sharing.groups.items()
+        }
         for name, each in ranges.items():
             self._experts[_EXPERT.sub(r"\1", name)].append(each)
+            if each.weights and (group := self._group_of(each)):
+                self._groups[group].append(each)
+            if each.weights and each.path in sharing.norms:
+                self._readers[sharing.norms[each.path]].append(each)
+
+    def _group_of(self, each: Ranges) -> str | None:
+        """An expert that the baseline never reached is joined as the others of its block are."""
+        if not (found := _EXPERT.search(each.path)):
+            return self._sharing.groups.get(each.path)
+        group = self._expert_groups.get(_EXPERT.sub(r"\1", each.path))
+        return group and group + found[0]
 
     def _fused_with(self, name: str) -> list[Ranges]:
-        """Itself included. Those of a fused layer's parts that have the same input."""
-        own, (parent, dot, last) = self._ranges[name], name.rpartition(".")
-        parts = next((row[1:] for row in self._sharing.fused if last in row[1:]), [last])
-        found = [self._ranges.get(parent + dot + part) for part in parts]
-        return [each for each in found if each and each.weights.keys() == own.weights.keys()]
+        """Itself included."""
+        return self._groups.get(self._group_of(self._ranges[name]) or "") or [self._ranges[name]]
 
     def _may_smooth(self, name: str) -> bool:
-        is_fused = any(name.rpartition(".")[2] in row for row in self._sharing.fused)
-        return not self._sharing.scheme or (is_fused and not _EXPERT.search(name))
+        return not self._sharing.scheme or self._ranges[name].path in self._sharing.norms
 
     def _smoothing(self, name: str, width: int, alpha: float) -> Tensor:
-        parts = self._fused_with(name)
+        norm = self._sharing.scheme and self._sharing.norms[self._ranges[name].path]
+        parts = self._readers[norm] if norm else self._fused_with(name)
         inputs = _greatest(each.inputs[width] for each in parts if width in each.inputs).float()
         weights = _greatest(each.weights[width] for each in parts).float()
         factors = inputs**alpha / weights ** (1 - alpha)
@@ -65,7 +81,7 @@ class Deriver:
     def _add_input_amaxes(self, values: LayerValues, name: str) -> None:
         """An expert that was never reached borrows from the others of its block."""
         own = self._ranges[name]
-        is_shared = (self._sharing.shares_scales and not values.smoothing) or not own.was_reached
+        is_shared = (self._sharing.scheme and not values.smoothing) or not own.was_reached
         peers = self._experts[_EXPERT.sub(r"\1", name)] if is_shared else [own]
 
         by_width = {}
@@ -82,7 +98,7 @@ class Deriver:
     def _add_weight_amax(self, values: LayerValues, name: str, recipe: Recipe) -> None:
         """Each of a layer's several weights keeps its own amax."""
         own, parts = self._ranges[name], self._fused_with(name)
-        is_shared = self._sharing.shares_scales and len(parts) > 1
+        is_shared = self._sharing.scheme and len(parts) > 1
         is_wanted = is_shared or recipe.amax_sources[Role.FACTOR_B] == "static"
         if is_wanted and own.weight_count == 1 and recipe.needs_tensor_amax(Role.FACTOR_B):
             (width,) = own.weights

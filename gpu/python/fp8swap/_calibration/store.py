@@ -26,6 +26,7 @@ def read_ranges(file: ValuesFile) -> dict[str, Ranges]:
 class Store:
     def __init__(self, folder: Path, sharing: Sharing) -> None:
         self.folder, self.sharing = folder, sharing
+        self._key = hashlib.sha256(repr(sharing).encode()).hexdigest()
         self._forget()
 
     def _forget(self) -> None:
@@ -75,7 +76,7 @@ class Store:
         self.refresh()
 
     def _fitted_path(self, name: str, recipe: Recipe) -> Path:
-        digest = hashlib.sha256(repr((name, recipe.canonical, self.sharing)).encode()).hexdigest()
+        digest = hashlib.sha256(repr((name, recipe.canonical, self._key)).encode()).hexdigest()
         return self.folder / f"fitted-{digest[:32]}.safetensors"
 
     def add_fitted(self, name: str, recipe: Recipe, values: LayerValues) -> None:
@@ -94,7 +95,7 @@ class Store:
         """None for a layer that calibration knows nothing of."""
         if name not in self.ranges:
             return None
-        if self._needs_own_pass(name, recipe) and not self.is_pending(name, recipe):
+        if self._fitted_path(name, recipe).exists():
             return ValuesFile(self._fitted_path(name, recipe)).values(name, recipe)
         return self._deriver.values(name, recipe)
 
@@ -106,11 +107,14 @@ class Store:
             facts["recipe"] = recipe.canonical
             named |= (self.values(name, recipe) or LayerValues()).tensors()
 
-        write_values(path, layers, **about, sites=sorted(self.sites), sharing=vars(self.sharing))
+        write_values(
+            path, layers, **about, sites=sorted(self.sites), sharing={"scheme": self.sharing.scheme}
+        )
 
     def take_from(self, file: ValuesFile, recipes: dict[str, Recipe]) -> None:
-        """Those of a saved file's fitted layers that are still to be fitted here."""
-        for name, recipe in recipes.items() if file.about["sharing"] == vars(self.sharing) else ():
+        """A saved file's values, for the layers that have the recipe that they were made for."""
+        is_alike = file.about["sharing"]["scheme"] == self.sharing.scheme
+        for name, recipe in recipes.items() if is_alike else ():
             is_held = file.layers.get(name, {}).get("recipe") == recipe.canonical
-            if is_held and self.is_pending(name, recipe):
+            if is_held and not self._fitted_path(name, recipe).exists():
                 self.add_fitted(name, recipe, LayerValues.from_tensors(file.tensors(name)))

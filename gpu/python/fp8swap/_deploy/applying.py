@@ -11,9 +11,10 @@ from torch import nn
 from .._emu.recipe import parse
 from .._layers import EMULATING, convert, members_of
 from .._runtime.scopes import name_modules, scope_of
+from .freezing.siblings import record_siblings
 from .intercepting import intercept, own_product, release
 from .locating import classes_at, layer_class, layers_from_source
-from .plans import PlannedSite, read_sites
+from .plans import PlannedSite, read_plan
 
 Modules = dict[str, nn.Module]  # by path
 
@@ -83,7 +84,7 @@ def _warn_of_idle_rules(sites: list[PlannedSite], modules: Modules) -> None:
 
 
 def apply_plan(model: nn.Module, path: str | os.PathLike[str]) -> None:
-    planned = read_sites(path)
+    planned, groups = read_plan(path)
     sites = [site for site in planned if _is_in_model(site, model)]
     if planned and not sites:
         raise ValueError(
@@ -120,6 +121,7 @@ def apply_plan(model: nn.Module, path: str | os.PathLike[str]) -> None:
         for change in changes:
             change()
 
+    record_siblings(modules, groups)
     _warn_of_idle_rules(sites, modules)
     if idle:
         message = "These sites did not run when the plan was measured, and are left as they are"

@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._runtime.rules import Rule, Rules
 
@@ -45,15 +45,20 @@ def _site(entry: dict[str, Any], plan: dict[str, Any], folder: Path) -> PlannedS
     return PlannedSite(entry["id"], text, own, is_layer, paths)
 
 
-def read_sites(path: str | os.PathLike[str]) -> list[PlannedSite]:
-    """Those that are on."""
+class Plan(NamedTuple):
+    sites: list[PlannedSite]  # those that are on
+    groups: list[list[str]]  # the paths of layers that took the same tensor in the baseline
+
+
+def read_plan(path: str | os.PathLike[str]) -> Plan:
     try:
         plan = json.loads(Path(path).read_bytes())
         if plan["format"] != _FORMAT:
             raise ValueError(f"its format is {plan['format']!r}")
         if plan["version"] <= _VERSION:
             folder = Path(path).absolute().parent
-            return [_site(entry, plan, folder) for entry in plan["sites"] if entry.get("on", True)]
+            sites = [_site(each, plan, folder) for each in plan["sites"] if each.get("on", True)]
+            return Plan(sites, [list(map(str, paths)) for paths in plan.get("groups", [])])
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ValueError(
             f"{path} is not a plan ({type(error).__name__}: {error}). "

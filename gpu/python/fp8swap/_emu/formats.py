@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from . import native
 
-_ALL_FINITE, _NAN_ONLY, _FNUZ, _IEEE = range(4)
+_ALL_FINITE, _NAN_ONLY, _FNUZ, _IEEE, _SYMMETRIC = range(5)
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Format:
     has_infinity: bool
     has_nan: bool
     has_negative_zero: bool
+    is_symmetric: bool = True
 
     @property
     def is_integer(self) -> bool:
@@ -29,7 +30,7 @@ class Format:
     @property
     def min(self) -> float:
         """The most negative finite value."""
-        return -self.max - self.is_integer
+        return -self.max - (not self.is_symmetric)
 
     @property
     def eps(self) -> float:
@@ -63,8 +64,9 @@ def _convert(found: native.Format) -> Format:
         found.least_normal,
         found.least_subnormal,
         has_infinity=found.specials == _IEEE,
-        has_nan=found.specials != _ALL_FINITE,
+        has_nan=found.specials not in (_ALL_FINITE, _SYMMETRIC),
         has_negative_zero=found.specials != _FNUZ and found.exponent_bits > 0,
+        is_symmetric=found.exponent_bits > 0 or found.specials == _SYMMETRIC,
     )
 
 

@@ -58,15 +58,19 @@ def _weights_of(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
         yield name, offloaded[name] if x.is_meta and offloaded is not None else x
 
 
-def digest_weights(models: Iterable[nn.Module]) -> str:
-    """Of each tensor in its place. It reads those that a device map has moved off the GPU too."""
-    lines = []
-    for path, module in (pair for model in models for pair in model.named_modules()):
+def digest_each_weight(model: nn.Module) -> dict[str, int]:
+    """By name. It reads those that a device map has moved off the GPU too."""
+    found = {}
+    for path, module in model.named_modules():
         for name, x in _weights_of(module):
             digest = Digest()
             digest.add([x])
-            lines.append(f"{path}.{name} {digest.value()}")
-    return digest_of(sorted(lines))
+            found[f"{path}.{name}".lstrip(".")] = digest.value()
+    return found
+
+
+def digest_weights(models: Iterable[nn.Module]) -> str:
+    return digest_of(sorted(pair for model in models for pair in digest_each_weight(model).items()))
 
 
 def digest_of(*facts: object) -> str:

@@ -77,7 +77,7 @@ class Evaluator:
         self._module: Any = _load_built_in(options) if options else _import_file(path)
         self.has_holdout = callable(getattr(self._module, "holdout", None))
         self.data, self.first_sample = self._text("DATA"), self._text("FIRST_SAMPLE")
-        self.built_in = self._module if options else None
+        self.built_in: Any = self._module if options else None
         self.model = self._module.model if options else None
         self.quantised = self._module.quantised if options else None
         self.batches = self._module.batches if options else None

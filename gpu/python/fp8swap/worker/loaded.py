@@ -1,11 +1,11 @@
 """An evaluator that lives in this process, and keeps its model loaded."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
 
+from .._calibration.deriving import Sharing
 from .._runtime.models import models, name_models
 from . import captures, probe, roots, watching
 from .calibrating.calibrator import wanting_values
@@ -20,7 +20,8 @@ from .overlay import Overlay
 from .sites import board
 
 if TYPE_CHECKING:
-    from .importing.checkpoint import Checkpoint
+    from .checkpoints.reading import Checkpoint
+    from .checkpoints.source import Source
 
 
 class LoadedModel:
@@ -51,10 +52,10 @@ class LoadedModel:
         if self._evaluator.quantised:
             self._open_checkpoint(self._evaluator.quantised)
 
-    def _open_checkpoint(self, folder: Path) -> None:
-        from .importing.checkpoint import Checkpoint  # which imports transformers
+    def _open_checkpoint(self, source: "Source") -> None:
+        from .checkpoints.reading import Checkpoint  # which imports transformers
 
-        self._checkpoint = checkpoint = Checkpoint(folder, self._evaluator.model)
+        self._checkpoint = checkpoint = Checkpoint(source, self._evaluator.model)
         board.given_values = checkpoint.values_for
         board.note(checkpoint.describe_worst())
 
@@ -72,6 +73,7 @@ class LoadedModel:
             "data": evaluator.data,
             "first_sample": evaluator.first_sample,
             "weights_not_run": evaluator.built_in.weights_not_run if evaluator.built_in else 0,
+            "revision": (evaluator.built_in and evaluator.built_in.commit) or "",
             "holdout": evaluator.has_holdout,
             "stored_recipes": self._checkpoint.recipes() if self._checkpoint else {},
         }
@@ -132,10 +134,24 @@ class LoadedModel:
         watching.conclude()
         return watching.findings()
 
-    def export(self, request: dict[str, Any], orders: Orders) -> dict[str, Any]:
-        from .exporting.writing import export  # which imports transformers
+    def add_engine_limits(self, found: Findings) -> None:
+        """To the baseline's layers, for a model that has a checkpoint."""
+        if (built_in := self._evaluator.built_in) is None:
+            return
 
-        return export(request, self._evaluator.model, orders)
+        from .checkpoints.engine import Layout  # which imports transformers
+
+        model, source = built_in.original.model, built_in.original.source
+        layout, paths = Layout(model, source.tensors.shapes), dict(model.named_modules())
+        for layer in (layer for seen in found.sites for layer in seen["layers"]):
+            if layer["weight"] and layer["path"] in paths:
+                layer |= layout.limits_of(layer["path"])
+
+    def export(self, request: dict[str, Any], orders: Orders, sharing: Sharing) -> dict[str, Any]:
+        from .checkpoints.writing import export  # which imports transformers
+
+        board.begin(orders)
+        return export(request, self._evaluator.built_in.original, sharing)
 
     def estimate(
         self, orders: Orders, recipes: list[str | None], baseline: Outputs

@@ -71,6 +71,14 @@ class Findings:
         for place, flops in other.unreached.items():
             self.unreached[place] = self.unreached.get(place, 0) + flops
 
+    def flow(self) -> dict[str, dict[str, str]]:
+        """Each layer's fused group and norm, where a measurement has found them."""
+        layers = [layer for seen in self.sites for layer in seen["layers"]]
+        return {
+            f"{key}s": {layer["path"]: layer[key] for layer in layers if key in layer}
+            for key in ("group", "norm")
+        }
+
     def calls(self) -> dict[int, int]:
         counts: dict[int, int] = {}
         for seen in self.sites:

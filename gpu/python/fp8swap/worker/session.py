@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from .._calibration.deriving import Sharing
 from .._runtime.switch import ENABLED
 from . import depth, devices
 from .caching import keep
@@ -46,6 +47,7 @@ class Session:
         self._calibration_digest_path = scratch / "calibration-digest.pt"
         self._baseline: Outputs | None = None
         self._blocks: dict[str, torch.Tensor] = {}  # samples of their outputs in the baseline
+        self._flow: dict[str, dict[str, str]] = {}  # the baseline's fused groups and norms
         self._remarks: list[str] = []
         self._seconds = 0.0
         self._calibrator: Calibrator | None = None
@@ -115,7 +117,11 @@ class Session:
         if not repeats and not self._model.is_cold:
             repeats = is_repeat(*self._run(label, Orders(count_calls=True), calls))
 
-        saved = {"outputs": vars(self._baseline), "blocks": self._blocks}
+        if isinstance(self._model, LoadedModel):
+            self._model.add_engine_limits(traced)
+
+        self._flow = traced.flow()
+        saved = {"outputs": vars(self._baseline), "blocks": self._blocks, "flow": self._flow}
         keep(saved | {"model": self._model.digest if repeats else None}, self._baseline_path)
         return {
             **vars(traced),
@@ -152,6 +158,7 @@ class Session:
                     "If the evaluator makes random weights, give it a seed."
                 )
             self._baseline, self._blocks = Outputs(**saved["outputs"]), saved["blocks"]
+            self._flow = saved["flow"]
         return self._baseline
 
     def _time_both(self, orders: Orders) -> dict[str, float]:
@@ -188,6 +195,10 @@ class Session:
             keep(digest_of(found.operands), self._calibration_digest_path)
         return str(torch.load(self._calibration_digest_path, weights_only=True))
 
+    def _sharing(self, request: Message) -> Sharing:
+        self._reference(Orders())
+        return Sharing(**self._flow, scheme=request["calibration"]["scheme"])
+
     def _calibrate(
         self, request: Message, orders: Orders, is_trial: bool = False
     ) -> Prepared | None:
@@ -199,11 +210,12 @@ class Session:
         if self._calibrator is None:
             self._calibrator = Calibrator(self.digest_calibration(), self._run_calibration)
 
-        name = f"{settings['key']}-{self._calibrator.fingerprint}"
-        store = os.path.join(_path(settings["folder"]), name)
-        sharing = {name: settings[name] for name in ("fused", "scheme", "shares_scales")}
-        orders.calibration = Calibration(store, settings["sites"], sharing)
+        # The values that come with a plan take the place of those that would be derived.
         given = settings["given"] and _path(settings["given"])
+        name = f"{settings['key']}-{self._calibrator.fingerprint}"
+        name += f"-{digest_of(given, os.stat(given).st_mtime_ns)[:16]}" if given else ""
+        store = os.path.join(_path(settings["folder"]), name)
+        orders.calibration = Calibration(store, settings["sites"], vars(self._sharing(request)))
         return self._calibrator.prepare(orders, given, looks_ahead=is_trial)
 
     def _describe(
@@ -261,6 +273,7 @@ class Session:
             "torch": torch.__version__,
             "data": described.get("data", ""),
             "weights_not_run": described.get("weights_not_run", 0),
+            "revision": described.get("revision", ""),
             "first_sample": described.get("first_sample", ""),
             "emulation": ENABLED,
             "notes": found.notes + remarks + self._notes(device),
@@ -271,7 +284,7 @@ class Session:
         assert isinstance(self._model, LoadedModel)
         orders = self._prepare(request)
         with self._reporter.stage(request["label"]):
-            return self._model.export(request, orders)
+            return self._model.export(request, orders, self._sharing(request))
 
     def estimate(self, request: Message) -> Message:
         if isinstance(self._model, Command):

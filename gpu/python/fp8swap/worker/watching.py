@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.modules.module import register_module_forward_hook
 
 from .._ops.calls import Call
 from .._runtime import scopes
@@ -93,6 +94,7 @@ def following(orders: Orders) -> Iterator[None]:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         if isinstance(observer, Measurement):
             stack.enter_context(observer.meter)
+            stack.enter_context(register_module_forward_hook(observer.meter.flow.see_module))
         yield
 
 

@@ -17,7 +17,7 @@ from .discovering import Example, Findings, discover, discover_unaided
 from .gated import fuse_if_gated
 from .linear import FrozenLinear
 from .numerics import find_obstacle, numerics_of
-from .siblings import find_siblings
+from .siblings import siblings_in
 from .stored import Use
 from .weight import FrozenWeight
 
@@ -79,7 +79,7 @@ def _can_share(first: Any, other: Any) -> bool:
 
 def _join_siblings(module: nn.Module) -> None:
     layers = {name: m for name, m in module._modules.items() if isinstance(m, FrozenLinear)}
-    for names in find_siblings(type(module), set(layers)) if len(layers) > 1 else []:
+    for names in siblings_in(module, set(layers)) if len(layers) > 1 else []:
         members = list(dict.fromkeys(layers[name] for name in names))
         while members:
             first, *rest = members

@@ -1,11 +1,16 @@
-"""Reads a module's `forward`, to find the layers that it calls on one and the same input."""
+"""Finds the layers that a module calls on one and the same input.
+
+A plan has them from its baseline. Without one, they are read from the module's `forward`.
+"""
 
 import ast
 import functools
 import inspect
 import textwrap
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+_RECORDED = "_fp8swap_siblings"
 
 
 class LayerCall(NamedTuple):
@@ -83,6 +88,22 @@ def _runs_in(block: list[ast.stmt], layers: set[str]) -> Iterator[list[str]]:
         for name in ("body", "orelse"):
             yield from _runs_in(getattr(statement, name, []), layers)
     yield from runs.values()
+
+
+def record_siblings(modules: dict[str, Any], groups: list[list[str]]) -> None:
+    """`modules` and the members of `groups` go by their paths."""
+    for module in modules.values():
+        vars(module).pop(_RECORDED, None)
+    for paths in groups:
+        if (parent := modules.get(paths[0].rpartition(".")[0])) is not None:
+            names = [path.rpartition(".")[2] for path in paths]
+            vars(parent).setdefault(_RECORDED, []).append(names)
+
+
+def siblings_in(module: Any, layers: set[str]) -> list[list[str]]:
+    if _RECORDED not in vars(module):
+        return find_siblings(type(module), layers)
+    return [[name for name in names if name in layers] for names in vars(module)[_RECORDED]]
 
 
 def find_siblings(kind: type, layers: set[str]) -> list[list[str]]:

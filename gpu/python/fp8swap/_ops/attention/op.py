@@ -41,10 +41,12 @@ def _is_only_a_cache(layer: Handle) -> bool:
     The rest of attention is then PyTorch's own.
     """
     recipe = recipe_of(layer)
-    return all(
-        role in (Role.KEY, Role.VALUE)
-        and recipe.amax_sources[role] == "static"
-        and recipe.get("block", role) in ("tensor", "head")
+    is_static = "static" in (recipe.amax_sources[Role.KEY], recipe.amax_sources[Role.VALUE])
+    has_static_queries = recipe.amax_sources[Role.QUERY] == "static" and recipe.casts[Role.QUERY]
+    return (is_static and not has_static_queries) and all(
+        role in (Role.QUERY, Role.KEY, Role.VALUE)
+        and (recipe.amax_sources[role] == "static" or recipe.get("block", role) == "none")
+        and recipe.get("block", role) in ("tensor", "head", "none")
         and not recipe.rotates[role]
         for role in _ROLES
         if recipe.casts[role]
@@ -156,6 +158,7 @@ def attention(
     _check(q, k, v)
 
     if _is_only_a_cache(layer):
+        q = quantized(q, layer, Role.QUERY, -1)
         k, v = quantized(k, layer, Role.KEY, -1), quantized(v, layer, Role.VALUE, -1)
         more: dict[str, Any] = {"enable_gqa": True} if enable_gqa else {}  # PyTorch 2.4 lacks it
         return functional.scaled_dot_product_attention(

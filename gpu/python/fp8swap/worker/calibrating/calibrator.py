@@ -92,8 +92,9 @@ class Calibrator:
             store.clear()
 
         store.refresh()
-        earlier = store.folder.parent.glob(store.folder.name.partition("-")[0] + "-*")
-        if not store.sites and len(list(earlier)) > 1:
+        key = store.folder.name.partition("-")[0]
+        fingerprints = {each.name.split("-")[1] for each in store.folder.parent.glob(f"{key}-*")}
+        if not store.sites and len(fingerprints) > 1:
             prepared.notes.append(
                 "The weights or the data have changed, so it was calibrated again."
             )

@@ -49,8 +49,14 @@ def _limits(prepared: Prepared) -> Iterator[str]:
             "closely. Calibrate on more data."
         )
 
-    if prepared.store.sharing.scheme and any(each.smooth is not None for each in recipes.values()):
-        yield "As in engines, only the inputs of q/k/v and gate/up were smoothed."
+    norms = prepared.store.sharing.norms
+    smoothed = [ranges[name].path for name, each in recipes.items() if each.smooth is not None]
+    count = sum(path in norms for path in smoothed)
+    if prepared.store.sharing.scheme and count < len(smoothed):
+        yield (
+            f"{f'{count} of {len(smoothed)} layers were' if count else 'Nothing was'} smoothed: "
+            "a checkpoint can hold that only after a norm that feeds linear layers alone."
+        )
 
 
 def describe(

@@ -14,12 +14,13 @@ from torch import Tensor
 from ..._evaluation import choices
 from ..._evaluation.refusal import Refusal
 from ..._runtime.scopes import bind
+from ..checkpoints.source import Original, Source
 from ..digests import Digest, digest_of
 from . import checkpoint
 from .dealing import Deal
 from .exported import Exported
 from .lm_eval_tasks import HarnessTasks
-from .original import find_original, folder_of
+from .original import find_original
 from .pretrained import Pretrained
 from .tasks.choosing import Kind, choose
 from .tasks.embedding import Embedding, has_pooling, read_embedding
@@ -49,7 +50,7 @@ class BuiltIn:
     FIRST_SAMPLE: str
     CALIBRATION: str  # "" if no samples are left for it
 
-    quantised: Path | None = None  # a checkpoint that was made from `model`
+    quantised: Source | None = None  # a checkpoint that was made from `model`
 
     evaluate: Callable[[], dict[str, Any]]
     holdout: Callable[[], dict[str, Any]] | None = None
@@ -71,7 +72,8 @@ class BuiltIn:
             batch=options["batch"],
             length=options.get("length", 0),
             generate=options.get("generate", 0),
-            embedding=(kind.name == "embedding" and read_embedding(pretrained.find)) or Embedding(),
+            embedding=(kind.name == "embedding" and read_embedding(pretrained.source))
+            or Embedding(),
         )
 
         count = (
@@ -88,6 +90,11 @@ class BuiltIn:
         self.model, notes = pretrained.model(kind, setup.processor, setup.device)
         bind(self.model)
         self.notes += notes
+        self.commit = pretrained.commit
+        data = [Path(path) for path in (options["data"], options.get("calibration")) if path]
+        self.original = Original(
+            self.model, pretrained.source, pretrained.adapter, pretrained.merged, data
+        )
         self.weights_not_run = kind.task.share_not_run(self.model)
 
     def _use_task(self) -> None:
@@ -150,7 +157,7 @@ def build(options: dict[str, Any], without_emulation: Pause) -> BuiltIn:
     named = Exported(options) if options.get("exported") else Pretrained(options)
     original = None if options.get("exported") else find_original(named, options)
     pretrained = original or named
-    task = options.get("task") or ("embedding" if has_pooling(pretrained.find) else None)
+    task = options.get("task") or ("embedding" if has_pooling(pretrained.source) else None)
     kind, *headless = choose(pretrained.config, task)
     try:
         evaluator = BuiltIn(pretrained, kind, options, without_emulation)
@@ -160,7 +167,8 @@ def build(options: dict[str, Any], without_emulation: Pause) -> BuiltIn:
         evaluator = BuiltIn(pretrained, headless[0], options, without_emulation)
 
     if original:
-        evaluator.quantised = folder_of(named)
+        evaluator.commit = named.commit
+        evaluator.quantised = named.source
         evaluator.notes.append(
             f"The baseline is {original.name}. Layers with the recipes of {named.name} take its "
             "stored weights and scales, which a patch or a plan does not carry."

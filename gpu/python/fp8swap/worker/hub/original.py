@@ -1,12 +1,11 @@
 """Finds the model that a quantised checkpoint was made from."""
 
-from pathlib import Path
 from typing import Any
 
 import huggingface_hub
-import transformers
 
 from ..._evaluation.refusal import Refusal
+from ..checkpoints.source import Source
 from .pretrained import Pretrained
 
 _METHODS = ("compressed-tensors", "fp8")
@@ -16,11 +15,9 @@ def _method(pretrained: Pretrained) -> str | None:
     return (getattr(pretrained.config, "quantization_config", None) or {}).get("quant_method")
 
 
-def _base_model(name: str) -> str | None:
+def _base_model(source: Source) -> str | None:
     """As its model card gives it."""
-    card = transformers.utils.cached_file(
-        name, "README.md", _raise_exceptions_for_missing_entries=False
-    )
+    card = source.find("README.md")
     try:
         named = card and (huggingface_hub.metadata_load(card) or {}).get("base_model")
     except Exception:  # YAML has errors of its own. The card is only a hint.
@@ -40,10 +37,10 @@ def find_original(checkpoint: Pretrained, options: dict[str, Any]) -> Pretrained
             )
         return None
 
-    if not (name := name or _base_model(checkpoint.name)):
+    if not (name := name or _base_model(checkpoint.source)):
         return None
     try:
-        original = Pretrained(options | {"model": name})
+        original = Pretrained(options | {"model": name, "revision": None})
     except Refusal as error:
         reason = str(error).partition("\n")[0]
         raise Refusal(
@@ -53,11 +50,3 @@ def find_original(checkpoint: Pretrained, options: dict[str, Any]) -> Pretrained
     if _method(original):
         raise Refusal(f"{name} is quantised too. Pass --original with a model that is not.")
     return original
-
-
-def folder_of(checkpoint: Pretrained) -> Path:
-    """With its weights, which are downloaded if need be."""
-    if Path(checkpoint.name).is_dir():
-        return Path(checkpoint.name)
-    patterns = ["config.json", "model*.safetensors"]
-    return Path(checkpoint.call(huggingface_hub.snapshot_download, allow_patterns=patterns))

@@ -11,7 +11,8 @@ import torch
 import transformers
 
 from ..._evaluation.refusal import Refusal
-from . import checkpoint
+from ..checkpoints.source import ADAPTER, Source
+from . import adapters, checkpoint
 from .tasks.choosing import Kind
 
 _DEVICE_MAPS = ("auto", "balanced", "balanced_low_0", "sequential")
@@ -38,6 +39,17 @@ def _has_soft_cap(config: Any) -> bool:
 class Pretrained:
     def __init__(self, options: dict[str, Any]) -> None:
         self.name, self._trusts, self._dtype = options["model"], options["trust"], options["dtype"]
+        self.source = named = Source(self.name, options.get("revision"))
+        self.commit, self.adapter = named.commit, named if named.find(ADAPTER) else None
+        self.merged: list[str] = []
+        self._place, self._commit = self.name, named.commit
+        if self.adapter:
+            self.source = adapters.find_base(named)
+            self._place, self._commit = self.source.name, self.source.commit
+        if self.adapter is self.source:
+            self._links = adapters.without_adapter(named)
+            self._place, self._commit = self._links.name, None
+
         self._placing: dict[str, Any] = {}
         if given := options.get("device_map"):
             import accelerate  # noqa: F401  # so that its absence is named before anything loads
@@ -56,7 +68,7 @@ class Pretrained:
 
     def call(self, loader: Any, **options: Any) -> Any:
         try:
-            return loader(self.name, **options)
+            return loader(self._place, revision=self._commit, **options)
         except torch.cuda.OutOfMemoryError:
             raise
         except Exception as error:  # transformers, safetensors and the hub each have their own
@@ -74,17 +86,16 @@ class Pretrained:
         loader = getattr(transformers, auto_class).from_pretrained
         return self.call(loader, trust_remote_code=self._trusts, **options)
 
-    def find(self, name: str) -> Path | None:
-        """One of the model's files, which is downloaded if need be."""
-        found = self.call(
-            transformers.utils.cached_file,
-            filename=name,
-            _raise_exceptions_for_missing_entries=False,
-        )
-        return Path(found) if found else None
+    def _own_processor(self, auto_class: str) -> Any:
+        """An adapter may bring its own tokenizer, with the template that it was trained on."""
+        if self.adapter and self.adapter is not self.source:
+            if self.adapter.find("tokenizer_config.json"):
+                loader = getattr(transformers, auto_class).from_pretrained
+                return loader(self.name, revision=self.commit, trust_remote_code=self._trusts)
+        return self._fetch(auto_class)
 
     def processor(self, kind: Kind) -> Any:
-        processor = self._fetch(kind.task.processor_class)
+        processor = self._own_processor(kind.task.processor_class)
         if kind.task.medium != "text":
             return processor
 
@@ -113,10 +124,14 @@ class Pretrained:
             **self._placing,
         )
 
-        folder = Path(transformers.utils.cached_file(self.name, "config.json") or "").parent
+        folder = self.source.fetch("config.json").parent
         unused = kind.task.unused_weights
         running = str(model.dtype).removeprefix("torch.")
         notes = list(checkpoint.check(self.name, folder, self.config, report, running, unused))
+
+        if self.adapter:
+            self.merged = adapters.merge(model, self.adapter)
+            notes.append(f"The adapter in {self.name} is merged into {len(self.merged)} weights.")
 
         # A decoder that classifies finds a text's end by this.
         text_config = model.config.get_text_config()

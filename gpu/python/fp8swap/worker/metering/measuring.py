@@ -36,6 +36,11 @@ def _weight_kind(call: Call) -> str:
     return "linear" if isinstance(next(running_modules(), None), nn.Linear) else "other"
 
 
+def _is_own_weight(probe: Probe, weight: Tensor) -> bool:
+    owner = probe.scope.owner
+    return owner is not None and issubclass(owner, nn.Linear) and weight.dim() == 2
+
+
 class Measurement:
     def __init__(self, digests: bool) -> None:
         self.meter = FlopMeter(digests)
@@ -54,6 +59,12 @@ class Measurement:
     def __call__(self, call: Call) -> Any:
         probe = call.layer
         assert isinstance(probe, Probe)
+        is_layer = call.function is functional.linear and _is_own_weight(probe, call.operands[-1])
+        if is_layer and probe.path:
+            self.meter.flow.see_linear(probe.path, call.operands[0])
+        else:
+            self.meter.flow.see_other_use(call.operands)
+
         with self.meter.at_site() as span:
             span.shares = {probe: 1.0}
             result = call.run(probe)
@@ -118,6 +129,19 @@ class Measurement:
                 board.enlist(probe, None, [])
                 probe.measured["bypassed"] = own[0]
 
+    def _describe_flow(self) -> None:
+        """A router stays precise, and so does a gate with one output."""
+        precise = {
+            probe.path or ""
+            for probe, product in self._products.items()
+            if product.reason or probe.measured.get("weight", [0])[0] == 1
+        }
+        found = self.meter.flow.describe(precise)
+        for probe in self._products:
+            for key in ("group", "place", "norm"):
+                probe.measured.pop(key, None)
+            probe.measured |= found.get(probe.path or "", {})
+
     def conclude(self) -> dict[str, int]:
         """Writes the totals so far into the layers, and gives the FLOPs that belong to none."""
         unreached = dict(self.meter.unreached)
@@ -134,5 +158,6 @@ class Measurement:
             probe.measured |= {"flops": round(flops), "backward_flops": round(backward)}
         for probe, product in self._products.items():
             probe.measured["precise"] = product.reason
+        self._describe_flow()
         self._name_bypassed()
         return unreached

@@ -17,6 +17,7 @@ from ..._runtime.weights import parameter_behind
 from ..digests import Digest
 from ..faults import is_machinery
 from . import formulas
+from .flow import DataFlow
 from .precision import Origins
 
 _COMPARISONS = torch.ops.aten.eq.Tensor, torch.ops.aten.ne.Tensor
@@ -84,7 +85,7 @@ class FlopMeter(TorchDispatchMode):
         """It can also digest the operands of the forward products, and the labels of samples."""
         super().__init__()
         self._digests = digests
-        self.origins = Origins()
+        self.origins, self.flow = Origins(), DataFlow()
         self.forget()
 
     def forget(self) -> None:
@@ -131,6 +132,8 @@ class FlopMeter(TorchDispatchMode):
         if any(x.is_meta for x in tensors):
             return
 
+        if not self._open and torch._C._current_graph_task_id() == -1:
+            self.flow.see_operation(op, tensors, result)
         if self.digest and op in _COMPARISONS and not tensors[0].is_floating_point():
             self.digest.add(tensors)
 

@@ -1,9 +1,7 @@
 """What a sentence-transformers model does around its encoder, as its own files say."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import safetensors.torch
@@ -12,8 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...._evaluation.refusal import Refusal
-
-Finder = Callable[[str], Path | None]  # of one of the model's files
+from ...checkpoints.source import Source
 
 # In the order in which sentence-transformers joins them, with the keys of its older files.
 _MODES = {
@@ -60,23 +57,15 @@ class Embedding:
         return vectors
 
 
-def _settings(find: Finder, name: str) -> Any:
-    path = find(name)
-    try:
-        return json.loads(path.read_bytes()) if path else {}
-    except ValueError as error:
-        raise Refusal(f"{path} is not JSON: {error}. Correct that file.") from None
-
-
-def _weights(find: Finder, folder: str) -> dict[str, Tensor]:
-    if path := find(f"{folder}/model.safetensors"):
+def _weights(source: Source, folder: str) -> dict[str, Tensor]:
+    if path := source.find(f"{folder}/model.safetensors"):
         return safetensors.torch.load_file(path)
-    if path := find(f"{folder}/pytorch_model.bin"):
+    if path := source.find(f"{folder}/pytorch_model.bin"):
         return dict(torch.load(path, map_location="cpu", weights_only=True))
     raise Refusal(f"The model's modules.json names {folder}, which has no weights. Copy it again.")
 
 
-def _read_step(find: Finder, kind: str, folder: str) -> Callable[[Tensor], Tensor]:
+def _read_step(source: Source, kind: str, folder: str) -> Callable[[Tensor], Tensor]:
     if kind == "Normalize":
         return functional.normalize
     if kind == "Dropout":
@@ -87,7 +76,7 @@ def _read_step(find: Finder, kind: str, folder: str) -> Callable[[Tensor], Tenso
             "Load it with sentence-transformers in an evaluator, and pass --eval FILE.py."
         )
 
-    own = {key.rpartition(".")[2]: x.float() for key, x in _weights(find, folder).items()}
+    own = {key.rpartition(".")[2]: x.float() for key, x in _weights(source, folder).items()}
 
     def placed(x: Tensor) -> list[Any]:
         return [own[key].to(x.device) if key in own else None for key in ("weight", "bias")]
@@ -95,37 +84,37 @@ def _read_step(find: Finder, kind: str, folder: str) -> Callable[[Tensor], Tenso
     if kind == "LayerNorm":
         return lambda x: functional.layer_norm(x, x.shape[1:], *placed(x))
 
-    named = _settings(find, f"{folder}/config.json").get("activation_function", "Tanh")
+    named = source.settings(f"{folder}/config.json").get("activation_function", "Tanh")
     activation = getattr(nn, named.rpartition(".")[2], None)
     if activation is None:
         raise Refusal(f"{folder} has the activation {named}, which PyTorch lacks. Use --eval.")
     return lambda x: activation()(functional.linear(x, *placed(x)))
 
 
-def _list_modules(find: Finder) -> list[tuple[str, str]]:
-    return [(m["type"].rpartition(".")[2], m["path"]) for m in _settings(find, "modules.json")]
+def _list_modules(source: Source) -> list[tuple[str, str]]:
+    return [(m["type"].rpartition(".")[2], m["path"]) for m in source.settings("modules.json")]
 
 
-def has_pooling(find: Finder) -> bool:
-    return "Pooling" in [kind for kind, _ in _list_modules(find)[1:2]]
+def has_pooling(source: Source) -> bool:
+    return "Pooling" in [kind for kind, _ in _list_modules(source)[1:2]]
 
 
-def read_embedding(find: Finder) -> Embedding | None:
-    if not has_pooling(find):
+def read_embedding(source: Source) -> Embedding | None:
+    if not has_pooling(source):
         return None
 
-    modules = _list_modules(find)
-    pooling = _settings(find, f"{modules[1][1]}/config.json")
+    modules = _list_modules(source)
+    pooling = source.settings(f"{modules[1][1]}/config.json")
     named = pooling.get("pooling_mode") or [m for m, key in _MODES.items() if pooling.get(key)]
     modes = [named] if isinstance(named, str) else list(named)
     if not modes or not set(modes) <= _MODES.keys():
         raise Refusal(f"{modules[1][1]}/config.json names no known pooling. Correct that file.")
 
-    encoder = _settings(find, "sentence_bert_config.json")
-    about = _settings(find, "config_sentence_transformers.json")
+    encoder = source.settings("sentence_bert_config.json")
+    about = source.settings("config_sentence_transformers.json")
     return Embedding(
         modes,
-        [_read_step(find, *module) for module in modules[2:]],
+        [_read_step(source, *module) for module in modules[2:]],
         about.get("prompts", {}).get(about.get("default_prompt_name"), ""),
         pooling.get("include_prompt", True),
         encoder.get("do_lower_case", False),

@@ -1,16 +1,13 @@
 """Pairs a quantised checkpoint's layers with those of the loaded original."""
 
-import contextlib
-import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..._emu.recipe import Recipe, parse
 from ..._evaluation.measures import relative_error
@@ -19,9 +16,11 @@ from ..._evaluation.refusal import Refusal
 from ..._runtime.rules import Rules
 from ..._runtime.scopes import Scope
 from ..._runtime.values import FittedWeight, LayerValues, amax_name, sample_of
-from ..exporting import naming
-from .config import Config, Group, unreadable
-from .tensors import Tensors
+from . import naming, tensors
+from .casts import Scheme, unreadable
+from .config import Config
+from .engine import Layout
+from .source import Source
 
 _MOST_NAMED = 3
 _ROUNDING_TO_16_BITS = 2.0**-7
@@ -31,56 +30,45 @@ _ROUNDING_TO_16_BITS = 2.0**-7
 class _Layer:
     """`parts` has the modules that the checkpoint holds each matrix in, with their rows."""
 
-    group: Group
-    parts: dict[naming.Matrix, dict[str, slice]] = field(default_factory=dict)
+    scheme: Scheme
+    parts: naming.Parts = field(default_factory=dict)
+    is_transposed: bool = False
 
 
 class Checkpoint:
-    def __init__(self, folder: Path, model: Any) -> None:
+    def __init__(self, source: Source, model: Any) -> None:
         self._model, self._state = model, model.state_dict(keep_vars=True)
-        self._config = Config(
-            json.loads((folder / "config.json").read_bytes())["quantization_config"]
-        )
-        self._tensors = Tensors(folder)
+        self._config, self._tensors = Config(source), source.tensors
         self._layers: dict[str, _Layer] = {}
         self._caches: dict[str, str] = {}  # each attention module's name in the checkpoint
 
+        # To the layout, a layer's packed weight is its weight.
+        names = [name.removesuffix("_packed") for name in self._tensors.shapes]
+        self._layout = Layout(model, names)
+
         self._find_layers()
         self._check_the_rest()
-        self._recipes = {path: parse(each.group.recipe()) for path, each in self._layers.items()}
-        if cache := self._config.cache:
+        config = self._config
+        self._recipes = {path: config.recipe_of(each.scheme) for path, each in self._layers.items()}
+        if config.cache:
             self._find_caches()
-            self._recipes |= dict.fromkeys(
-                self._caches, parse(f"{cache.spelled('k')},{cache.spelled('v')}")
-            )
+            self._recipes |= dict.fromkeys(self._caches, config.cache_recipe(config.cache))
 
-    def _original(self, name: str) -> Tensor:
-        if not self._state[name].is_meta:
-            return self._state[name].detach()
-        path, _, own = name.rpartition(".")  # a device map has moved it off the GPU
-        return self._model.get_submodule(path)._hf_hook.weights_map[own]
-
-    def _matrices(self) -> Iterator[tuple[naming.Matrix, dict[str, slice]]]:
-        """Of the linear layers and the experts, where a checkpoint holds them as linear layers."""
-        for path, module in self._model.named_modules():
-            rank = 2 if isinstance(module, nn.Linear) else 3
-            own = module.named_parameters(path, recurse=False)
-            if shapes := {name: x.shape for name, x in own if x.dim() == rank}:
-                with contextlib.suppress(Refusal):
-                    yield from naming.find_parts(self._model, shapes).items()
+    def _is_quantised(self, module: str) -> bool:
+        return tensors.is_quantised(self._tensors, module)
 
     def _find_layers(self) -> None:
-        for matrix, parts in self._matrices():
-            if any(map(self._tensors.is_quantised, parts)):
-                path = matrix.parameter.rpartition(".")[0]
-                group = self._config.group_of([*parts, path])
-                self._layers.setdefault(path, _Layer(group)).parts[matrix] = parts
+        found = set()
+        for path, _ in self._model.named_modules():
+            place = self._layout.find(path)
+            for matrix, parts in place.parts.items():
+                if any(map(self._is_quantised, parts)):
+                    layer = _Layer(self._config.scheme_of([*parts, path]), {}, place.is_transposed)
+                    self._layers.setdefault(path, layer).parts[matrix] = parts
+                    found |= set(parts)
 
-        found = {
-            name for each in self._layers.values() for of in each.parts.values() for name in of
-        }
-        modules = dict.fromkeys(name.rpartition(".")[0] for name in self._tensors.names())
-        for module in filter(self._tensors.is_quantised, modules):
+        modules = dict.fromkeys(name.rpartition(".")[0] for name in self._tensors.shapes)
+        for module in filter(self._is_quantised, modules):
             if module not in found and not module.startswith("mtp"):
                 raise Refusal(
                     f"The checkpoint quantises {module}, which is no linear layer of "
@@ -90,22 +78,21 @@ class Checkpoint:
 
     def _find_caches(self) -> None:
         for path, _ in self._model.named_modules():
-            saved = next(iter(naming.as_saved(self._model, {f"{path}.k_scale": torch.empty(0)})))
-            if self._tensors.get(saved) is not None:
-                self._caches[path] = saved.removesuffix(".k_scale")
+            if stored := self._layout.names.find(naming.saved_name(self._model, f"{path}.k_scale")):
+                self._caches[path] = stored.removesuffix(".k_scale")
 
     def _check_the_rest(self) -> None:
         """Only the quantised weights are replaced, so all else must be the original's."""
         quantised = {matrix.parameter for each in self._layers.values() for matrix in each.parts}
-        for names in naming.families([name for name in self._state if name not in quantised]):
-            tensors = {name: self._original(name) for name in names}
-            for name, wanted in naming.as_saved(self._model, tensors).items():
-                found = self._tensors.get(name)
-                if found is None or not wanted.is_floating_point() or not wanted.numel():
+        for names in naming.families(name for name in self._state if name not in quantised):
+            originals = {name: naming.tensor_of(self._model, name) for name in names}
+            for saved, wanted in naming.as_saved(self._model, originals).items():
+                name = self._layout.names.find(saved)
+                if name is None or not wanted.is_floating_point() or not wanted.numel():
                     continue
                 if (
-                    found.shape != wanted.shape
-                    or relative_error(wanted, found) > _ROUNDING_TO_16_BITS
+                    self._tensors.shapes[name] != list(wanted.shape)
+                    or relative_error(wanted, self._tensors[name]) > _ROUNDING_TO_16_BITS
                 ):
                     raise Refusal(
                         f"{name} is not quantised, yet differs from that of "
@@ -118,10 +105,15 @@ class Checkpoint:
         """Each matrix of a layer: the original's, and the checkpoint's."""
         layer = self._layers[path]
         for (name, expert), parts in layer.parts.items():
-            original = self._original(name) if expert is None else self._original(name)[expert]
+            original = naming.tensor_of(self._model, name)
+            original = original if expert is None else original[expert]
+            original = original.mT if layer.is_transposed else original
             in_order = sorted(parts, key=lambda part: parts[part].start)
             stored = torch.cat(
-                [self._tensors.weight(each, layer.group.weights) for each in in_order]
+                [
+                    tensors.decode_weight(self._tensors, each, layer.scheme.weights)
+                    for each in in_order
+                ]
             )
             if stored.shape != original.shape:
                 raise unreadable(f"has another shape for {in_order[0]} than the original")
@@ -129,14 +121,14 @@ class Checkpoint:
 
     def _input_amaxes(self, layer: _Layer) -> dict[str, Tensor]:
         """Engines take the greatest over the experts."""
-        inputs = layer.group.inputs
+        inputs = layer.scheme.inputs
         if inputs is None or not inputs.is_static:
             return {}
 
         found: dict[str, list[Tensor]] = defaultdict(list)
         for matrix, parts in layer.parts.items():
             name = amax_name("a", self._state[matrix.parameter].size(-1))
-            amaxes = [self._tensors.input_amax(part, inputs) for part in parts]
+            amaxes = [tensors.decode_amax(self._tensors, part, inputs, "input") for part in parts]
             found["a"] += amaxes
             found[name] += amaxes
         return {name: torch.cat(amaxes).amax(0, keepdim=True) for name, amaxes in found.items()}
@@ -161,7 +153,7 @@ class Checkpoint:
         if (cache := self._config.cache) and path in self._caches:
             module = self._caches[path]
             return LayerValues(
-                {key: self._tensors.amax(module, cache, f"{key}_scale") for key in "kv"}
+                {key: tensors.decode_amax(self._tensors, module, cache, key) for key in "kv"}
             )
 
         pairs = list(self._weights(path))

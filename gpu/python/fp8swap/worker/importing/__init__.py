@@ -1,1 +1,0 @@
-"""Reads a quantised checkpoint, so that its layers can stand in for its original's."""
