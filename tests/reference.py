@@ -27,7 +27,7 @@ FORMATS = {
     "bf16": (8, 7, 127, 255 * 2.0**120, math.inf, True),
     "tf32": (8, 10, 127, 2047 * 2.0**117, math.inf, True),
 }
-INTEGERS = {"int8": 127, "int4": 7}
+INTEGERS = {"int8": 127, "int4": 7, "int8sym": 127}
 ROUNDINGS = ["even", "away", "zero", "up", "down", "trunc"]
 SCALE_MODES = ["floor", "ceil", "midmax", "option3", "topbinade", "compressed"]
 
@@ -60,7 +60,11 @@ def magnitudes(name):
     return (mantissa / 2**mantissa_bits + (exponent > 0)) * 2.0 ** (np.maximum(exponent, 1) - bias)
 
 
-def round_to_integer(values, top, rounding):
+def lowest_integer(name):
+    return -INTEGERS[name] - (name != "int8sym")
+
+
+def round_to_integer(values, name, rounding):
     x = values.astype(np.float64)
     up, down = np.floor(x + 0.5), np.ceil(x - 0.5)
     whole = {
@@ -71,12 +75,12 @@ def round_to_integer(values, top, rounding):
         "down": down,
         "trunc": np.trunc(x),
     }[rounding]
-    return (np.clip(whole, -top - 1, top) + 0.0).astype(F32)
+    return (np.clip(whole, lowest_integer(name), INTEGERS[name]) + 0.0).astype(F32)
 
 
 def round_to(values, name, rounding="even", overflow="saturate", daz=False):
     if name in INTEGERS:
-        return round_to_integer(values, INTEGERS[name], rounding)
+        return round_to_integer(values, name, rounding)
 
     _, _, bias, top, beyond, has_negative_zero = FORMATS[name]
     table, negative = magnitudes(name), np.signbit(values)
@@ -108,7 +112,9 @@ def block_amax(values, block, axis):
 
 
 def scaled_amax(name):
-    return F32(INTEGERS[name] + 0.5 if name in INTEGERS else FORMATS[name][3])
+    return F32(
+        (INTEGERS[name] - lowest_integer(name)) / 2 if name in INTEGERS else FORMATS[name][3]
+    )
 
 
 def steps_for(amax, name, scale, mode, tensor_amax=None):

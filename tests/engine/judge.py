@@ -151,3 +151,4 @@ def main():
 
 if __name__ == "__main__":
     main()
+    os._exit(0)  # or Triton lists all that it has leaked

@@ -6,10 +6,13 @@ import sys
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import fp8swap
 from support import commit_all, git, run, write_tree
 from support import fp8swap as program
+
+pytestmark = pytest.mark.usefixtures("forked_workers")
 
 RECIPE = "nvfp4,amax=static,smooth=0.5,fit=gptq"
 
@@ -134,3 +137,17 @@ def test_a_branch_holds_its_values_and_the_trees_stay(folder):
     git(folder, "checkout", "--force", "gptq")
     assert values.read_bytes() != before
     assert loss_of(folder, fp8swap.bind) == loss(run(*flags[1:], *other))
+
+
+def test_layers_of_any_name_that_take_one_tensor_share_a_scale(tmp_path):
+    model = MODEL.replace(
+        "self.second(self.first(x).relu())", "self.first(x) * self.second(x.view(-1, 16))"
+    )
+    write_tree(tmp_path, {"model.py": model, "check.py": EVALUATOR, "size": "1"})
+    flags = tmp_path, "--eval", tmp_path / "check.py", "--scheme=fp8-static"
+
+    run(*flags, "--save-plan", tmp_path / "plan.json")
+    assert json.loads((tmp_path / "plan.json").read_text())["groups"] == [["first", "second"]]
+    stored = load_file(tmp_path / "plan.calibration.safetensors")
+    assert stored["first/amax.b"] == stored["second/amax.b"]
+    assert "run as one layer" in " ".join(run(*flags, "--skip=first")["notes"])

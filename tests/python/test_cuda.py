@@ -30,6 +30,7 @@ def nvrtc():
         (75, 8, "nvfp4", Operation.DECODE, 1, torch.float16),
         (90, 8, "e4m3,quotient=match", Operation.QUANTIZE, 1, torch.bfloat16),
         (90, 4096, "e5m2,block=row,icp", Operation.QUANTIZE, 0, torch.float16),
+        (90, 4096, "int8sym,block=row", Operation.ENCODE, 1, torch.float32),
         (90, 4096, "int4,block=1x128,round=stochastic", Operation.ENCODE, 1, torch.float32),
         (89, 4096, "e4m3,block=128x128", Operation.OPERAND, 1, torch.float16),
         (990, 4096, "fa3-kernel", Operation.OPERAND, 1, torch.bfloat16),  # as PTX

@@ -93,7 +93,7 @@ def test_integers_round_and_are_coded_in_twos_complement(name, top, device):
         want = torch.from_numpy(reference.round_to(x.numpy(), name, rounding))
         codes, scales = fp8swap.encode(x.to(device), recipe)
 
-        assert (want.min(), want.max()) == (-top - 1, top)
+        assert (want.min(), want.max()) == (reference.lowest_integer(name), top)
         assert same_bits(fp8swap.quantize(x.to(device), recipe), want)
         assert codes.tolist() == (want.int() & 2 * top + 1).tolist()
         assert same_bits(fp8swap.decode(codes, scales, recipe), want)

@@ -4,6 +4,8 @@ import pytest
 
 from screen import DOWN, ENTER, ESCAPE, TAB
 
+pytestmark = pytest.mark.usefixtures("forked_workers")
+
 
 @pytest.fixture
 def demo(workbench, trained_demo):

@@ -3,11 +3,14 @@
 import json
 import re
 
+import pytest
 import tokenizers
 import transformers
 
 from screen import DOWN, ENTER
 from support import MODEL, commit_all, git, write_tree
+
+pytestmark = pytest.mark.usefixtures("forked_workers")
 
 LOADING = 180
 SCRIPT = """\
