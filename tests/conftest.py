@@ -65,14 +65,15 @@ def _shared_home(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(shared / "cache"))
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-        patch.setenv("FP8SWAP_PYTHON", sys.executable)
         patch.setenv("no_proxy", "127.0.0.1," + os.environ.get("no_proxy", ""))
         for role in ("AUTHOR", "COMMITTER"):
             patch.setenv(f"GIT_{role}_NAME", "fp8swap tests")
             patch.setenv(f"GIT_{role}_EMAIL", "tests@example.org")
         for name in ("FP8SWAP", "NO_COLOR", "TMUX", "ESCDELAY", "LINES", "COLUMNS"):
             patch.delenv(name, raising=False)
-        yield
+        with forking_python() as python:
+            patch.setenv("FP8SWAP_PYTHON", str(python))
+            yield
 
 
 @pytest.fixture(autouse=True)
@@ -85,15 +86,10 @@ def home(tmp_path_factory, monkeypatch):
     return folder
 
 
-@pytest.fixture(scope="session")
-def _forking_python(_shared_home):
-    with forking_python() as program:
-        yield program
-
-
 @pytest.fixture
-def forked_workers(_forking_python, monkeypatch):
-    monkeypatch.setenv("FP8SWAP_PYTHON", str(_forking_python))
+def real_python(monkeypatch):
+    """For tests of how a worker starts and ends. All others' workers are forks."""
+    monkeypatch.setenv("FP8SWAP_PYTHON", sys.executable)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import gc
 import importlib
 import json
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -79,12 +80,14 @@ def supervise(link, child):
 
 def serve():
     del sys.path[0]
+    listener = socket.socket(fileno=os.dup(0))
+    select.select([listener], [], [])  # many tests start no worker
     for name in PRELOADED:
-        importlib.import_module(name)
+        with contextlib.suppress(ModuleNotFoundError):
+            importlib.import_module(name)
     assert "transformers.modeling_utils" not in sys.modules, "which imports files with sites"
     gc.freeze()
 
-    listener = socket.socket(fileno=os.dup(0))
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while (link := listener.accept()[0]) and os.fork():
         link.close()

@@ -85,8 +85,8 @@ static struct saving count_saving(struct lister *lister, const struct unit *unit
         saving.bytes += bytes_saved(&member->layer->weight, rung.weight_size);
 
         /* Tensor cores take half the time at 8 bits, and a quarter at 4. */
-        saving.worth +=
-            (share + LEAST_WORTH) * (units->by_layer ? fmax(1 - rung.bits / PLAIN_BITS, 0.25) : 1);
+        saving.worth += (share + LEAST_WORTH) *
+                        (units->by_layer ? fmax(1 - rung.bits / (double)PLAIN_BITS, 0.25) : 1);
     }
     if (lister->options->saves_memory)
         saving.worth = saving.bytes / fmax(lister->weight_bytes, 1);
@@ -171,7 +171,7 @@ static void scale_worths(struct lister *lister)
 
     each_item (rung, &lister->rungs)
         if (rung->bits && text_list_has(&lister->units->recipes, rung->recipe))
-            greatest = fmax(greatest, 1 - rung->bits / PLAIN_BITS);
+            greatest = fmax(greatest, 1 - rung->bits / (double)PLAIN_BITS);
     each_item (unit, &lister->units->all)
         each_row (saving, unit->savings)
             saving->worth /= greatest;

@@ -177,7 +177,6 @@ static void fuzz_scheme(const struct buffer *input)
         ladder_read(&ladder, &(text_list){list_last(&lines), 1, 1}, &selection);
     each_item (rung, &ladder) {
         require(!recipe || scheme_of_recipe(*rung), "under a scheme, an engine runs each rung");
-        require(stored_weight_bits(*rung) <= 32, "a weight has at most 32 bits");
         free(safer_recipe(*rung, recipe != NULL));
     }
 

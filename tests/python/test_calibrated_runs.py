@@ -12,8 +12,6 @@ import fp8swap
 from support import commit_all, git, run, write_tree
 from support import fp8swap as program
 
-pytestmark = pytest.mark.usefixtures("forked_workers")
-
 RECIPE = "nvfp4,amax=static,smooth=0.5,fit=gptq"
 
 MODEL = """\

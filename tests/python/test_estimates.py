@@ -8,8 +8,6 @@ import torch
 from fp8swap.worker.estimating.harms import _probe_logits
 from support import fp8swap, write_tree
 
-pytestmark = pytest.mark.usefixtures("forked_workers")
-
 MODEL = """\
 import torch
 from torch import nn

@@ -15,8 +15,6 @@ from letters import letters
 from servers import HubHandler, web_server
 from support import fp8swap, read_tree, write_tree
 
-pytestmark = pytest.mark.usefixtures("forked_workers")
-
 CODE = Path(transformers.__file__).parent
 SIZES = {"vocab_size": 257, "num_attention_heads": 2, "initializer_range": 0.08}
 SMALL = {**SIZES, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1}

@@ -16,8 +16,8 @@ LENGTH = TOKENS.numel()
 # Parameters with several dimensions that are looked up or added, and never multiplied.
 NOT_FACTORS = ("embed_tokens", "embeddings", "embed_in", "wte", "wpe", "A_log", "_bias")
 
-# Its rotary embedding is switched on beside the small sites, to show that the check can fail.
-CONTROL = "llama"
+# Its routers are rounded to 4 bits beside the small sites, to show that the check can fail.
+CONTROL = "mixtral"
 
 
 def weight_flops(name, weight, config):
@@ -48,9 +48,6 @@ def count_flops(model):
     for module in model.modules():
         if type(module).__name__.endswith("Attention"):
             rounded += attention_flops(module, model.config)
-    for name, frequencies in model.named_buffers():
-        if name.endswith("inv_freq") and "original" not in name:
-            precise += 2 * LENGTH * frequencies.numel()
     return rounded, precise
 
 
@@ -117,8 +114,10 @@ def test_no_small_site_causes_much_of_the_divergence(run_families, default, coun
         for site in default["sites"]
         if any(0 < n < sum(counted[family]) / 1000 for family, n in rounded_flops(site).items())
     ]
-    control = f"path:models/{CONTROL}/* kind:matmul precise:yes"
-    alone = run_families(*[f"--select={words}" for words in (*small, control)])
+    control = f"path:models/{CONTROL}/* precise:yes"
+    alone = run_families(
+        *[f"--select={words}" for words in (*small, control)], f"--rule={CONTROL}.*.gate=e2m1"
+    )
     shares = {
         family: alone["metrics"][family]["delta"] / default["metrics"][family]["delta"]
         for family in FAMILIES

@@ -18,8 +18,6 @@ from fp8swap.worker.orders import Orders
 from fp8swap.worker.outputs import collect
 from support import CASES, fp8swap, run, write_tree
 
-pytestmark = pytest.mark.usefixtures("forked_workers")
-
 MODEL = """\
 import torch
 from torch import nn

@@ -13,8 +13,6 @@ from fp8swap.worker.hub import loading
 from letters import letters
 from support import fp8swap, write_tree
 
-pytestmark = pytest.mark.usefixtures("forked_workers")
-
 REUSED = "had been measured before"
 
 # The first channel is scaled up and down again, so `size` changes the weights but not the function.

@@ -26,8 +26,6 @@ from fp8swap.worker.sites import board
 from letters import letters
 from support import fp8swap, run, write_tree
 
-pytestmark = pytest.mark.usefixtures("forked_workers")
-
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "film", "very", "not"]
 SIZES = {
     "hidden_size": 16,

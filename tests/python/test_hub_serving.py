@@ -16,8 +16,6 @@ from fp8swap.worker.outputs import collect
 from letters import letters
 from support import fp8swap, run, write_tree
 
-pytestmark = pytest.mark.usefixtures("forked_workers")
-
 # ruff: noqa: F811
 
 CODE = Path(transformers.__file__).parent

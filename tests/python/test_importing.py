@@ -19,8 +19,6 @@ from fp8swap.worker.faults import Refusal
 from letters import letters
 from support import fp8swap
 
-pytestmark = pytest.mark.usefixtures("forked_workers")
-
 SIZES = {"hidden_size": 128, "intermediate_size": 256, "num_attention_heads": 2}
 UP, DOWN = "model.layers.0.mlp.up_proj", "model.layers.0.mlp.down_proj"
 

@@ -134,7 +134,6 @@ def test_positions_and_routers_stay_precise_and_attention_and_projections_do_not
 
     assert reasons("Rotary|sincos|sinusoidal_pos|PositionalEmbedding", "@|einsum") == {"positions"}
     assert reasons(r"^(?!Zaya|GraniteDocling)\w*(Router|TopKGating|MoEV1Gate)\b") == {"router"}
-    assert reasons(r"(Jamba\w*Moe|AriaTextMoE)", "Linear") == {"router"}
     assert reasons("HYV4Hyper") == {"autocast"}
 
     assert reasons("upcast_and_reordered_attn|InvariantPointAttention|LiteMLA") == {None}

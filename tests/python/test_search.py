@@ -15,8 +15,6 @@ import torch
 import fp8swap as ops
 from support import CASES, PROGRAM, fp8swap, run, write_tree
 
-pytestmark = pytest.mark.usefixtures("forked_workers")
-
 WIDTHS = [16, 48, 24, 80, 32, 64, 96, 40, 8]
 
 MODEL = (

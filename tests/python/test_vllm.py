@@ -13,8 +13,6 @@ from engine.client import Engine
 from fp8swap.worker.checkpoints.engine import TESTED
 from support import fp8swap
 
-pytestmark = pytest.mark.usefixtures("forked_workers")
-
 TEXTS = [
     "The quick brown fox jumps over the lazy dog, and then it does so again.",
     "Pack my box with five dozen liquor jugs.",

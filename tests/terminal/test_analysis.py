@@ -4,8 +4,6 @@ import pytest
 
 from screen import DOWN, ENTER, ESCAPE, TAB
 
-pytestmark = pytest.mark.usefixtures("forked_workers")
-
 
 @pytest.fixture
 def demo(workbench, trained_demo):

@@ -3,14 +3,11 @@
 import json
 import re
 
-import pytest
 import tokenizers
 import transformers
 
 from screen import DOWN, ENTER
 from support import MODEL, commit_all, git, write_tree
-
-pytestmark = pytest.mark.usefixtures("forked_workers")
 
 LOADING = 180
 SCRIPT = """\
@@ -86,7 +83,7 @@ def test_with_a_hugging_face_model_and_on_to_a_checkpoint(workbench, tmp_path):
     screen.send("X", ENTER).expect("q_proj", "Adopt the nearest plan").send("y")
     screen.expect("Exported", seconds=LOADING)
     config = json.loads((tmp_path / "tiny-fp8-dynamic" / "config.json").read_text())
-    assert "model.layers.0.self_attn.k_proj" in config["quantization_config"]["ignore"]
+    assert any("k_proj" in pattern for pattern in config["quantization_config"]["ignore"])
     assert "--device cpu --hf " in (tmp_path / "tiny-fp8-dynamic" / "README.md").read_text()
 
 

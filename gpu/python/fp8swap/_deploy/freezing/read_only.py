@@ -40,7 +40,8 @@ class ReadOnly(Tensor):
 
             def guard(result: Any) -> Any:
                 is_view = type(result) is Tensor and any(
-                    torch._C._is_alias_of(result, x) for x in own
+                    torch._C._is_alias_of(result, x)  # type: ignore[attr-defined]
+                    for x in own
                 )
                 return result.as_subclass(ReadOnly) if is_view else result
 

@@ -108,7 +108,7 @@ class Scheme:
     @classmethod
     def of_recipe(cls, recipe: Recipe) -> "Scheme | None":
         weights = Cast.of_recipe(recipe, Role.FACTOR_B)
-        return weights and cls(weights, Cast.of_recipe(recipe, Role.FACTOR_A))
+        return cls(weights, Cast.of_recipe(recipe, Role.FACTOR_A)) if weights else None
 
     def spelled(self) -> str:
         inputs = [self.inputs.spelled("a")] if self.inputs else []

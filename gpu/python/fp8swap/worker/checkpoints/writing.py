@@ -112,7 +112,7 @@ class _Writer:
         for path, norm in self._sharing.norms.items():
             readers[norm].append(path)
 
-        folded = {}
+        folded: dict[str, Tensor] = {}
         for norm, paths in readers.items():
             width = len(self._model.get_submodule(norm).weight)
             layers = [self._quantised[path].layer for path in paths if path in self._quantised]
@@ -140,7 +140,7 @@ class _Writer:
 
     def _encode(self, path: str) -> dict[str, Tensor]:
         layer, scheme, place = self._quantised[path]
-        encoded = {}
+        encoded: dict[str, Tensor] = {}
         for (name, expert), parts in place.parts.items():
             weight = naming.tensor_of(self._model, name)
             weight = weight if expert is None else weight[expert]

@@ -44,7 +44,7 @@ def _as_number(value: object) -> float | None:
 
 
 def _from_patterns(text: str, patterns: list[re.Pattern[str]]) -> dict[str, float]:
-    found = {}
+    found: dict[str, float] = {}
     for place, pattern in enumerate(patterns, 1):
         unnamed = "metric" if len(patterns) == 1 else f"metric{place}"
         for match in pattern.finditer(text):

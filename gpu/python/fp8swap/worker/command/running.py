@@ -139,11 +139,8 @@ class Command:
         kept: Path | None = None,
     ) -> tuple[Printed, Findings]:
         with tempfile.TemporaryDirectory(prefix="fp8swap-") as folder:
-            own = [
-                folder,
-                self._scratch,
-                *([orders.calibration.store] if orders.calibration else []),
-            ]
+            own = [folder, str(self._scratch)]
+            own += [str(orders.calibration.store)] if orders.calibration else []
             shared = [*shared_folders(), *map(os.path.realpath, own)]
             with isolate(self._overlay.root, shared, self._scratch, kept) as isolation:
                 evaluation = _Evaluation(self._overlay, isolation, Path(folder))
