@@ -19,7 +19,7 @@ static bool reads_as_chosen(const struct scan *scan, const struct site *site,
     const char *recipe = chosen_recipe(choice, number);
     layer_rule_list rules = {0};
 
-    scan_rules(&rules, scan, site);
+    scan_rules(&rules, scan, site->rules);
     bool is_same = same_text(scan_string(scan, site->recipe), recipe ? recipe : "") &&
                    same_layer_rules(&rules, chosen_rules(choice, number));
 
@@ -51,7 +51,7 @@ static uint32_t find_misreading(const struct scan *before, const struct scan *af
 
         next = next_that_counts(after, next + 1);
         if (!new || new->kind != old->kind ||
-            (choice->style == STYLE_FP8SWAP && !reads_as_chosen(after, new, choice, i)))
+            (choice->style != STYLE_MPEMU && !reads_as_chosen(after, new, choice, i)))
             return old->line;
     }
     return next < after->sites.count && after->sites.items ? after->sites.items[next].line : 0;

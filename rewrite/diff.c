@@ -16,8 +16,10 @@ static void add_header(const struct printer *printer, const char *text, size_t l
     for (const char *end = text + length; text < end;) {
         size_t size = strcspn(text, "\n");
         bool names_file = starts_with(text, "--- ") || starts_with(text, "+++ ");
+        bool is_for_git = starts_with(text, "diff ") || starts_with(text, "new file ") ||
+                          starts_with(text, "deleted file ");
 
-        if (names_file || (printer->with_git_line && starts_with(text, "diff "))) {
+        if (names_file || (printer->with_git_line && is_for_git)) {
             buffer_add(printer->out, text, size);
 
             /* A tab tells `patch` where a name with spaces ends. */
@@ -56,8 +58,9 @@ int diff_file(struct buffer *out, const char *path, const struct buffer *before,
     git_diff_options_init(&options, GIT_DIFF_OPTIONS_VERSION);
     options.flags |= GIT_DIFF_FORCE_TEXT;
 
-    int status = git_patch_from_buffers(&patch, buffer_text(before), before->length, path,
-                                        buffer_text(after), after->length, path, &options);
+    int status = git_patch_from_buffers(
+        &patch, before ? buffer_text(before) : NULL, before ? before->length : 0, path,
+        after ? buffer_text(after) : NULL, after ? after->length : 0, path, &options);
     if (status == 0)
         status = git_patch_print(patch, print_line, &printer);
 

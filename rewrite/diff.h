@@ -6,7 +6,8 @@
 
 /*
  * Appends the diff of one file. git reads `path` from the top of a repository when there is a
- * `diff --git` line, and from the current folder when there is none.
+ * `diff --git` line, and from the current folder when there is none. `before` is NULL for a new
+ * file, and `after` for one that is deleted.
  */
 int diff_file(struct buffer *out, const char *path, const struct buffer *before,
               const struct buffer *after, bool with_git_line);

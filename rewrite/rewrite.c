@@ -5,7 +5,12 @@
 #include "base/text.h"
 #include "check.h"
 #include "edit/header.h"
+#include "edit/style_apply.h"
 #include "edit/styles.h"
+
+enum {
+    MOST_WRAPS = 6 /* of one line */
+};
 
 /* So that an overlay's lines keep their numbers, each line that was cut out comes back empty. */
 static void restore_lines(struct splices *splices, const struct module *module)
@@ -30,11 +35,12 @@ static bool edit(struct buffer *out, const struct module *module, const struct c
 {
     struct splices splices = {.tree = &module->tree};
 
-    if (module->shapes.count)
+    if (module->shapes.count || choice->installed)
         plan_swaps(&splices, module, choice, whole);
     if (module->shapes.count && choice->style == STYLE_MPEMU)
         plan_wrappers(&splices, module, choice, whole);
-
+    if (whole)
+        plan_apply_lines(&splices, module, choice);
     if (choice->style == STYLE_OVERLAY)
         restore_lines(&splices, module);
 
@@ -87,10 +93,72 @@ void module_preview(struct buffer *out, const struct module *module, const struc
     buffer_free(&now);
 }
 
+bool module_can_apply_at(const struct module *module, struct build_line line)
+{
+    return can_apply_at(module, line);
+}
+
+/* Appends the file with no swap in it. */
+static void unswap(struct buffer *out, const struct module *module)
+{
+    edit(out, module, &(struct choice){0}, &(struct node){.end = module->tree.length}, true);
+}
+
+static bool reverts_alike(const struct buffer *text, const struct module *other)
+{
+    struct module *module = NULL;
+    struct buffer plain[2] = {{0}};
+    bool is_alike =
+        module_analyse(&module, text) == 0 && module->tree.error_count == other->tree.error_count;
+
+    if (is_alike) {
+        unswap(&plain[0], module);
+        unswap(&plain[1], other);
+        is_alike = buffer_equals(&plain[0], &plain[1]);
+    }
+
+    buffer_free(&plain[0]);
+    buffer_free(&plain[1]);
+    module_free(module);
+    return is_alike;
+}
+
+/* Returns whether it changed the text. A file with fusions is analysed without them, so it stays.
+ */
+static bool wrap_once(struct buffer *text, int limit)
+{
+    struct module *module = NULL;
+    struct buffer wrapped = {0};
+
+    if (module_analyse(&module, text) < 0)
+        return false;
+
+    struct splices splices = {.tree = &module->tree};
+    if (!module->cuts.count)
+        plan_wraps(&splices, module, limit);
+    splices_sort(&splices);
+    splices_apply(&wrapped, &splices, 0, module->tree.length, SIZE_MAX);
+
+    bool is_wrapped = splices.list.count && reverts_alike(&wrapped, module);
+    splices_free(&splices);
+    module_free(module);
+
+    if (is_wrapped) {
+        buffer_truncate(text, 0);
+        buffer_add(text, wrapped.data, wrapped.length);
+    }
+    buffer_free(&wrapped);
+    return is_wrapped;
+}
+
 int module_rewrite(struct buffer *out, const struct module *module, const struct choice *choice)
 {
     struct buffer result = {0};
     bool edited = edit(&result, module, choice, &(struct node){.end = module->tree.length}, true);
+
+    for (int i = 0; i < MOST_WRAPS && edited && choice->layout.line_limit; i++)
+        if (!wrap_once(&result, choice->layout.line_limit))
+            break;
 
     /* Python itself compiles an overlay at once, and nobody keeps it. */
     int status =

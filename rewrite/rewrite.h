@@ -19,6 +19,9 @@ int scan_source(struct scan *out, const struct buffer *source);
 /* Appends the rewritten file. It is analysed again first, and refused unless it reads as meant. */
 int module_rewrite(struct buffer *out, const struct module *module, const struct choice *choice);
 
+/* Whether a choice may name this line in `applies_at`. */
+bool module_can_apply_at(const struct module *module, struct build_line line);
+
 /* Appends what the bytes from `start` to `end` would become, without added lines or checks. */
 void module_preview(struct buffer *out, const struct module *module, const struct choice *choice,
                     uint32_t start, uint32_t end);

@@ -5,6 +5,7 @@
 #include "analysis/expressions.h"
 #include "analysis/wrappers.h"
 #include "base/text.h"
+#include "edit/style_apply.h"
 #include "edit/styles.h"
 
 enum {
@@ -203,6 +204,15 @@ static uint32_t scope_of(const struct module *module, const struct shape *shape)
     return module->facts[id].scope;
 }
 
+static bool is_eager(const struct module *module, const struct shape *shape)
+{
+    uint32_t scope = module->facts[shape->node].scope;
+
+    while (scope && module->scopes.items[scope].type != SCOPE_FUNCTION)
+        scope = module->scopes.items[scope].parent;
+    return !scope && shape->form != FORM_BASE;
+}
+
 static void add_site(struct summary *summary, const struct shape *shape)
 {
     struct module *module = summary->module;
@@ -226,6 +236,7 @@ static void add_site(struct summary *summary, const struct shape *shape)
         .mpemu_obstacle = (uint8_t)place_wrapper(&summary->placement, module, shape),
         .precise = (uint8_t)shape->precise,
         .is_layer = shape->is_layer,
+        .is_eager = is_eager(module, shape),
     };
 
     if (is_fusion)
@@ -252,6 +263,19 @@ static void number_newer_sites(struct summary *summary)
         if (shape->is_newer)
             module->scan.sites.items[i].ordinal =
                 find_scope(summary, scope_of(module, shape))->counts[shape->kind]++;
+    }
+}
+
+static void add_installed(struct scan *scan, const struct constant *install)
+{
+    struct written_installed entry = {.rules = scan_add_rules(scan, &install->rules)};
+
+    entry.recipe = add_string(scan, install->recipe, strlen(install->recipe));
+    each_item (site, &install->sites) {
+        entry.id = add_string(scan, site->id, strlen(site->id));
+        entry.text = add_string(scan, site->text, strlen(site->text));
+        entry.repeat = site->repeat;
+        list_push(&scan->installed, entry);
     }
 }
 
@@ -288,12 +312,15 @@ void summarise(struct module *module)
     each_item (shape, &module->shapes)
         add_site(&summary, shape);
     number_newer_sites(&summary);
+    each_item (install, &module->installs)
+        add_installed(&module->scan, install);
 
     if (tree->error_count) {
         move_to(&summary, offset_in_file(module, tree->first_error, true));
         module->scan.error_line = summary.position.line;
     }
     module->scan.generated = says_generated(tree);
+    module->scan.applies_plan = applies_plan(module);
     module->scan.wrapper_count = count_wrappers(module);
 
     splices_free(&summary.plain);

@@ -12,6 +12,7 @@ enum {
 struct class_text {
     char *name;
     char *text;
+    size_t offset;
 };
 
 typedef LIST(struct class_text) class_text_list;
@@ -67,7 +68,8 @@ static void list_definitions(class_text_list *out, const char *source)
         while (*end && !is_word_byte(*end))
             end = next_line(end);
         list_push(out, (struct class_text){copy_bytes(name, word_length(name)),
-                                           copy_bytes(line, (size_t)(end - line))});
+                                           copy_bytes(line, (size_t)(end - line)),
+                                           (size_t)(line - source)});
     }
 }
 
@@ -89,26 +91,78 @@ static bool is_model(const struct class_text *definition)
     return strstr(definition->text, "def forward(");
 }
 
-static char *parameters_of(const struct class_text *definition)
+/* Up to one of `ends` outside brackets and strings, without comments, on one line. */
+static char *read_until(const char **text, const char *ends)
+{
+    struct buffer piece = {0};
+    struct buffer line = {0};
+    char quote = '\0';
+
+    for (int depth = 0; **text && (quote || depth > 0 || !strchr(ends, **text)); ++*text) {
+        if (!quote && **text == '#') {
+            *text += strcspn(*text, "\r\n") - 1;
+            continue;
+        }
+
+        if (strchr("\"'", **text) && (!quote || quote == **text))
+            quote = quote ? '\0' : **text;
+        else if (!quote)
+            depth += !!strchr("([{", **text) - !!strchr(")]}", **text);
+        buffer_add_byte(&piece, **text);
+    }
+
+    add_on_one_line(&line, buffer_text(&piece) + strspn(buffer_text(&piece), " \t\r\n"));
+    while (ends_with(buffer_text(&line), " "))
+        buffer_truncate(&line, line.length - 1);
+    buffer_free(&piece);
+    return buffer_take(&line);
+}
+
+/* `opening` is "def NAME(". */
+static parameter_list parameters_of(const struct class_text *definition, const char *opening)
+{
+    const char *at = strstr(definition->text, opening);
+    parameter_list parameters = {0};
+
+    at = at ? at + strlen(opening) - 1 : "";
+    for (bool is_self = true; *at && *at != ')'; is_self = false) {
+        at++;
+        struct parameter parameter = {read_until(&at, "=,)"), NULL};
+
+        if (*at == '=') {
+            at++;
+            parameter.value = read_until(&at, ",)");
+        }
+
+        parameter.name[word_length(parameter.name)] = '\0';
+        if (*parameter.name && !is_self) {
+            list_push(&parameters, parameter);
+        } else {
+            free(parameter.name);
+            free(parameter.value);
+        }
+    }
+    return parameters;
+}
+
+static void parameters_free(parameter_list *list)
+{
+    each_item (parameter, list) {
+        free(parameter->name);
+        free(parameter->value);
+    }
+    free(list->items);
+}
+
+static uint32_t constructor_line(const struct class_text *definition, const char *source)
 {
     const char *start = strstr(definition->text, "def __init__(");
-    struct buffer line = {0};
-    size_t length = 0;
+    const char *end = start ? source + definition->offset + (start - definition->text) : source;
+    uint32_t line = start != NULL;
 
-    if (!start)
-        return copy_text("");
-
-    start += strlen("def __init__(");
-    start += strspn(start, " \t\r\n");
-    start += word_length(start);
-    start += strspn(start, ", \t\r\n");
-    for (int depth = 0; start[length] && (depth || start[length] != ')'); length++)
-        depth += (start[length] == '(') - (start[length] == ')');
-
-    char *text = copy_bytes(start, length);
-    add_on_one_line(&line, text);
-    free(text);
-    return buffer_take(&line);
+    for (const char *at = source; at < end; at++)
+        line += *at == '\n' || (*at == '\r' && at[1] != '\n');
+    return line;
 }
 
 /* The one that shares most of the model's name. */
@@ -134,9 +188,12 @@ static struct model_class describe_class(const struct class_text *model, const c
                                          const char *source)
 {
     struct model_class class = {.name = copy_text(model->name),
-                                .parameters = parameters_of(model),
+                                .constructor_line = constructor_line(model, source),
+                                .constructor = parameters_of(model, "def __init__("),
+                                .forward = parameters_of(model, "def forward("),
                                 .configuration = configuration_of(model, all),
-                                .input = strstr(source, "Conv2d(")         ? INPUT_IMAGES
+                                .input = strstr(source, "Conv2d(") || strstr(source, "PatchEmbed(")
+                                             ? INPUT_IMAGES
                                          : strstr(source, "nn.Embedding(") ? INPUT_TOKENS
                                                                            : INPUT_VECTORS};
 
@@ -154,12 +211,13 @@ static void add_classes(model_class_list *out, const struct workspace *workspace
     struct buffer source = {0};
     class_text_list definitions = {0};
 
-    if (module && workspace_read(&source, workspace, file) == 0)
+    if (module && workspace_read(&source, file) == 0)
         list_definitions(&definitions, buffer_text(&source));
 
     each_item (definition, &definitions) {
         if (is_model(definition)) {
             list_push(out, describe_class(definition, &definitions, buffer_text(&source)));
+            list_last(out)->file = file;
             list_last(out)->module = copy_text(module);
             list_last(out)->site_count = file->scan.sites.count;
         }
@@ -201,7 +259,8 @@ void find_model_classes(model_class_list *out, const struct workspace *workspace
     size_t count = 0;
 
     each_item (file, &workspace->files)
-        if ((has_products(file) || strstr(path_name(file->path), "model")) && count++ < MOST_READ)
+        if (!file->is_package && (has_products(file) || strstr(path_name(file->path), "model")) &&
+            count++ < MOST_READ)
             add_classes(out, workspace, file);
     list_sort(out, compare_classes);
 }
@@ -211,7 +270,8 @@ void model_classes_free(model_class_list *list)
     each_item (class, list) {
         free(class->module);
         free(class->name);
-        free(class->parameters);
+        parameters_free(&class->constructor);
+        parameters_free(&class->forward);
         free(class->configuration);
     }
     free(list->items);

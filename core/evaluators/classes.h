@@ -10,15 +10,26 @@ enum model_input {
     INPUT_IMAGES,
 };
 
+struct parameter {
+    char *name;
+    char *value; /* its default as the source has it, or NULL */
+};
+
+/* Without self, *args and **kwargs. */
+typedef LIST(struct parameter) parameter_list;
+
 struct model_class {
+    const struct source_file *file;
     char *module; /* as an import names it */
     char *name;
-    char *parameters;    /* of __init__ after self, on one line */
-    char *configuration; /* the class beside it that looks like its configuration, or NULL */
-    enum model_input input;
-    int part_count;    /* of the classes in its file that it builds */
-    bool is_part;      /* of another of them */
-    size_t site_count; /* in its file */
+    uint32_t constructor_line; /* or 0 */
+    parameter_list constructor;
+    parameter_list forward;
+    char *configuration;    /* the class beside it that looks like its configuration, or NULL */
+    enum model_input input; /* as the layers in its file suggest */
+    int part_count;         /* of the classes in its file that it builds */
+    bool is_part;           /* of another of them */
+    size_t site_count;      /* in its file */
 };
 
 typedef LIST(struct model_class) model_class_list;

@@ -28,9 +28,10 @@ static void visit_likely_files(text_list *out, const struct workspace *workspace
         each_item (file, &workspace->files) {
             struct buffer source = {0};
 
-            if (count < MOST_READ && rank_of(file->path) == rank && !file->problem) {
+            if (count < MOST_READ && rank_of(file->path) == rank && !file->problem &&
+                !file->is_package) {
                 count++;
-                if (workspace_read(&source, workspace, file) == 0)
+                if (workspace_read(&source, file) == 0)
                     visit(out, file->path,
                           buffer_text(&source) + mark_length(buffer_text(&source)));
             }

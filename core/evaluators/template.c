@@ -1,6 +1,6 @@
 #include "template.h"
 
-#include "classes.h"
+#include "arguments.h"
 #include "core/system/paths.h"
 
 enum {
@@ -18,44 +18,37 @@ static const char opening[] = "\"\"\"An evaluator for fp8swap. Load the model he
                               "import torch\n"
                               "\n";
 
-static const char *const inputs[] = {
-    [INPUT_VECTORS] = "width = next((p.shape[-1] for p in model.parameters() if p.ndim == 2), 16)\n"
-                      "inputs = torch.randn(16, width)\n",
-    [INPUT_TOKENS] =
-        "tokens = next(m for m in model.modules() if isinstance(m, torch.nn.Embedding))\n"
-        "inputs = torch.randint(tokens.num_embeddings, (4, 16))\n",
-    [INPUT_IMAGES] = "first = next(m for m in model.modules() if isinstance(m, torch.nn.Conv2d))\n"
-                     "inputs = torch.randn(2, first.in_channels, 224, 224)\n",
-};
+static const char weights[] =
+    "for weight in model.parameters():  # a layer that starts at zero would hide every error\n"
+    "    if weight.ndim > 1 and not weight.any():\n"
+    "        torch.nn.init.normal_(weight, std=0.02)\n"
+    "# model.load_state_dict(torch.load(\"weights.pt\", map_location=\"cpu\"))\n"
+    "model = model.to(device).eval()\n"
+    "\n"
+    "# CHECK: use real inputs, and name them in DATA.\n";
 
 static const char closing[] =
+    "inputs = [x.to(device) if torch.is_tensor(x) else x for x in inputs]\n"
     "DATA = \"random inputs\"\n"
     "\n"
     "\n"
     "@torch.no_grad()\n"
     "def evaluate():\n"
-    "    output = model(inputs.to(device))\n"
+    "    output = model(*inputs)\n"
     "    if isinstance(output, (tuple, list)):\n"
-    "        output = output[0]\n"
+    "        output = max(filter(torch.is_tensor, output), key=torch.numel)\n"
     "\n"
     "    # Numbers, such as a loss, are compared too. A tensor named logits also gives a KL.\n"
-    "    return {\"output\": getattr(output, \"logits\", output)}\n";
+    "    output = getattr(output, \"logits\", output)\n"
+    "    if isinstance(output, dict):\n"
+    "        return {name: x for name, x in output.items() if torch.is_tensor(x)}\n"
+    "    return {\"output\": output}\n";
 
 /* Text that stays inside its comment, whatever bytes it has. */
 static void add_to_comment(struct buffer *out, const char *text)
 {
     for (; *text; text++)
         buffer_add(out, *text >= ' ' && *text <= '~' ? text : "?", 1);
-}
-
-static bool takes_configuration(const struct model_class *class)
-{
-    static const char *const names[] = {"config", "cfg", "args", "params"};
-
-    each_row (name, names)
-        if (class->configuration && starts_with(class->parameters, *name))
-            return true;
-    return false;
 }
 
 static void add_imports(struct buffer *out, const model_class_list *classes)
@@ -74,6 +67,17 @@ static void add_imports(struct buffer *out, const model_class_list *classes)
     buffer_add_byte(out, '\n');
 }
 
+static void add_signature(struct buffer *out, const struct model_class *class)
+{
+    buffer_format(out, "# %s(", class->name);
+    each_item (parameter, &class->constructor) {
+        buffer_format(out, "%s%s%s", parameter > class->constructor.items ? ", " : "",
+                      parameter->name, parameter->value ? "=" : "");
+        add_to_comment(out, parameter->value ? parameter->value : "");
+    }
+    buffer_add_text(out, ")\n");
+}
+
 static void add_model(struct buffer *out, const struct model_class *class)
 {
     buffer_add_text(out, "device = os.environ[\"FP8SWAP_DEVICE\"]\n\n"
@@ -82,21 +86,15 @@ static void add_model(struct buffer *out, const struct model_class *class)
     if (!class) {
         buffer_add_text(out, "model = ...  # no class with a forward() was found in this code\n");
     } else {
-        if (*class->parameters) {
-            buffer_format(out, "# %s(", class->name);
-            add_to_comment(out, class->parameters);
-            buffer_add_text(out, ")\n");
-        }
-        buffer_format(out, "model = %s(%s%s)\n", class->name,
-                      takes_configuration(class) ? class->configuration : "",
-                      takes_configuration(class) ? "()" : "");
+        if (class->constructor.count)
+            add_signature(out, class);
+        buffer_format(out, "model = %s(", class->name);
+        add_constructor_arguments(out, class);
+        buffer_add_text(out, ")\n");
     }
 
-    buffer_add_text(out,
-                    "# model.load_state_dict(torch.load(\"weights.pt\", map_location=\"cpu\"))\n"
-                    "model = model.to(device).eval()\n\n"
-                    "# CHECK: use real inputs, and name them in DATA.\n");
-    buffer_add_text(out, inputs[class ? class->input : INPUT_VECTORS]);
+    buffer_add_text(out, weights);
+    add_inputs(out, class);
 }
 
 int write_template(char **path, const struct workspace *workspace)

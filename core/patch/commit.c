@@ -1,9 +1,9 @@
 /* Keeps a patch as a commit on a new branch, made from objects alone. */
 #include "patch.h"
 
+#include "base/text.h"
 #include "core/fetch/keep.h"
 #include "core/system/git.h"
-#include "core/system/paths.h"
 
 #include <git2/sys/repository.h>
 
@@ -39,9 +39,9 @@ static int add_blob(git_oid *out, git_repository *repository, const char *path,
     return git_blob_create_from_stream_commit(out, stream) < 0 ? git_failed() : 0;
 }
 
-static int add_update(struct committer *committer, const char *prefix, const struct change *change)
+static int add_update(struct committer *committer, const struct change *change)
 {
-    char *path = path_join(prefix, change->file->path);
+    const char *path = change->path;
     git_tree_update update = {.action = GIT_TREE_UPDATE_UPSERT, .path = path};
     git_tree_entry *entry = NULL;
     git_oid before;
@@ -66,13 +66,13 @@ static int add_update(struct committer *committer, const char *prefix, const str
     return status;
 }
 
-static int add_values(struct committer *committer, const struct buffer *values)
+/* One of our own, which takes the place of any that is there. */
+static int add_file(struct committer *committer, const char *path, const struct buffer *bytes)
 {
-    git_tree_update update = {.action = GIT_TREE_UPDATE_UPSERT,
-                              .filemode = GIT_FILEMODE_BLOB,
-                              .path = copy_text(TREE_CALIBRATION)};
-    int made = git_blob_create_from_buffer(&update.id, committer->repository, values->data,
-                                           values->length);
+    git_tree_update update = {
+        .action = GIT_TREE_UPDATE_UPSERT, .filemode = GIT_FILEMODE_BLOB, .path = path};
+    int made =
+        git_blob_create_from_buffer(&update.id, committer->repository, bytes->data, bytes->length);
 
     list_push(&committer->updates, update);
     return made < 0 ? git_failed() : 0;
@@ -172,6 +172,27 @@ static int conclude(struct committer *committer, const char *branch, const char 
     return 0;
 }
 
+static void release(struct committer *committer)
+{
+    free(committer->updates.items);
+    git_reference_free(committer->branch);
+    git_commit_free(committer->commit);
+    git_tree_free(committer->tree);
+    git_tree_free(committer->head_tree);
+    git_commit_free(committer->head);
+    git_signature_free(committer->author);
+    git_repository_free(committer->repository);
+}
+
+int check_can_commit(const struct workspace *workspace, const char *branch)
+{
+    struct committer committer = {0};
+    int status = begin(&committer, workspace, branch);
+
+    release(&committer);
+    return status;
+}
+
 int patch_commit(const struct patch *patch, const char *branch, const char *details)
 {
     struct committer committer = {0};
@@ -181,23 +202,17 @@ int patch_commit(const struct patch *patch, const char *branch, const char *deta
 
     if (status == 0)
         status = begin(&committer, patch->workspace, branch);
-    for (size_t i = 0; i < patch->changes.count && status == 0; i++)
-        status = add_update(&committer, patch->workspace->patch_prefix, &patch->changes.items[i]);
+    each_item (change, &patch->changes)
+        if (status == 0)
+            status = change == patch_plan(patch)
+                         ? add_file(&committer, change->path, &change->after)
+                         : add_update(&committer, change);
     if (status == 0 && patch->values.length)
-        status = add_values(&committer, &patch->values);
+        status = add_file(&committer, TREE_CALIBRATION, &patch->values);
     if (status == 0)
         status = conclude(&committer, branch, message);
 
-    each_item (update, &committer.updates)
-        free((char *)update->path);
-    free(committer.updates.items);
-    git_reference_free(committer.branch);
-    git_commit_free(committer.commit);
-    git_tree_free(committer.tree);
-    git_tree_free(committer.head_tree);
-    git_commit_free(committer.head);
-    git_signature_free(committer.author);
-    git_repository_free(committer.repository);
+    release(&committer);
     free(message);
     return status;
 }

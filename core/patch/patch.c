@@ -1,11 +1,15 @@
 #include "patch.h"
 
+#include "applying.h"
 #include "core/parallel.h"
 #include "core/system/files.h"
 #include "core/system/git.h"
 #include "core/system/paths.h"
 #include "core/workspace/walk.h"
+#include "layout.h"
 #include "rewrite/diff.h"
+
+static const struct source_file plan_file = {.path = TREE_PLAN};
 
 struct task {
     struct file_choice wanted;
@@ -15,25 +19,36 @@ struct task {
 struct builder {
     struct patch *patch;
     const struct patch *earlier;
-    LIST(struct task) tasks; /* one for each change */
+    LIST(struct task) tasks; /* one for each change to a source file */
+    char *folder;
+    text_list own_modules;
 };
 
-static int build_change(struct change *change, const struct workspace *workspace,
-                        const struct choice *choice)
+static int add_diff(struct change *change, const struct workspace *workspace)
+{
+    change->before_hash = hash_bytes(change->before.data, change->before.length);
+    change->after_hash = hash_bytes(change->after.data, change->after.length);
+    return diff_file(&change->diff, change->path, change->is_new ? NULL : &change->before,
+                     change->is_deleted ? NULL : &change->after, !workspace->is_ignored);
+}
+
+static int build_change(struct change *change, const struct builder *builder,
+                        const struct file_choice *wanted)
 {
     struct module *module = NULL;
-    char *path = path_join(workspace->patch_prefix, change->file->path);
-    int status = workspace_read(&change->before, workspace, change->file);
+    struct choice choice = wanted->choice;
+    int status = workspace_read(&change->before, change->file);
+
+    choice.installed = wanted->changes_installed ? &wanted->installed : NULL;
+    choice.layout = read_layout(change->file, builder->folder);
+    choice.layout.own_modules = &builder->own_modules;
 
     if (status == 0 && (module_analyse(&module, &change->before) < 0 ||
-                        module_rewrite(&change->after, module, choice) < 0 ||
-                        diff_file(&change->diff, path, &change->before, &change->after,
-                                  !workspace->is_ignored) < 0))
+                        module_rewrite(&change->after, module, &choice) < 0 ||
+                        add_diff(change, builder->patch->workspace) < 0))
         status = fail("Cannot patch %s: %s.", change->file->path, last_error());
 
-    change->after_hash = hash_bytes(change->after.data, change->after.length);
     module_free(module);
-    free(path);
     return status;
 }
 
@@ -42,7 +57,9 @@ static uint64_t signature_of(const struct file_choice *wanted)
     const struct choice *choice = &wanted->choice;
     struct buffer text = {0};
 
-    buffer_format(&text, "%ld", choice->style == STYLE_MPEMU ? (long)choice->first_wrapper : -1);
+    buffer_format(&text, "%ld %u %d",
+                  choice->style == STYLE_MPEMU ? (long)choice->first_wrapper : -1,
+                  choice->applies_at.number, choice->drops_apply);
     for (size_t i = 0; i < wanted->recipes.count; i++) {
         buffer_format(&text, "%c%s", '\0', choice->recipes[i] ? choice->recipes[i] : "");
         each_item (rule, &choice->rules[i])
@@ -63,6 +80,7 @@ static bool reuse_change(struct change *change, const struct patch *earlier)
             buffer_add(&change->before, old->before.data, old->before.length);
             buffer_add(&change->after, old->after.data, old->after.length);
             buffer_add(&change->diff, old->diff.data, old->diff.length);
+            change->before_hash = old->before_hash;
             change->after_hash = old->after_hash;
             return true;
         }
@@ -79,151 +97,144 @@ static void run_task(void *context, size_t index)
     change->signature = signature_of(&task->wanted);
     if (builder->earlier && reuse_change(change, builder->earlier))
         return;
-    if (build_change(change, builder->patch->workspace, &task->wanted.choice) < 0)
+    if (build_change(change, builder, &task->wanted) < 0)
         task->error = copy_text(last_error());
 }
 
-static bool any_recipe(const struct swap *swap, bool (*holds)(const char *recipe))
+/* mpemu wrappers are numbered across all files, since a subclass inherits its base's. */
+static uint32_t first_free_wrapper(const struct workspace *workspace)
 {
-    each_item (rule, &swap->rules)
-        if (holds(rule->recipe))
-            return true;
-    return swap->recipe && holds(swap->recipe);
+    uint32_t first = 0;
+
+    each_item (file, &workspace->files)
+        first = MAX(first, file->scan.wrapper_count);
+    return first;
 }
 
-/* A file in the tree is named from the patched file, so that the tree can move. */
-static char *name_calibration(const struct selection *selection, const struct source_file *file)
+/* `applier` is the file that gets the lines of the apply style, or NULL. */
+static void list_tasks(struct builder *builder, const struct selection *selection,
+                       const struct source_file *applier, struct build_line line)
 {
+    struct patch *patch = builder->patch;
     const struct workspace *workspace = selection->workspace;
-    const char *known =
-        selection->saved_calibration ? selection->saved_calibration : selection->calibration;
-    char *values = known ? copy_text(known) : calibration_in_tree(workspace);
-    char *folder = patch_folder(workspace);
-    char *patched = path_join(workspace->patch_prefix, file->path);
-    struct buffer name = {0};
+    uint32_t first_wrapper = first_free_wrapper(workspace);
 
-    replace_text(&values, path_absolute(values));
-    replace_text(&folder, path_absolute(folder));
+    for (size_t i = 0; i < MIN(workspace->own_count, workspace->files.count); i++) {
+        const struct source_file *file = &workspace->files.items[i];
+        struct task task = {0};
 
-    const char *inside = path_within(values, folder);
-    for (const char *at = patched; inside && *at; at++)
-        buffer_add_text(&name, *at == '/' ? "../" : "");
-    buffer_add_text(&name, inside ? inside : values);
+        choose_for_file(&task.wanted, selection, file);
+        if (!task.wanted.difference_count && !task.wanted.choice.drops_apply && file != applier) {
+            file_choice_free(&task.wanted);
+            continue;
+        }
 
-    free(patched);
-    free(folder);
-    free(values);
-    return buffer_take(&name);
+        task.wanted.choice.applies_at = file == applier ? line : (struct build_line){0};
+        task.wanted.choice.first_wrapper = first_wrapper + (uint32_t)patch->site_count;
+        patch->site_count += task.wanted.difference_count;
+        list_push(&patch->changes,
+                  (struct change){.file = file,
+                                  .path = path_join(workspace->patch_prefix, file->path),
+                                  .location = path_absolute(file->location)});
+        list_push(&builder->tasks, task);
+    }
 }
 
-/* A swap that means what the file says keeps the file's own spelling. */
-static void choose_for_site(struct file_choice *out, const struct selection *selection,
-                            struct site_ref ref, size_t site)
+static int run_tasks(struct builder *builder, struct job *job)
 {
-    layer_rule_list rules = {0};
-    struct swap written;
-    struct swap wanted;
+    for_each_in_parallel(builder->tasks.count, run_task, builder, job, "Patching");
 
-    swap_written(&written, ref);
-    swap_selected(&wanted, selection, site);
+    int status = job_check(job);
+    each_item (task, &builder->tasks)
+        if (task->error && status == 0)
+            status = fail("%s", task->error);
+    return status;
+}
 
-    if (any_recipe(&wanted, recipe_needs_calibration))
-        wanted.calibration = name_calibration(selection, ref.file);
-    if (!ref.site->is_layer && any_recipe(&wanted, recipe_has_state))
-        wanted.site = site_id(ref);
+static void change_free(struct change *change)
+{
+    buffer_free(&change->before);
+    buffer_free(&change->after);
+    buffer_free(&change->diff);
+    free(change->path);
+    free(change->location);
+}
 
-    bool is_kept = same_swap(&written, &wanted);
-    if (is_kept)
-        scan_rules(&rules, &ref.file->scan, ref.site);
-    for (size_t i = 0; !is_kept && i < wanted.rules.count; i++) {
-        const struct rule *rule = &wanted.rules.items[i];
+/* With no site for it, the plan is deleted. */
+static int change_plan(struct builder *builder, const struct selection *selection, size_t count)
+{
+    struct change change = {.file = &plan_file, .path = copy_text(TREE_PLAN), .is_deleted = !count};
 
-        list_push(&rules, (struct layer_rule){rule->glob, rule->recipe, rule->ignore_case});
+    change.location = path_join(builder->folder, TREE_PLAN);
+    replace_text(&change.location, path_absolute(change.location));
+    change.is_new = !is_file(change.location);
+
+    int status = change.is_new ? 0 : read_file(&change.before, change.location, SOURCE_SIZE_LIMIT);
+    if (status == 0 && count)
+        status = write_tree_plan(&change.after, selection);
+    if (status < 0 || buffer_equals(&change.before, &change.after)) {
+        change_free(&change);
+        return status;
     }
 
-    if (!is_kept) {
-        rules.keywords[KEYWORD_CALIBRATION] = wanted.calibration;
-        rules.keywords[KEYWORD_SITE] = wanted.site;
-    }
-
-    out->difference_count += !is_kept;
-    list_push(&out->recipes, is_kept ? site_written_recipe(ref) : wanted.recipe);
-    list_push(&out->rules, rules);
-    list_push(&out->swaps, wanted);
-    swap_free(&written);
-}
-
-void choose_for_file(struct file_choice *out, const struct selection *selection,
-                     const struct source_file *file)
-{
-    *out = (struct file_choice){0};
-    for (size_t i = 0; i < file->scan.sites.count; i++)
-        choose_for_site(out, selection, (struct site_ref){file, &file->scan.sites.items[i]},
-                        file->first_site + i);
-
-    out->choice = (struct choice){
-        .style = selection->style, .recipes = out->recipes.items, .rules = out->rules.items};
-}
-
-void file_choice_free(struct file_choice *choice)
-{
-    each_item (swap, &choice->swaps)
-        swap_free(swap);
-    each_item (rules, &choice->rules)
-        free(rules->items);
-    free(choice->swaps.items);
-    free(choice->recipes.items);
-    free(choice->rules.items);
+    builder->patch->site_count += count;
+    list_push(&builder->patch->changes, change);
+    return add_diff(list_last(&builder->patch->changes), selection->workspace);
 }
 
 int patch_build(struct patch *out, const struct selection *selection, const struct patch *earlier,
                 struct job *job)
 {
     const struct workspace *workspace = selection->workspace;
-    struct builder builder = {.patch = out, .earlier = earlier};
-    uint32_t first_wrapper = 0;
+    struct builder builder = {.patch = out, .earlier = earlier, .folder = patch_folder(workspace)};
+    const struct source_file *applier = NULL;
+    struct build_line line = {0};
+    size_t planned = 0;
+    bool drops_plan = false;
 
-    /* mpemu wrappers are numbered across all files, since a subclass inherits its base's. */
     *out = (struct patch){.workspace = workspace};
+    for (size_t site = 0; selection->style == STYLE_APPLY && site < workspace->site_count; site++)
+        planned += goes_in_plan(selection, site);
     each_item (file, &workspace->files)
-        first_wrapper = MAX(first_wrapper, file->scan.wrapper_count);
-
-    each_item (file, &workspace->files) {
-        struct task task = {0};
-
-        choose_for_file(&task.wanted, selection, file);
-        if (!task.wanted.difference_count) {
-            file_choice_free(&task.wanted);
-            continue;
-        }
-
-        task.wanted.choice.first_wrapper = first_wrapper + (uint32_t)out->site_count;
-        out->site_count += task.wanted.difference_count;
-        list_push(&out->changes, (struct change){.file = file});
-        list_push(&builder.tasks, task);
-    }
+        drops_plan |= selection->reverts_all && file->scan.applies_plan;
 
     git_ready();
-    for_each_in_parallel(out->changes.count, run_task, &builder, job, "Patching");
+    list_own_modules(&builder.own_modules, workspace);
+    int status = planned ? find_build_line(&applier, &line, selection) : 0;
+    if (status == 0) {
+        list_tasks(&builder, selection, applier, line);
+        status = run_tasks(&builder, job);
+    }
+    if (status == 0 && (planned || drops_plan))
+        status = change_plan(&builder, selection, planned);
 
-    int status = job_check(job);
     each_item (task, &builder.tasks) {
-        if (task->error && status == 0)
-            status = fail("%s", task->error);
         free(task->error);
         file_choice_free(&task->wanted);
     }
+    text_list_free(&builder.own_modules);
     free(builder.tasks.items);
+    free(builder.folder);
     return status;
+}
+
+int patch_of_configuration(struct patch *out, const struct workspace *workspace,
+                           const struct buffer *source)
+{
+    static const struct source_file file = {.path = TORCHAO_FILE};
+    struct change change = {.file = &file, .path = copy_text(file.path), .is_new = true};
+
+    *out = (struct patch){.workspace = workspace};
+    buffer_add(&change.after, source->data, source->length);
+    list_push(&out->changes, change);
+    git_ready();
+    return add_diff(out->changes.items, workspace);
 }
 
 void patch_free(struct patch *patch)
 {
-    each_item (change, &patch->changes) {
-        buffer_free(&change->before);
-        buffer_free(&change->after);
-        buffer_free(&change->diff);
-    }
+    each_item (change, &patch->changes)
+        change_free(change);
     free(patch->changes.items);
     buffer_free(&patch->values);
     *patch = (struct patch){0};
@@ -253,15 +264,17 @@ char *calibration_in_tree(const struct workspace *workspace)
 
 bool patch_touches_installed(const struct patch *patch)
 {
-    bool touches = false;
+    each_item (change, &patch->changes)
+        if (is_installed(change->location))
+            return true;
+    return false;
+}
 
-    each_item (change, &patch->changes) {
-        char *path = path_join(patch->workspace->root, change->file->path);
+const struct change *patch_plan(const struct patch *patch)
+{
+    bool has_plan = patch->changes.count && list_last(&patch->changes)->file == &plan_file;
 
-        touches |= is_installed(path);
-        free(path);
-    }
-    return touches;
+    return has_plan ? list_last(&patch->changes) : NULL;
 }
 
 bool patch_touches_generated(const struct patch *patch)

@@ -38,6 +38,7 @@ void plan_free(struct plan *plan)
     json_decref(plan->lost);
     json_decref(plan->paths);
     json_decref(plan->groups);
+    json_decref(plan->building);
     rules_free(&plan->rules);
     text_list_free(&plan->interned);
     free(plan->written.items);
@@ -323,6 +324,10 @@ void plan_select(struct selection *out, const struct plan *plan)
             add_written_rules(&out->rules, plan, site);
     }
     rules_add_all(&out->rules, &plan->rules);
+
+    if (plan->style == STYLE_APPLY)
+        out->learned = json_pack("{s:o, s:o, s:O?}", "paths", json_deep_copy(plan->paths), "groups",
+                                 json_deep_copy(plan->groups), "building", plan->building);
 }
 
 void plan_list_unwritable(text_list *out, const struct plan *plan)

@@ -39,9 +39,10 @@ struct plan {
     unsigned long generation; /* grows with every change */
 
     LIST(struct swap *) written; /* for each site, what its file holds; or NULL */
-    json_t *lost;   /* stored entries that match no site now, kept for when they do again */
-    json_t *paths;  /* by site id: the module paths that it is known to run in */
-    json_t *groups; /* lists of the paths of layers that are known to take the same tensor */
+    json_t *lost;     /* stored entries that match no site now, kept for when they do again */
+    json_t *paths;    /* by site id: the module paths that it is known to run in */
+    json_t *groups;   /* lists of the paths of layers that are known to take the same tensor */
+    json_t *building; /* as in the baseline's trace, or NULL */
     text_list interned;
     struct revision pending;
     revision_list undo;

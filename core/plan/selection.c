@@ -9,6 +9,7 @@ void selection_empty(struct selection *out, const struct selection *like)
     *out = (struct selection){.workspace = like->workspace,
                               .recipes = allocate(like->workspace->site_count, sizeof(char *)),
                               .scheme = like->scheme,
+                              .learned = json_incref(like->learned),
                               .style = like->style};
     out->recipe = selection_keep_text(out, like->recipe);
     out->calibration = selection_keep_text(out, like->calibration);
@@ -26,6 +27,7 @@ void selection_free(struct selection *selection)
 {
     free(selection->recipes);
     free(selection->is_offered);
+    json_decref(selection->learned);
     rules_free(&selection->rules);
     text_list_free(&selection->texts);
     *selection = (struct selection){0};
@@ -118,7 +120,7 @@ void swap_written(struct swap *out, struct site_ref ref)
     rule_list rules = {0};
     char *own = written ? rules_take_from_recipe(&rules, written, ALL_SITES) : NULL;
 
-    scan_rules(&stored, &ref.file->scan, ref.site);
+    scan_rules(&stored, &ref.file->scan, ref.site->rules);
     each_item (rule, &stored)
         rules_add(&rules, &(struct rule){(char *)rule->glob, (char *)rule->recipe, ALL_SITES,
                                          rule->ignore_case});
@@ -161,18 +163,4 @@ char *selection_fingerprint(const struct selection *selection)
         format_text("%016" PRIx64 "-%zu", hash_bytes(buffer_text(&text), text.length), text.length);
     buffer_free(&text);
     return fingerprint;
-}
-
-bool selection_needs_bind(const struct selection *selection)
-{
-    bool needs_bind = selection_needs_calibration(selection);
-
-    for (size_t site = 0; !needs_bind && site < selection->workspace->site_count; site++) {
-        struct swap swap;
-
-        swap_selected(&swap, selection, site);
-        needs_bind = swap.rules.count > 0;
-        swap_free(&swap);
-    }
-    return needs_bind && selection->style == STYLE_FP8SWAP;
 }

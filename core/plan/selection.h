@@ -5,6 +5,8 @@
 #include "core/workspace/workspace.h"
 #include "rules.h"
 
+#include <jansson.h>
+
 struct selection {
     const struct workspace *workspace;
     const char **recipes;    /* one for each site; NULL where it is off or cannot be swapped */
@@ -14,7 +16,9 @@ struct selection {
     const char *calibration; /* the file of calibrated values that came with the plan, or NULL */
     const char *saved_calibration; /* if not NULL, its patch names this file instead */
     enum style style;
-    rule_list rules; /* with those that patched files hold. They act on the sites that are on. */
+    rule_list rules;  /* with those that patched files hold. They act on the sites that are on. */
+    json_t *learned;  /* for the apply style: the plan's "paths", "groups" and "building" */
+    bool reverts_all; /* its patch also takes out what belongs to no site of the workspace */
 
     text_list texts; /* recipes that it owns */
 
@@ -65,8 +69,5 @@ void swap_free(struct swap *swap);
 
 /* Short text that is the same for selections whose patches are. */
 NEVER_NULL char *selection_fingerprint(const struct selection *selection);
-
-/* Whether its patch has rules or calibrated values, which need fp8swap.bind(model). */
-bool selection_needs_bind(const struct selection *selection);
 
 #endif

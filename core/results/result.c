@@ -43,6 +43,7 @@ struct result *result_new(const json_t *object)
     result->calibration = json_is_object(calibration) ? json_incref(calibration) : NULL;
     result->first_sample = copy_text(json_member_text(object, "first_sample"));
     result->misses_budget = json_is_true(json_object_get(object, "misses_budget"));
+    result->is_untrained = json_is_true(json_object_get(object, "untrained"));
     result->weights_not_run = json_member_number(object, "weights_not_run");
     result->budget_metric = copy_text(json_member_text(object, "budget_metric"));
     result->revision = copy_text(json_member_text(object, "revision"));
@@ -196,6 +197,7 @@ int result_read(struct result **out, const json_t *reply, const struct selection
     int status = 0;
 
     replace_text(&result->scheme, copy_text(selection->scheme ? selection->scheme : ""));
+    result->is_untrained = baseline->is_untrained;
     metrics_read(&result->metrics, json_object_get(reply, "metrics"));
     read_culprit(result, json_object_get(reply, "culprit"), selection->workspace);
     each_item (unreached, &baseline->unreached)

@@ -80,7 +80,8 @@ struct result {
     json_t *frontier;           /* of that search, as frontier_to_json gives it; or NULL */
     json_t *calibration; /* "data", "reused", "seconds", "unreached" and "clipped"; or NULL */
     enum standing standing;
-    bool misses_budget;     /* of its search, on the measured or the held-out samples */
+    bool misses_budget; /* of its search, on the measured or the held-out samples */
+    bool is_untrained;
     double weights_not_run; /* their share, where the model was given only text; else 0 */
 };
 

@@ -111,6 +111,8 @@ static void add_what_applies(json_t *object, const struct result *result)
                                json_pack("{s:i, s:o, s:b}", "evaluations", result->evaluations,
                                          "budget_metric", json_text(result->budget_metric),
                                          "misses_budget", result->misses_budget));
+    if (result->is_untrained)
+        json_object_set_new(object, "untrained", json_true());
     if (result->weights_not_run > 0)
         json_object_set_new(object, "weights_not_run", json_real(result->weights_not_run));
     if (*result->first_nan)

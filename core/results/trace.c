@@ -167,7 +167,9 @@ struct trace *trace_read(const json_t *report, size_t site_count)
     trace->sites = allocate(site_count, sizeof *trace->sites);
     trace->site_count = site_count;
     trace->flops = json_member_number(report, "flops");
-    trace->binds = json_is_true(json_object_get(report, "binds"));
+    trace->building = json_incref(json_object_get(report, "building"));
+    trace->is_untrained =
+        json_is_true(json_object_get(json_object_get(report, "model"), "untrained"));
     trace->parameters = json_member_number(json_object_get(report, "model"), "parameters");
     trace->generates = json_is_true(json_object_get(json_object_get(report, "model"), "generates"));
     trace->stored_recipes = json_incref(json_object_get(report, "stored_recipes"));
@@ -211,6 +213,7 @@ void trace_free(struct trace *trace)
     unreached_free(&trace->unreached);
     text_list_free(&trace->uncounted);
     json_decref(trace->stored_recipes);
+    json_decref(trace->building);
     free(trace->sites);
     free(trace);
 }

@@ -102,7 +102,8 @@ struct trace {
     double flops;             /* of all the model's matrix products, at a site or not */
     unreached_list unreached; /* the greatest first */
     text_list uncounted;      /* operations that took a weight, but have no FLOP formula */
-    bool binds;               /* the evaluator calls fp8swap.bind itself */
+    json_t *building; /* the lines that build the model: [file, line, whether in __init__] */
+    bool is_untrained;
     double parameters;
     bool generates;
     json_t *stored_recipes; /* of a quantised checkpoint, by module path; or NULL */

@@ -179,7 +179,8 @@ void filter_apply(site_list *out, const struct filter *filter, const struct plan
         for (size_t i = 0; i < file->scan.sites.count; i++) {
             struct candidate candidate = {
                 {file, &file->scan.sites.items[i]}, file->first_site + i, plan, trace};
-            bool is_usual = reveals || site_status(candidate.ref) == STATUS_LIKELY;
+            bool is_joined = !file->is_package || trace_calls(trace, candidate.number);
+            bool is_usual = is_joined && (reveals || site_status(candidate.ref) == STATUS_LIKELY);
             bool is_shown =
                 (is_usual && (names_fusions || candidate.ref.site->kind != KIND_FUSION)) ||
                 candidate.ref.site->recipe || plan_is_on(plan, candidate.number);

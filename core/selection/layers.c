@@ -144,6 +144,8 @@ void plan_learn_paths(struct plan *plan, const struct trace *baseline)
 {
     learn_groups(plan, baseline);
     json_object_clear(plan->paths);
+    json_decref(plan->building);
+    plan->building = json_incref(baseline->building);
 
     for (size_t site = 0; site < baseline->site_count; site++) {
         text_list paths = {0};

@@ -37,8 +37,9 @@ int request_check(const struct plan_request *request, bool has_evaluator)
 
 bool request_needs_baseline(const struct plan_request *request, const struct workspace *workspace)
 {
+    /* Only the baseline shows the sites in installed packages. */
     bool needs = request->measures || request->scheme || request->options.kv_cache ||
-                 (takes_default(request) && takes_what_ran(workspace));
+                 takes_default(request) || !takes_what_ran(workspace);
 
     each_item (text, &request->filters) {
         struct filter *filter = NULL;
@@ -183,7 +184,7 @@ static int select_by_recipe(text_list *notices, struct plan *plan,
 
 const struct scheme *default_scheme(const struct plan *plan, const struct trace *baseline)
 {
-    bool is_served = baseline && takes_what_ran(plan->workspace) && plan->style == STYLE_FP8SWAP &&
+    bool is_served = baseline && takes_what_ran(plan->workspace) && plan->style != STYLE_MPEMU &&
                      engines_serve(plan->workspace, baseline);
 
     return is_served ? schemes : NULL;

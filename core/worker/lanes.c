@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "calibration.h"
 #include "core/deploy/objections.h"
+#include "core/system/paths.h"
 
 /* The file with its sites instrumented. They come from the same planner as the patch's edits. */
 static int serve_overlay(struct buffer *out, const char *path, void *context)
@@ -21,8 +22,7 @@ static int serve_overlay(struct buffer *out, const char *path, void *context)
         list_push(&numbers, runner->is_instrumented[site] ? format_text("%zu", site) : NULL);
 
     struct choice choice = {.style = STYLE_OVERLAY, .recipes = (const char *const *)numbers.items};
-    bool is_served = workspace_read(&source, runner->workspace, file) == 0 &&
-                     module_analyse(&module, &source) == 0 &&
+    bool is_served = workspace_read(&source, file) == 0 && module_analyse(&module, &source) == 0 &&
                      module_rewrite(out, module, &choice) == 0;
 
     module_free(module);
@@ -62,6 +62,17 @@ int lane_call(json_t **reply, struct lane *lane, json_t *request, struct job *jo
     return status;
 }
 
+/* The plan of the apply style is where runner_verify has put it. */
+static void ask_for_no_help(json_t *request, const struct runner *runner, const struct patch *patch)
+{
+    char *plan = path_join(runner->scratch, TREE_PLAN);
+
+    json_object_set_new(request, "patched", json_true());
+    if (patch_plan(patch))
+        json_object_set_new(request, "plan", json_bytes(plan, strlen(plan)));
+    free(plan);
+}
+
 int lane_load(json_t **reply, struct runner *runner, struct lane *lane, const struct patch *patch,
               struct job *job)
 {
@@ -81,11 +92,13 @@ int lane_load(json_t **reply, struct runner *runner, struct lane *lane, const st
     lane->was_lost = worker_start(&lane->worker, &setup, job) < 0;
     if (lane->was_lost)
         return -1;
-    return lane_call(reply, lane,
-                     load_request(runner->workspace, options->device ? options->device : "auto",
-                                  (int)(lane - runner->lanes), runner->scratch,
-                                  patch || !lane->loaded_with.count ? NULL : &lane->loaded_with),
-                     job);
+
+    json_t *request = load_request(runner->workspace, options->device ? options->device : "auto",
+                                   (int)(lane - runner->lanes), runner->scratch,
+                                   patch || !lane->loaded_with.count ? NULL : &lane->loaded_with);
+    if (patch)
+        ask_for_no_help(request, runner, patch);
+    return lane_call(reply, lane, request, job);
 }
 
 static bool needs_reloading(const struct runner *runner)

@@ -32,6 +32,7 @@ struct runner {
     bool repeats;
     bool is_cold; /* by its nature: each evaluation is a new process */
     bool has_holdout;
+    bool found_packages;
     char *digest;               /* of the baseline's outputs */
     char *computed;             /* a digest of the weights and the inputs behind them */
     struct trial_store *trials; /* NULL until there is a search */

@@ -77,17 +77,29 @@ static json_t *harness_options(const struct harness *harness)
                      json_text(harness->calibration_command));
 }
 
+static json_t *package_files(const struct workspace *workspace)
+{
+    json_t *files = json_array();
+
+    each_item (file, &workspace->files)
+        if (file->is_package)
+            json_array_append_new(
+                files, json_pack("[o, o]", json_path(file->location), json_path(file->path)));
+    return files;
+}
+
 json_t *load_request(const struct workspace *workspace, const char *device, int lane,
                      const char *scratch, const struct selection *selection)
 {
     const struct open_request *request = &workspace->request;
 
-    return json_pack("{s:s, s:i, s:s, s:i, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "op", "load",
+    return json_pack("{s:s, s:i, s:s, s:i, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "op", "load",
                      "protocol", PROTOCOL_VERSION, "device", device, "lane", lane, "root",
                      json_path(workspace->root), "import_roots", import_roots(workspace->root),
-                     "evaluator", json_path(request->evaluator ? request->evaluator : ""),
-                     "options", harness_options(request->harness), "scratch", json_path(scratch),
-                     "switches", switches(selection), "rules", rules_to_json(selection));
+                     "packages", package_files(workspace), "evaluator",
+                     json_path(request->evaluator ? request->evaluator : ""), "options",
+                     harness_options(request->harness), "scratch", json_path(scratch), "switches",
+                     switches(selection), "rules", rules_to_json(selection));
 }
 
 static json_t *evaluation(const char *label, const struct selection *selection, json_t *paths,

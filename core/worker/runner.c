@@ -4,6 +4,7 @@
 #include "core/plan/store.h"
 #include "core/system/files.h"
 #include "core/system/paths.h"
+#include "core/workspace/packages.h"
 #include "python.h"
 
 #include <math.h>
@@ -80,6 +81,18 @@ static int start_first_lane(struct runner *runner, struct job *job)
     return 0;
 }
 
+/* The first of the user's files whose sites ran, or NULL. */
+static const struct source_file *first_that_ran(const struct runner *runner)
+{
+    for (size_t site = 0; site < runner->workspace->site_count; site++) {
+        const struct source_file *file = workspace_site(runner->workspace, site).file;
+
+        if (trace_calls(runner->trace, site) && !file->is_package && !file->is_evaluator)
+            return file;
+    }
+    return NULL;
+}
+
 static void read_baseline(struct runner *runner, const json_t *reply)
 {
     const json_t *entry = NULL;
@@ -91,6 +104,8 @@ static void read_baseline(struct runner *runner, const json_t *reply)
     runner->repeats = json_is_true(json_object_get(reply, "repeats"));
     runner->is_cold = json_is_true(json_object_get(reply, "cold"));
     runner->has_holdout = json_is_true(json_object_get(reply, "holdout"));
+    runner->found_packages = remember_package_files(
+        runner->workspace, json_object_get(reply, "files"), first_that_ran(runner));
     metrics_read(&runner->metrics, json_object_get(reply, "metrics"));
 
     replace_text(&runner->device, copy_text("cpu"));
@@ -245,8 +260,38 @@ static int fetch_values(struct buffer *out, text_list *notes, struct runner *run
     return status;
 }
 
-int runner_build_for_tree(struct patch *out, text_list *notes, struct runner *runner,
-                          struct selection *selection, struct job *job)
+static bool has_run(const struct selection *selection, const struct trace *baseline)
+{
+    for (size_t site = 0; site < selection->workspace->site_count; site++)
+        if (selection->recipes[site] &&
+            (trace_calls(baseline, site) ||
+             workspace_site(selection->workspace, site).site->kind == KIND_FUSION))
+            return true;
+    return false;
+}
+
+static int try_patch(struct result **out, struct runner *runner, const struct selection *selection,
+                     struct job *job)
+{
+    if (runner_prepare(runner, selection, job) < 0)
+        return -1;
+    if (!has_run(selection, runner->trace))
+        return 0;
+    if (runner_measure(out, runner, selection, true, job) < 0)
+        return -1;
+
+    /* Where the baseline does not repeat, no two runs agree. */
+    bool is_noisy = false;
+    each_item (metric, &(*out)->metrics)
+        is_noisy |= metric->noise != 0;
+    if ((*out)->standing != STANDING_DIFFERS || is_noisy)
+        return 0;
+    return fail("In a fresh process, the patch gave another result than the one shown. To keep it "
+                "all the same, save it as a file.");
+}
+
+int runner_build_for_tree(struct patch *out, struct result **result, text_list *notes,
+                          struct runner *runner, struct selection *selection, struct job *job)
 {
     struct buffer values = {0};
     int status = has_calibration_to_save(selection)
@@ -257,6 +302,10 @@ int runner_build_for_tree(struct patch *out, text_list *notes, struct runner *ru
     if (status == 0)
         status = patch_build(out, selection, NULL, job);
     out->values = values;
+
+    *result = NULL;
+    if (status == 0 && runner && out->changes.count && selection->style != STYLE_MPEMU)
+        status = try_patch(result, runner, selection, job);
     return status;
 }
 
@@ -273,6 +322,10 @@ static int build_for_verifying(struct patch *out, struct runner *runner,
     int status = runner_save_calibration(&known_notes, runner, &copy, path, job);
     if (status == 0)
         status = patch_build(out, &copy, NULL, job);
+
+    replace_text(&path, path_join(runner->scratch, TREE_PLAN));
+    if (status == 0 && patch_plan(out))
+        status = write_file(path, &patch_plan(out)->after);
 
     selection_free(&copy);
     text_list_free(&known_notes);
@@ -308,6 +361,11 @@ int runner_verify(struct result *result, struct runner *runner, const struct sel
     json_decref(loaded);
     patch_free(&patch);
     return status;
+}
+
+bool runner_found_packages(const struct runner *runner)
+{
+    return runner->trace && runner->found_packages;
 }
 
 struct trace *runner_trace(const struct runner *runner)

@@ -19,6 +19,10 @@ struct run_options {
     double timeout; /* seconds for each step, or 0 */
 };
 
+enum {
+    MOST_PACKAGE_ROUNDS = 2 /* of opening a workspace again for runner_found_packages */
+};
+
 struct runner;
 
 /* The workspace must be fully open and have an evaluator. It and the options outlive the runner. */
@@ -49,13 +53,20 @@ int runner_measure(struct result **out, struct runner *runner, const struct sele
 int runner_save_calibration(text_list *notes, struct runner *runner, struct selection *selection,
                             const char *path, struct job *job);
 
-/* Builds a patch that is to be written or committed, with its calibrated values in it. */
-int runner_build_for_tree(struct patch *out, text_list *notes, struct runner *runner,
-                          struct selection *selection, struct job *job);
+/*
+ * Builds a patch that is to be written or committed, with its calibrated values in it. With a
+ * runner, it fails unless the patch gives the selection's result by itself. `result` is then that
+ * result, also after a failure; or NULL if there was nothing to measure.
+ */
+int runner_build_for_tree(struct patch *out, struct result **result, text_list *notes,
+                          struct runner *runner, struct selection *selection, struct job *job);
 
 /* Runs the exported patch in a fresh process, and updates the result's standing. */
 int runner_verify(struct result *result, struct runner *runner, const struct selection *selection,
                   struct job *job);
+
+/* Whether the baseline has shown sites in installed packages, which a new workspace would have. */
+bool runner_found_packages(const struct runner *runner);
 
 /* NULL until there is a baseline. */
 struct trace *runner_trace(const struct runner *runner);

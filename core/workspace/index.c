@@ -136,7 +136,10 @@ void index_save(const struct index *index, const struct workspace *workspace)
         /* A stamp with a fraction of a second comes from a fine clock, which needs no such wait. */
         bool is_fine = file->stamp.changed % 1000000000U != 0;
 
-        if (!file->problem &&
+        bool fits_record =
+            !file->is_package && !file->scan.installed.count && !file->scan.applies_plan;
+
+        if (!file->problem && fits_record &&
             (is_fine || file->stamp.changed + SETTLING_NANOSECONDS < index->opened))
             add_record(&bytes, file);
     }

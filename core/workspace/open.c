@@ -1,6 +1,7 @@
 /* Opens a workspace: settles its root, lists its files, and scans those that the index lacks. */
 #include "imports.h"
 #include "index.h"
+#include "packages.h"
 #include "walk.h"
 
 #include "core/fetch/fetch.h"
@@ -114,6 +115,7 @@ static void adopt_files(struct workspace *workspace, found_list *found)
 
         list_push(&workspace->all_files,
                   (struct source_file){.path = copy_text(path_within(item->path, workspace->root)),
+                                       .location = copy_text(item->path),
                                        .problem = copy_text(item->problem),
                                        .is_evaluator = same_text(item->path, evaluator)});
     }
@@ -150,6 +152,8 @@ static int list_files(struct workspace *workspace, struct job *job)
         workspace->identity = buffer_take(&identity);
         if (!workspace->name)
             workspace->name = copy_text(path_name(workspace->root));
+        workspace->own_count = workspace->all_files.count;
+        list_package_files(workspace);
     }
 
     buffer_free(&identity);
@@ -165,13 +169,13 @@ struct scanner {
     atomic_size_t parsed;
 };
 
-static void parse_file(struct source_file *file, const char *path)
+static void parse_file(struct source_file *file)
 {
     struct buffer source = {0};
 
     if (file->stamp.size > SOURCE_SIZE_LIMIT)
         file->problem = format_text("it is larger than %d MiB.", SOURCE_SIZE_LIMIT >> 20);
-    else if (read_file(&source, path, SOURCE_SIZE_LIMIT) < 0)
+    else if (read_file(&source, file->location, SOURCE_SIZE_LIMIT) < 0)
         file->problem = copy_text(last_error());
     else if (scan_source(&file->scan, &source) < 0)
         file->problem = format_text("%s.", last_error());
@@ -184,17 +188,28 @@ static void scan_file(void *context, size_t index)
 {
     struct scanner *scanner = context;
     struct source_file *file = &scanner->workspace->all_files.items[index];
-    char *path = path_join(scanner->workspace->root, file->path);
 
     /* Stamped before it is read, so that a change in between makes it stale. */
-    file->stamp = stamp_of(path);
+    file->stamp = stamp_of(file->location);
     if (!file->problem && !index_restore(scanner->index, file)) {
-        parse_file(file, path);
+        parse_file(file);
         scanner->parsed += !file->problem;
     }
 
     file->is_scanned = true;
-    free(path);
+}
+
+/* What their sites hold depends on the other files, so they come last, and are not indexed. */
+static void scan_package_files(struct workspace *workspace)
+{
+    for (size_t i = workspace->own_count; i < workspace->all_files.count; i++) {
+        struct source_file *file = &workspace->all_files.items[i];
+
+        file->stamp = stamp_of(file->location);
+        parse_file(file);
+        settle_package_file(file, workspace);
+        file->is_scanned = true;
+    }
 }
 
 int workspace_open(void *argument, struct job *job)
@@ -207,7 +222,9 @@ int workspace_open(void *argument, struct job *job)
     workspace->is_listed = true;
 
     struct scanner scanner = {workspace, index_load(workspace), 0};
-    for_each_in_parallel(workspace->all_files.count, scan_file, &scanner, job, "Scanning");
+    for_each_in_parallel(workspace->own_count, scan_file, &scanner, job, "Scanning");
+    if (!job_cancelled(job))
+        scan_package_files(workspace);
 
     if (scanner.parsed && !job_cancelled(job))
         index_save(scanner.index, workspace);

@@ -20,13 +20,30 @@ enum site_status site_status(struct site_ref ref)
     return is_part_of_evaluate(ref) ? STATUS_BLOCKED : ref.site->status;
 }
 
+/* fp8swap.apply also reaches a product with the module's own parameter, which the text shows. */
+static bool is_in_reach_of_apply(struct site_ref ref)
+{
+    const char *text = site_text(ref);
+    bool takes_own_weight = strstr(text, "self.") && strstr(text, "weight");
+
+    return ref.site->is_layer ||
+           (ref.site->kind == KIND_MATMUL && (takes_own_weight || strstr(text, "grouped_mm")));
+}
+
 enum obstacle site_obstacle(struct site_ref ref, enum style style)
 {
     if (ref.site->obstacle)
         return ref.site->obstacle;
     if (is_part_of_evaluate(ref))
         return OBSTACLE_EVALUATOR;
-    return style == STYLE_MPEMU && !ref.site->recipe ? ref.site->mpemu_obstacle : OBSTACLE_NONE;
+    if (ref.site->recipe)
+        return OBSTACLE_NONE;
+
+    if (style == STYLE_APPLY)
+        return is_in_reach_of_apply(ref) ? OBSTACLE_NONE : OBSTACLE_NO_LAYER;
+    if (style == STYLE_MPEMU)
+        return ref.file->is_package ? OBSTACLE_PACKAGE : ref.site->mpemu_obstacle;
+    return ref.file->is_package && !ref.file->host ? OBSTACLE_NO_HOST : OBSTACLE_NONE;
 }
 
 char *site_refusal(struct site_ref ref, enum style style)

@@ -32,6 +32,7 @@ void workspace_free(struct workspace *workspace)
 
     each_item (file, &workspace->all_files) {
         free(file->path);
+        free(file->location);
         free(file->problem);
         scan_free(&file->scan);
     }
@@ -73,10 +74,25 @@ static int compare_path(const void *path, const void *file)
 
 const struct source_file *workspace_find(const struct workspace *workspace, const char *path)
 {
-    if (!workspace->files.count)
-        return NULL;
-    return bsearch(path, workspace->files.items, workspace->files.count,
-                   sizeof *workspace->files.items, compare_path);
+    size_t own_count = MIN(workspace->files.count, workspace->own_count);
+
+    for (size_t i = own_count; i < workspace->files.count; i++)
+        if (same_text(workspace->files.items[i].path, path))
+            return &workspace->files.items[i];
+    return own_count ? bsearch(path, workspace->files.items, own_count,
+                               sizeof *workspace->files.items, compare_path)
+                     : NULL;
+}
+
+const struct source_file *workspace_find_own(const struct workspace *workspace,
+                                             const char *location)
+{
+    char *root = path_absolute(workspace->root);
+    const char *path = path_within(location, root);
+    const struct source_file *file = path ? workspace_find(workspace, path) : NULL;
+
+    free(root);
+    return file && !file->is_package ? file : NULL;
 }
 
 struct site_ref workspace_site(const struct workspace *workspace, size_t number)
@@ -99,14 +115,9 @@ struct site_ref workspace_site(const struct workspace *workspace, size_t number)
 
 bool workspace_is_stale(const struct workspace *workspace)
 {
-    each_item (file, &workspace->files) {
-        char *path = path_join(workspace->root, file->path);
-        struct stamp stamp = stamp_of(path);
-
-        free(path);
-        if (!same_stamp(stamp, file->stamp))
+    each_item (file, &workspace->files)
+        if (!same_stamp(stamp_of(file->location), file->stamp))
             return true;
-    }
     return false;
 }
 
@@ -124,15 +135,12 @@ void workspace_problems(text_list *out, const struct workspace *workspace)
     }
 }
 
-int workspace_read(struct buffer *out, const struct workspace *workspace,
-                   const struct source_file *file)
+int workspace_read(struct buffer *out, const struct source_file *file)
 {
-    char *path = path_join(workspace->root, file->path);
-    int status = read_file(out, path, SOURCE_SIZE_LIMIT);
+    int status = read_file(out, file->location, SOURCE_SIZE_LIMIT);
 
     if (status == 0 && hash_bytes(out->data, out->length) != file->hash)
         status = fail_as(ERROR_STALE, "%s has changed since it was scanned. Scan it again first.",
                          file->path);
-    free(path);
     return status;
 }

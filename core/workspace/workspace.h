@@ -15,13 +15,16 @@
 #include <stdatomic.h>
 
 struct source_file {
-    char *path; /* relative to the root */
+    char *path;     /* relative to the root; in an installed package, as an import finds it */
+    char *location; /* absolute */
     struct stamp stamp;
     uint64_t hash;
     struct scan scan;
     char *problem;     /* why it was skipped, or NULL */
     size_t first_site; /* sites are numbered across the workspace */
     bool is_evaluator;
+    bool is_package;                /* see packages.h */
+    const struct source_file *host; /* of such a file: the one that takes its swaps, or NULL */
     atomic_bool is_scanned;
 };
 
@@ -41,12 +44,13 @@ struct workspace {
     /* Fixed once `is_listed` is set. */
     char *root;
     char *name;
-    char *branch;       /* or NULL */
-    char *patch_prefix; /* the root's place in its repository, or "" */
-    bool is_ignored;    /* the repository around it ignores the root */
-    char *identity;     /* the same whenever the same files are opened */
-    text_list notices;  /* of what opening it repaired */
-    LIST(struct source_file) all_files;
+    char *branch;                       /* or NULL */
+    char *patch_prefix;                 /* the root's place in its repository, or "" */
+    bool is_ignored;                    /* the repository around it ignores the root */
+    char *identity;                     /* the same whenever the same files are opened */
+    text_list notices;                  /* of what opening it repaired */
+    LIST(struct source_file) all_files; /* its own by path, and then those of packages */
+    size_t own_count;
     atomic_bool is_listed;
 
     /* The owner's view, which workspace_catch_up extends while a job may be saving the plan. */
@@ -81,6 +85,11 @@ int workspace_open(void *workspace, struct job *job);
 bool workspace_catch_up(struct workspace *workspace);
 
 const struct source_file *workspace_find(const struct workspace *workspace, const char *path);
+
+/* One of its own files, by its absolute path; or NULL. */
+const struct source_file *workspace_find_own(const struct workspace *workspace,
+                                             const char *location);
+
 struct site_ref workspace_site(const struct workspace *workspace, size_t number);
 
 /* True if any file has changed on disk since it was scanned. */
@@ -90,8 +99,7 @@ bool workspace_is_stale(const struct workspace *workspace);
 void workspace_problems(text_list *out, const struct workspace *workspace);
 
 /* Appends a file's bytes, unless they are no longer those that were scanned. */
-int workspace_read(struct buffer *out, const struct workspace *workspace,
-                   const struct source_file *file);
+int workspace_read(struct buffer *out, const struct source_file *file);
 
 /* "model.py:Attention.forward:matmul:0". It survives edits elsewhere in the file. */
 NEVER_NULL char *site_id(struct site_ref ref);

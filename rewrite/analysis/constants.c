@@ -12,6 +12,11 @@ static void free_constant(struct constant *constant)
     }
     each_row (keyword, constant->rules.keywords)
         free((char *)*keyword);
+    each_item (site, &constant->sites) {
+        free(site->id);
+        free(site->text);
+    }
+    free(constant->sites.items);
     free(constant->rules.items);
     free(constant->recipe);
 }
@@ -54,6 +59,41 @@ static bool read_keyword(layer_rule_list *rules, const struct tree *tree, node_i
     return false;
 }
 
+static bool read_site(struct constant *constant, const struct tree *tree, node_id id)
+{
+    node_id text = next_sibling(tree, id);
+    node_id repeat = next_sibling(tree, text);
+    bool has_repeat = type_of(tree, repeat) == NODE_INTEGER;
+    const char *digits = has_repeat ? tree->source + node_at(tree, repeat)->start : "0";
+    struct named_site site = {read_string(tree, id), read_string(tree, text),
+                              (uint32_t)strtoul(digits, NULL, 10)};
+
+    list_push(&constant->sites, site);
+    return site.id && site.text && (!repeat || has_repeat) && !next_sibling(tree, repeat);
+}
+
+/* Frees the constant unless they are all literals. */
+static bool read_arguments(struct constant *constant, const struct module *module, node_id recipe)
+{
+    const struct tree *tree = &module->tree;
+
+    constant->recipe = read_string(tree, recipe);
+    bool is_read = constant->recipe && *constant->recipe;
+
+    for (node_id id = next_sibling(tree, recipe); id && is_read; id = next_sibling(tree, id)) {
+        if (type_of(tree, id) == NODE_KEYWORD)
+            is_read = read_keyword(&constant->rules, tree, id);
+        else if (arguments_of(tree, id, "Site"))
+            is_read = read_site(constant, tree, arguments_of(tree, id, "Site"));
+        else
+            is_read = read_rule(&constant->rules, module, id);
+    }
+
+    if (!is_read)
+        free_constant(constant);
+    return is_read;
+}
+
 static void read_constant(struct module *module, node_id statement)
 {
     const struct tree *tree = &module->tree;
@@ -62,32 +102,54 @@ static void read_constant(struct module *module, node_id statement)
     node_id recipe = arguments_of(tree, last_child(tree, assignment), "Rules");
     struct symbol *symbol = symbol_of(module, first_child(tree, assignment));
 
-    if (!recipe || type_of(tree, statement) != NODE_EXPRESSION_STATEMENT ||
-        type_of(tree, assignment) != NODE_ASSIGNMENT || node_at(tree, statement)->broken ||
-        type_of(tree, assignment + 1) != NODE_IDENTIFIER || symbol->binding_count != 1)
-        return;
-
-    constant.recipe = read_string(tree, recipe);
-    bool is_read = constant.recipe && *constant.recipe;
-    for (node_id id = next_sibling(tree, recipe); id && is_read; id = next_sibling(tree, id))
-        is_read = type_of(tree, id) == NODE_KEYWORD ? read_keyword(&constant.rules, tree, id)
-                                                    : read_rule(&constant.rules, module, id);
-
-    if (is_read) {
+    if (recipe && type_of(tree, assignment) == NODE_ASSIGNMENT &&
+        type_of(tree, assignment + 1) == NODE_IDENTIFIER && symbol->binding_count == 1 &&
+        read_arguments(&constant, module, recipe)) {
         list_push(&module->constants, constant);
         symbol->constant = (uint32_t)module->constants.count;
-    } else {
-        free_constant(&constant);
     }
+}
+
+static void read_install(struct module *module, node_id statement)
+{
+    const struct tree *tree = &module->tree;
+    struct constant install = {.statement = statement, .is_ours = true};
+    node_id recipe = arguments_of(tree, first_child(tree, statement), "swap_installed");
+
+    if (recipe && !second_child(tree, statement) && read_arguments(&install, module, recipe))
+        list_push(&module->installs, install);
+}
+
+static bool has_name(const struct module *module, const char *name)
+{
+    return table_find(&module->names, name, strlen(name)) != TABLE_ABSENT;
 }
 
 void find_constants(struct module *module)
 {
-    if (table_find(&module->names, "Rules", strlen("Rules")) == TABLE_ABSENT)
+    const struct tree *tree = &module->tree;
+
+    if (!has_name(module, "Rules") && !has_name(module, "swap_installed"))
         return;
 
-    each_child (statement, &module->tree, ROOT)
-        read_constant(module, statement);
+    each_child (statement, tree, ROOT) {
+        if (type_of(tree, statement) == NODE_EXPRESSION_STATEMENT &&
+            !node_at(tree, statement)->broken) {
+            read_constant(module, statement);
+            read_install(module, statement);
+        }
+    }
+}
+
+bool is_our_statement(const struct module *module, node_id statement)
+{
+    each_item (constant, &module->constants)
+        if (constant->statement == statement)
+            return constant->is_ours;
+    each_item (install, &module->installs)
+        if (install->statement == statement)
+            return true;
+    return false;
 }
 
 struct constant *constant_of_site(const struct module *module, const struct shape *shape)
@@ -127,5 +189,8 @@ void free_constants(struct module *module)
 {
     each_item (constant, &module->constants)
         free_constant(constant);
+    each_item (install, &module->installs)
+        free_constant(install);
     free(module->constants.items);
+    free(module->installs.items);
 }

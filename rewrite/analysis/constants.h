@@ -1,4 +1,5 @@
-/* Reads the constants in which a patch keeps its rules. edit/rules.c writes them. */
+/* Reads the constants in which a patch keeps its rules, and its calls of swap_installed.
+ * edit/rules.c writes them. */
 #ifndef REWRITE_CONSTANTS_H
 #define REWRITE_CONSTANTS_H
 
@@ -9,6 +10,9 @@ void find_constants(struct module *module);
 
 /* Sets `is_ours`, once the swaps and the written fusions are known. */
 void mark_our_constants(struct module *module);
+
+/* Whether it is such a constant or such a call. */
+bool is_our_statement(const struct module *module, node_id statement);
 
 void free_constants(struct module *module);
 

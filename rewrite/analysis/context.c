@@ -144,6 +144,17 @@ static void hand_down_use(struct module *module, node_id id, const struct operat
     }
 }
 
+/* A variable that is an index may later be what was looked up, as in `x = table[x]`. */
+static void mark_counter(struct module *module, node_id id)
+{
+    const struct tree *tree = &module->tree;
+    struct symbol *symbol = symbol_of(module, id);
+    bool is_index = type_of(tree, parent_of(tree, id)) == NODE_SUBSCRIPT;
+
+    if (module->facts[id].symbol && module->facts[id].context & USED_AS_PLAIN)
+        symbol->is_counter |= !is_index || symbol->binding_count == 1;
+}
+
 void mark_contexts(struct module *module)
 {
     const struct tree *tree = &module->tree;
@@ -155,6 +166,7 @@ void mark_contexts(struct module *module)
         bool is_error = type_of(tree, id) == NODE_ERROR;
 
         fact->context |= is_error || node_at(tree, id)->broken ? IN_ERROR : 0;
+        mark_counter(module, id);
         if (!first_child(tree, id))
             continue;
 

@@ -192,7 +192,8 @@ static meaning call(const struct inference *inference, node_id id)
     struct arguments arguments = {0};
 
     if (type_of(tree, list) != NODE_ARGUMENTS)
-        arguments = (struct arguments){.first = COLLECTION, .all = COLLECTION, .count = 1};
+        arguments =
+            (struct arguments){.first = COLLECTION, .all = value(inference, list), .count = 1};
 
     each_child (argument, tree, type_of(tree, list) == NODE_ARGUMENTS ? list : 0) {
         if (type_of(tree, argument) != NODE_KEYWORD) {
@@ -310,7 +311,7 @@ static meaning evaluate(struct inference *inference, node_id id)
     case NODE_BARE_TUPLE:
         return display(inference, id);
     case NODE_COMPREHENSION:
-        return COLLECTION;
+        return value(inference, first) == NUMBER ? NUMBERS : COLLECTION;
     case NODE_COMPARISON:
         return INDICES;
     case NODE_PARENTHESES:

@@ -43,7 +43,7 @@ typedef uint64_t meaning;
 #define GIVES_NUMBERS BIT(24)
 #define GIVES_INDICES BIT(25)
 #define GIVES_SIZE BIT(26)     /* a number with an argument, else a shape */
-#define GIVES_ARGUMENT BIT(27) /* min, max, abs */
+#define GIVES_ARGUMENT BIT(27) /* min, max, abs, sum */
 #define GIVES_STEPS BIT(28)    /* arange: indices, unless its arguments say otherwise */
 #define TAKES_SIZES BIT(29)
 #define ENUMERATE BIT(30)

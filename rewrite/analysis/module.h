@@ -52,6 +52,7 @@ struct symbol {
     node_id last_mention;
     node_id definition; /* its def or class */
     enum declaration declaration;
+    bool is_counter; /* somewhere it is an index, the bound of a slice, or a size */
 };
 
 enum context {
@@ -126,11 +127,19 @@ struct fusion {
     char *written;     /* the recipe with which the file has it, or NULL */
 };
 
-/* `FP8_RULES = fp8swap.Rules(...)`. It owns its strings. */
+/* `fp8swap.Site(...)`. */
+struct named_site {
+    char *id;
+    char *text;
+    uint32_t repeat;
+};
+
+/* `FP8_RULES = fp8swap.Rules(...)`, or `fp8swap.swap_installed(...)`. It owns its strings. */
 struct constant {
     node_id statement;
     char *recipe;
     layer_rule_list rules;
+    LIST(struct named_site) sites;
     bool is_ours; /* swaps and fusions use it, and nothing else does */
 };
 
@@ -150,6 +159,7 @@ struct module {
     LIST(struct symbol) symbols;
     LIST(struct scope) scopes;
     LIST(struct constant) constants;
+    LIST(struct constant) installs; /* the calls of swap_installed */
 
     LIST(struct shape) shapes; /* one for each site of the scan */
     LIST(struct fusion) fusions;

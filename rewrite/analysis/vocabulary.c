@@ -69,7 +69,7 @@ static const struct row {
     {BUILTINS, "str repr chr bytes format hex", GIVES_TEXT},
     {BUILTINS, "list tuple set frozenset dict sorted", GIVES_COLLECTION},
     {BUILTINS, "range", GIVES_NUMBERS | TAKES_SIZES},
-    {BUILTINS, "min max abs", GIVES_ARGUMENT},
+    {BUILTINS, "min max abs sum", GIVES_ARGUMENT},
     {BUILTINS, "enumerate", ENUMERATE},
     {TORCH, "long int int8 int16 int32 int64 uint8 bool", INDEX_DTYPE},
     {TORCH, "arange", GIVES_STEPS},
@@ -113,6 +113,8 @@ static const struct convention {
     NAMED("*_ids", INDICES),     NAMED("*_id", INDICES),     NAMED("*eps", FRACTION),
     NAMED("*epsilon", FRACTION), NAMED("name", TEXT),        NAMED("*_name", TEXT),
     NAMED("path", TEXT),         NAMED("*_dir", TEXT),       NAMED("*shape", NUMBERS),
+    NAMED("*flops", NUMBER),     NAMED("*_bytes", INDICES),  NAMED("*_count", INDICES),
+    NAMED("*_steps", INDICES),
 };
 
 /* One name of one row, chained to the other rows that have that name. */

@@ -1,6 +1,8 @@
 #include "header.h"
 
 #include "base/text.h"
+#include "import_order.h"
+#include "rewrite/analysis/constants.h"
 
 static bool is_docstring(const struct tree *tree, node_id statement)
 {
@@ -24,37 +26,63 @@ node_id first_statement(const struct tree *tree)
     return next;
 }
 
-void add_statement(struct splices *splices, node_id next, const char *statement)
+void add_statement(struct splices *splices, uint32_t at, const char *statement)
 {
     const struct tree *tree = splices->tree;
-    uint32_t at = node_at(tree, next)->start;
 
     splice_open(splices, 0, at, "%s%s", statement,
                 begins_line(tree, at) ? line_end_at(tree, at) : "; ");
 }
 
-void add_import(struct splices *splices, const char *library, const char *name)
+void add_blank_lines(struct splices *splices, uint32_t at, int count)
 {
-    char *statement = same_text(name, library) ? format_text("import %s", library)
-                                               : format_text("import %s as %s", library, name);
-
-    add_statement(splices, first_statement(splices->tree), statement);
-    free(statement);
+    for (int i = 0; i < count && begins_line(splices->tree, at); i++)
+        splice_open(splices, 0, at, "%s", line_end_at(splices->tree, at));
 }
 
-void remove_statement(struct splices *splices, node_id statement)
+char *import_statement(const char *library, const char *name)
 {
-    const struct node *node = node_at(splices->tree, statement);
-    const char *source = splices->tree->source;
-    const char *rest = source + node->end + strspn(source + node->end, " \t");
+    return same_text(name, library) ? format_text("import %s", library)
+                                    : format_text("import %s as %s", library, name);
+}
 
-    if (*rest == ';') {
-        rest += 1 + strspn(rest + 1, " \t");
-    } else if (begins_line(splices->tree, node->start)) {
-        rest += strcspn(rest, "\r\n");
-        rest += starts_with(rest, "\r\n") ? 2 : *rest != '\0';
-    }
-    splice_remove(splices, node->start, (uint32_t)(rest - source));
+/* Past its semicolon, or its line. */
+static uint32_t end_of_statement(const struct tree *tree, node_id statement)
+{
+    const struct node *node = node_at(tree, statement);
+    uint32_t end = node->end + (uint32_t)strspn(tree->source + node->end, " \t");
+
+    if (tree->source[end] == ';')
+        return end + 1 + (uint32_t)strspn(tree->source + end + 1, " \t");
+    return begins_line(tree, node->start) ? next_line_at(tree, end) : end;
+}
+
+void remove_paragraph(struct splices *splices, node_id statement)
+{
+    const struct tree *tree = splices->tree;
+    uint32_t start = node_at(tree, statement)->start;
+
+    while (start && start == line_start_at(tree, start) &&
+           is_empty_line(tree, previous_line_at(tree, start)))
+        start = previous_line_at(tree, start);
+    splice_remove(splices, start, end_of_statement(tree, statement));
+}
+
+void remove_import(struct splices *splices, const struct module *module, node_id import)
+{
+    const struct tree *tree = &module->tree;
+    node_id last = import;
+
+    while (is_our_statement(module, next_sibling(tree, last)))
+        last = next_sibling(tree, last);
+
+    uint32_t start = end_of_statement(tree, last);
+    uint32_t end = start;
+    for (int i = blank_lines_of_import(tree, import, next_sibling(tree, last), start); i > 0; i--)
+        end = next_line_at(tree, end);
+
+    splice_remove(splices, node_at(tree, import)->start, end_of_statement(tree, import));
+    splice_remove(splices, start, end);
 }
 
 static bool is_variable_name(const struct module *module, const char *name)

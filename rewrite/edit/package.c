@@ -39,16 +39,16 @@ static void count_uses(struct package *package, const struct module *module, nod
     each_item (shape, &module->shapes)
         package->swap_uses +=
             shape->swap && module->facts[swap_package(tree, shape->swap)].symbol == symbol;
-    each_item (constant, &module->constants)
-        for (node_id id = constant->statement;
-             constant->is_ours && is_within(tree, id, constant->statement); id++)
-            package->swap_uses += module->facts[id].symbol == symbol;
+    each_child (statement, tree, ROOT)
+        if (is_our_statement(module, statement))
+            for (node_id id = statement; is_within(tree, id, statement); id++)
+                package->swap_uses += module->facts[id].symbol == symbol;
 
     package->other_uses = -package->swap_uses;
     each_mention (id, module, symbol_of(module, name))
         package->other_uses += !module->facts[id].is_bound;
 
-    package->is_reliable = package->import < module->shapes.items[0].node;
+    package->is_reliable = !module->shapes.count || package->import < module->shapes.items[0].node;
     each_item (other, &module->symbols)
         if (other->name == module->facts[name].name && other->may_be & ~FP8SWAP)
             package->is_reliable = false;
@@ -78,19 +78,26 @@ void plan_package(struct swap_plan *plan, bool adds, bool keeps)
 
     if (!adds) {
         if (is_ours && !keeps && plan->is_whole)
-            remove_statement(plan->splices, package.import);
+            remove_import(plan->splices, module, package.import);
         return;
     }
 
     if (package.is_reliable &&
         (package.swap_uses || (package.other_uses && package.import_count == 1))) {
         plan->package = copy_text(name_of(module, package_imported_as(tree, package.import)));
-        plan->after_import = next_sibling(tree, package.import);
+        plan->after_imports =
+            offset_after_statement(tree, MAX(package.import, last_import(module, package.import)));
         return;
     }
 
     plan->package = unused_name(module, PACKAGE);
-    plan->after_import = first_statement(tree);
+    plan->new_import = place_import(module, &plan->choice->layout, PACKAGE);
+
+    node_id last = last_import(module, first_statement(tree));
+    plan->after_imports = MAX(plan->new_import.at, last ? offset_after_statement(tree, last) : 0);
+
+    char *statement = import_statement(PACKAGE, plan->package);
     if (plan->is_whole)
-        add_import(plan->splices, PACKAGE, plan->package);
+        add_statement(plan->splices, plan->new_import.at, statement);
+    free(statement);
 }

@@ -66,6 +66,65 @@ static bool breaks_line(const struct tree *tree, uint32_t start, uint32_t end)
     return false;
 }
 
+static bool has_comment(const struct tree *tree, uint32_t start, uint32_t end)
+{
+    return memchr(tree->source + start, '#', end - start);
+}
+
+/* Whether an expression breaks a line outside its own brackets. */
+static bool has_bare_break(const struct tree *tree, node_id top)
+{
+    for (node_id id = top; is_within(tree, id, top);) {
+        const struct node *node = node_at(tree, id);
+        bool is_index = id != top && type_of(tree, node->parent) == NODE_SUBSCRIPT;
+        bool is_enclosed = (is_index && id != node->parent + 1) || node->type == NODE_ARGUMENTS ||
+                           node->type == NODE_PARENTHESES || node->type == NODE_DISPLAY ||
+                           node->type == NODE_COMPREHENSION || node->type == NODE_STRING;
+        node_id next = id == top || is_index ? 0 : next_sibling(tree, id);
+        node_id child = is_enclosed ? 0 : first_child(tree, id);
+
+        if ((next && breaks_line(tree, node->end, node_at(tree, next)->start)) ||
+            (child && breaks_line(tree, node->start, node_at(tree, child)->start)))
+            return true;
+        id = is_enclosed ? node->after : id + 1;
+    }
+    return false;
+}
+
+/* Whether what lies between a swap's brackets would not be the same without them. */
+static bool leans_on_brackets(const struct module *module, node_id swap, node_id first,
+                              node_id last)
+{
+    const struct tree *tree = &module->tree;
+    const struct node *call = node_at(tree, swap);
+    uint32_t start = node_at(tree, first)->start;
+    uint32_t end = node_at(tree, last)->end;
+
+    if (has_comment(tree, call->start, start) || has_comment(tree, end, call->end))
+        return true;
+    return (breaks_line(tree, call->start, start) || breaks_line(tree, end, call->end)) &&
+           !(module->facts[swap].context & IN_BRACKETS) &&
+           (has_bare_break(tree, first) || has_bare_break(tree, last));
+}
+
+/* `swap(f, recipe=R)` says that the breaks inside the brackets after it are ours; see wrap.c. */
+static void join_arguments(struct splices *splices, const struct shape *shape)
+{
+    const struct tree *tree = splices->tree;
+    node_id list = second_child(tree, shape->node);
+    const struct node *brackets = node_at(tree, list);
+    uint32_t start = node_at(tree, first_child(tree, list))->start;
+    uint32_t end = node_at(tree, last_child(tree, list))->end;
+
+    if (type_of(tree, last_child(tree, second_child(tree, shape->swap))) == NODE_KEYWORD &&
+        type_of(tree, shape->node) == NODE_CALL && brackets->type == NODE_ARGUMENTS && end &&
+        start == brackets->start + 1 + strspn(tree->source + brackets->start + 1, " \t\r\n") &&
+        brackets->end - 1 == end + strspn(tree->source + end, " \t\r\n")) {
+        splice_remove(splices, brackets->start + 1, start);
+        splice_remove(splices, end, brackets->end - 1);
+    }
+}
+
 bool needs_brackets_at(const struct module *module, node_id inner, node_id place)
 {
     const struct tree *tree = &module->tree;
@@ -125,8 +184,8 @@ static void strip_to_brackets(struct splices *splices, const struct shape *shape
     if (shape->form == FORM_AUGMENTED)
         remove_argument(splices, shape->left);
 
-    bool has_comment = memchr(tree->source + comma, '#', recipe_start - comma);
-    splice_remove(splices, comma, has_comment ? comma + 1 : recipe_start);
+    splice_remove(splices, comma,
+                  has_comment(tree, comma, recipe_start) ? comma + 1 : recipe_start);
     remove_argument(splices, recipe);
 }
 
@@ -149,14 +208,12 @@ static void strip_whole(struct splices *splices, const struct shape *shape, node
 void plan_revert(struct splices *splices, const struct module *module, const struct shape *shape)
 {
     const struct tree *tree = &module->tree;
-    const struct node *call = node_at(tree, shape->swap);
     bool has_operands = shape->form == FORM_OPERATOR || shape->form == FORM_AUGMENTED;
     node_id first = shape->form == FORM_AUGMENTED ? shape->right : shape->left;
     node_id last = has_operands ? shape->right : shape->left;
     char symbol = shape->kind == KIND_ADD ? '+' : '@';
 
-    bool needs_brackets = breaks_line(tree, call->start, node_at(tree, first)->start) ||
-                          breaks_line(tree, node_at(tree, last)->end, call->end);
+    bool needs_brackets = leans_on_brackets(module, shape->swap, first, last);
 
     if (shape->form == FORM_OPERATOR) {
         restore_operator(splices, shape, symbol);
@@ -171,6 +228,7 @@ void plan_revert(struct splices *splices, const struct module *module, const str
         splice_replace(splices, shape->anchor, shape->anchor + 1, "%c=", symbol);
     } else {
         needs_brackets |= precedence_of(module, first) < BINDS_AS_ATOM;
+        join_arguments(splices, shape);
     }
 
     if (needs_brackets)

@@ -9,36 +9,20 @@
  *
  * They are numbered in the order of their first sites. Those that a file has in that order already
  * keep their bytes, and so do any that the user's own code mentions.
+ *
+ * A call of fp8swap.swap_installed takes the same arguments, and a fp8swap.Site for each site.
  */
+#include "calls.h"
 #include "header.h"
 #include "styles.h"
 
 #include "base/text.h"
 #include "rewrite/analysis/constants.h"
-#include "rewrite/syntax/literals.h"
 
-static void add_call(struct buffer *out, const struct choice *choice, size_t site,
-                     const char *package, const char *line_end)
+static void add_call(struct call_text *call, const struct choice *choice, size_t site)
 {
-    const layer_rule_list *rules = chosen_rules(choice, site);
-
-    buffer_format(out, "%s.Rules(%s    ", package, line_end);
-    add_string_literal(out, chosen_recipe(choice, site));
-
-    each_item (rule, rules) {
-        buffer_format(out, ",%s    %s.Rule(", line_end, package);
-        add_string_literal(out, rule->glob);
-        buffer_add_text(out, ", ");
-        add_string_literal(out, rule->recipe);
-        buffer_add_text(out, rule->ignore_case ? ", ignore_case=True)" : ")");
-    }
-    for (size_t i = 0; i < KEYWORD_COUNT; i++) {
-        if (rules->keywords[i]) {
-            buffer_format(out, ",%s    %s=", line_end, rules_keywords[i]);
-            add_string_literal(out, rules->keywords[i]);
-        }
-    }
-    buffer_format(out, ",%s)", line_end);
+    open_rules_call(call, "Rules", chosen_recipe(choice, site));
+    close_rules_call(call, chosen_rules(choice, site));
 }
 
 static bool holds_choice(const struct constant *constant, const struct choice *choice, size_t site)
@@ -93,7 +77,7 @@ void name_constants(struct swap_plan *plan)
     const struct choice *choice = plan->choice;
     LIST(const char *) names = {0}; /* for each distinct call */
     struct table calls = {0};
-    struct buffer call = {0};
+    struct call_text call = {.package = "", .line_end = ""};
 
     /* `from other import *` would replace a public name with the other file's. */
     const char *stem = has_wildcard_import(&module->tree) ? "_FP8_RULES" : "FP8_RULES";
@@ -105,10 +89,10 @@ void name_constants(struct swap_plan *plan)
         if (written && !written->is_ours && holds_choice(written, choice, site)) {
             plan->constants[site] = name_of(module, constant_variable(written));
         } else if (needs_constant(chosen_rules(choice, site)) && takes_swap(choice, shape)) {
-            buffer_truncate(&call, 0);
-            add_call(&call, choice, site, "", "");
+            buffer_truncate(&call.text, 0);
+            add_call(&call, choice, site);
 
-            uint32_t number = table_add(&calls, call.data, call.length);
+            uint32_t number = table_add(&calls, call.text.data, call.text.length);
             if (number >= names.count) {
                 const char *kept = keep_next(plan, site);
 
@@ -118,34 +102,75 @@ void name_constants(struct swap_plan *plan)
         }
     }
 
-    buffer_free(&call);
+    buffer_free(&call.text);
     table_free(&calls);
     free(names.items);
+}
+
+static struct call_text begin_statement(const struct swap_plan *plan, uint32_t at)
+{
+    return (struct call_text){.package = plan->package,
+                              .line_end = line_end_at(&plan->module->tree, at),
+                              .line_limit = plan->choice->layout.line_limit};
+}
+
+static void end_statement(const struct swap_plan *plan, uint32_t at, struct call_text *call)
+{
+    add_blank_lines(plan->splices, at, MAX(1, plan->choice->layout.lines_after_imports));
+    add_statement(plan->splices, at, buffer_text(&call->text));
+    buffer_free(&call->text);
+}
+
+static bool share_call(const struct installed_swap *a, const struct installed_swap *b)
+{
+    return same_text(a->recipe, b->recipe) && same_layer_rules(&a->rules, &b->rules);
+}
+
+static void plan_installs(const struct swap_plan *plan, uint32_t at)
+{
+    const installed_list *swaps = plan->choice->installed;
+
+    each_item (swap, swaps) {
+        const struct installed_swap *first = swaps->items;
+
+        while (!share_call(first, swap))
+            first++;
+        if (first != swap)
+            continue;
+
+        struct call_text call = begin_statement(plan, at);
+        open_rules_call(&call, "swap_installed", swap->recipe);
+        each_item (other, swaps)
+            if (share_call(other, swap))
+                add_site_argument(&call, other);
+        close_rules_call(&call, &swap->rules);
+        end_statement(plan, at, &call);
+    }
+
+    each_item (install, &plan->module->installs)
+        remove_paragraph(plan->splices, install->statement);
 }
 
 void plan_constants(const struct swap_plan *plan)
 {
     const struct module *module = plan->module;
-    const struct tree *tree = &module->tree;
-    node_id next = plan->after_import;
-
-    if (plan->kept_count)
-        next =
-            MAX(next, next_sibling(tree, module->constants.items[plan->kept_count - 1].statement));
+    const struct constant *kept = constant_numbered(module, (uint32_t)plan->kept_count);
+    uint32_t at =
+        MAX(plan->after_imports, kept ? offset_after_statement(&module->tree, kept->statement) : 0);
 
     for (size_t i = 0; i < plan->new_names.count; i++) {
-        struct buffer statement = {0};
+        struct call_text call = begin_statement(plan, at);
 
-        buffer_format(&statement, "%s = ", plan->new_names.items[i]);
-        add_call(&statement, plan->choice, plan->new_constants.items[i], plan->package,
-                 line_end_at(tree, node_at(tree, next)->start));
-        add_statement(plan->splices, next, statement.data);
-        buffer_free(&statement);
+        buffer_format(&call.text, "%s = ", plan->new_names.items[i]);
+        add_call(&call, plan->choice, plan->new_constants.items[i]);
+        end_statement(plan, at, &call);
     }
 
     for (size_t i = plan->kept_count; i < module->constants.count; i++)
         if (module->constants.items[i].is_ours)
-            remove_statement(plan->splices, module->constants.items[i].statement);
+            remove_paragraph(plan->splices, module->constants.items[i].statement);
+    if (plan->choice->installed)
+        plan_installs(plan, at);
 }
 
 void add_recipe_argument(struct buffer *out, const struct swap_plan *plan, size_t site)

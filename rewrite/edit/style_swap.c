@@ -122,8 +122,9 @@ static void plan_site(const struct swap_plan *plan, size_t site)
 
 static void plan_header(struct swap_plan *plan)
 {
-    bool adds = false;
-    bool keeps = false;
+    const installed_list *installed = plan->choice->installed;
+    bool adds = installed && installed->count;
+    bool keeps = !installed && plan->module->installs.count;
 
     for (size_t i = 0; i < plan->module->shapes.count; i++) {
         const struct shape *shape = &plan->module->shapes.items[i];
@@ -134,8 +135,10 @@ static void plan_header(struct swap_plan *plan)
 
     name_constants(plan);
     plan_package(plan, adds || plan->new_names.count, keeps);
-    if (plan->is_whole)
+    if (plan->is_whole) {
         plan_constants(plan);
+        add_blank_lines(plan->splices, plan->new_import.at, plan->new_import.blank_lines);
+    }
 }
 
 static bool is_fusion(const struct module *module, size_t site)

@@ -2,6 +2,7 @@
 #ifndef REWRITE_STYLES_H
 #define REWRITE_STYLES_H
 
+#include "import_order.h"
 #include "rewrite/analysis/module.h"
 #include "rewrite/sites/choice.h"
 #include "splice.h"
@@ -23,8 +24,9 @@ struct swap_plan {
     const struct choice *choice;
     bool is_whole;
 
-    char *package;        /* the name under which new code reaches fp8swap; NULL if there is none */
-    node_id after_import; /* the statement that follows its import */
+    char *package; /* the name under which new code reaches fp8swap; NULL if there is none */
+    struct import_place new_import; /* or zeros, where the file has one */
+    uint32_t after_imports;         /* where constants go */
 
     const char *
         *constants; /* for each site, the name that stands for its recipe and rules; or NULL */
@@ -39,7 +41,9 @@ struct swap_plan {
  */
 void plan_package(struct swap_plan *plan, bool adds, bool keeps);
 
-/* rules.c: names the constant of each site with rules; then, once the package is known, plans them.
+/*
+ * rules.c: names the constant of each site with rules. Then, once the package is known, it plans
+ * them, and the calls of swap_installed.
  */
 void name_constants(struct swap_plan *plan);
 void plan_constants(const struct swap_plan *plan);
@@ -58,6 +62,9 @@ void plan_revert(struct splices *splices, const struct module *module, const str
 
 /* Whether `inner` needs brackets to stand where `place`, which is around it, does. */
 bool needs_brackets_at(const struct module *module, node_id inner, node_id place);
+
+/* wrap.c: breaks each line once that swaps have taken past the limit. plan_revert undoes it. */
+void plan_wraps(struct splices *splices, const struct module *module, int limit);
 
 /* fuse.c: fp8swap's function for each pattern. */
 extern const char *const fusion_functions[PATTERN_COUNT];

@@ -123,13 +123,13 @@ static void remove_unused_import(struct splices *splices, const struct module *m
             first = imports++ ? first : statement;
     }
 
-    bool is_needed = false;
+    bool is_needed = module->installs.count > 0;
     each_item (shape, &module->shapes)
         is_needed |= shape->swap != 0;
     each_item (fusion, written)
         is_needed |= fusion->constant != 0;
     if (first && !is_needed && (uses == written->count || imports > 1))
-        remove_statement(splices, first);
+        remove_import(splices, module, first);
 }
 
 static void remove_fusion_call(struct splices *splices, node_id statement)

@@ -1,6 +1,6 @@
 #include "choice.h"
 
-const char *const style_names[STYLE_OVERLAY] = {"fp8swap", "mpemu"};
+const char *const style_names[STYLE_OVERLAY] = {"fp8swap", "apply", "mpemu"};
 
 const layer_rule_list *chosen_rules(const struct choice *choice, size_t site)
 {

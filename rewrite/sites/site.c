@@ -23,6 +23,10 @@ const char *const obstacle_reasons[OBSTACLE_COUNT] = {
     [OBSTACLE_DEPTH] = "swapping it would nest calls deeper than Python can parse",
     [OBSTACLE_STATEMENT] = "a bare tuple, a yield or a bracketed target cannot be an argument",
     [OBSTACLE_EVALUATOR] = "it is part of evaluate(), which measures the result",
+    [OBSTACLE_INSTALLED] = "an installed package is not edited, so it takes no fusion, and no swap "
+                           "of what runs on import",
+    [OBSTACLE_NO_HOST] = "it is in an installed package, and none of your files runs before it",
+    [OBSTACLE_NO_LAYER] = "the apply style reaches only layers",
     [OBSTACLE_NO_WRAPPER] = "mpemu has no wrapper for this operation or these arguments",
     [OBSTACLE_NO_SELF] = "it has no module `self` to hold a wrapper",
     [OBSTACLE_CHILDREN] = "its class goes through its children, and would meet the wrapper",
@@ -30,6 +34,7 @@ const char *const obstacle_reasons[OBSTACLE_COUNT] = {
     [OBSTACLE_EARLY] = "its method may run before __init__ has made the wrapper",
     [OBSTACLE_TARGET] = "a wrapper would evaluate its target twice",
     [OBSTACLE_SWAPPED] = "it is already swapped in the fp8swap style",
+    [OBSTACLE_PACKAGE] = "the mpemu style cannot reach into an installed package",
 };
 
 const char *const precise_names[PRECISE_COUNT] = {"no", "positions", "outer", "autocast", "router"};
@@ -72,9 +77,9 @@ enum {
     FIRST_KEYWORD, /* and its value alone */
 };
 
-void scan_rules(layer_rule_list *out, const struct scan *scan, const struct site *site)
+void scan_rules(layer_rule_list *out, const struct scan *scan, uint32_t rules)
 {
-    for (const char *at = scan_string(scan, site->rules); *at != NO_MORE_RULES;) {
+    for (const char *at = scan_string(scan, rules); *at != NO_MORE_RULES;) {
         int kind = (unsigned char)*at;
         const char *text = at + 1;
 
@@ -113,6 +118,7 @@ uint32_t scan_add_rules(struct scan *scan, const layer_rule_list *rules)
 void scan_free(struct scan *scan)
 {
     free(scan->sites.items);
+    free(scan->installed.items);
     buffer_free(&scan->strings);
     *scan = (struct scan){0};
 }

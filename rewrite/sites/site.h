@@ -41,6 +41,9 @@ enum obstacle {
     OBSTACLE_DEPTH,
     OBSTACLE_STATEMENT,
     OBSTACLE_EVALUATOR,
+    OBSTACLE_INSTALLED,
+    OBSTACLE_NO_HOST,
+    OBSTACLE_NO_LAYER, /* for the apply style alone */
 
     /* These stand in the way of the mpemu style alone. */
     OBSTACLE_NO_WRAPPER,
@@ -50,6 +53,7 @@ enum obstacle {
     OBSTACLE_EARLY,
     OBSTACLE_TARGET,
     OBSTACLE_SWAPPED,
+    OBSTACLE_PACKAGE,
     OBSTACLE_COUNT,
 };
 
@@ -97,6 +101,7 @@ struct site {
     uint8_t mpemu_obstacle;
     uint8_t precise; /* as far as the source shows */
     bool is_layer;   /* it builds a layer, or is the base class of one */
+    bool is_eager;   /* it has run by the time its module is imported */
 };
 
 /* A recipe for some of the layers that one site serves. The strings are borrowed, and UTF-8. */
@@ -128,13 +133,24 @@ bool needs_constant(const layer_rule_list *rules);
 
 bool same_layer_rules(const layer_rule_list *a, const layer_rule_list *b);
 
+/* A site of an installed package that the file swaps. All but `repeat` are as in struct site. */
+struct written_installed {
+    uint32_t id;
+    uint32_t text;
+    uint32_t repeat; /* how many earlier sites of its scope have that text */
+    uint32_t recipe;
+    uint32_t rules;
+};
+
 /* Sites come in the order of their operators, which swapping does not change. */
 struct scan {
     LIST(struct site) sites;
+    LIST(struct written_installed) installed;
     struct buffer strings;
     uint32_t error_line;    /* of the first syntax error, or 0 */
     uint32_t wrapper_count; /* the numbers below this are taken by mpemu wrappers */
     bool generated;         /* the file says that a program wrote it */
+    bool applies_plan;      /* it has the lines of the apply style */
 };
 
 static inline const char *scan_string(const struct scan *scan, uint32_t offset)
@@ -143,7 +159,7 @@ static inline const char *scan_string(const struct scan *scan, uint32_t offset)
 }
 
 /* Appends the rules with which the file already swaps a site. They borrow the scan's strings. */
-void scan_rules(layer_rule_list *out, const struct scan *scan, const struct site *site);
+void scan_rules(layer_rule_list *out, const struct scan *scan, uint32_t rules);
 
 /* Keeps a copy of the rules, and returns the value for a site's `rules`. */
 uint32_t scan_add_rules(struct scan *scan, const layer_rule_list *rules);

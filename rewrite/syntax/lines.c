@@ -22,6 +22,30 @@ uint32_t line_start_at(const struct tree *tree, uint32_t offset)
     return offset;
 }
 
+uint32_t line_stop_at(const struct tree *tree, uint32_t offset)
+{
+    return offset + (uint32_t)strcspn(tree->source + offset, "\r\n");
+}
+
+uint32_t next_line_at(const struct tree *tree, uint32_t offset)
+{
+    uint32_t stop = line_stop_at(tree, offset);
+
+    return stop + (starts_with(tree->source + stop, "\r\n") ? 2 : tree->source[stop] != '\0');
+}
+
+uint32_t previous_line_at(const struct tree *tree, uint32_t start)
+{
+    bool has_pair = start > 1 && starts_with(tree->source + start - 2, "\r\n");
+
+    return start ? line_start_at(tree, start - 1 - has_pair) : 0;
+}
+
+int indentation_at(const struct tree *tree, uint32_t offset)
+{
+    return (int)strspn(tree->source + line_start_at(tree, offset), " \t");
+}
+
 bool begins_line(const struct tree *tree, uint32_t offset)
 {
     uint32_t start = line_start_at(tree, offset);

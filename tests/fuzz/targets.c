@@ -298,8 +298,10 @@ static void fuzz_rewrite(const struct buffer *input)
     for (size_t i = 0; i < scan->sites.count; i++)
         if (!scan->sites.items[i].obstacle && !(left_off >> (i % 64) & 1))
             recipes[i] = DEFAULT_RECIPE;
-    if (module_rewrite(&patched, module, &(struct choice){.recipes = recipes}) == 0 &&
-        !scan->error_line && !memmem(buffer_text(input), input->length, "fp8swap", 7))
+
+    struct choice choice = {.recipes = recipes, .layout.line_limit = input->length % 3 ? 0 : 40};
+    if (module_rewrite(&patched, module, &choice) == 0 && !scan->error_line &&
+        !memmem(buffer_text(input), input->length, "fp8swap", 7))
         require_reversible(&patched, input);
 
     buffer_truncate(&patched, 0);

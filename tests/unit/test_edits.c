@@ -5,8 +5,11 @@
 #include "core/system/paths.h"
 #include "rewrite/rewrite.h"
 
-#define IMPORT "import fp8swap\n"
+#define IMPORT "import fp8swap\n\n"
+#define BARE_IMPORT "import fp8swap\n"
 #define RECIPE ", recipe=\"e4m3\")"
+
+static struct code_layout layout;
 
 static struct layer_rule some_rules[] = {
     {"lm_head", "none", true},
@@ -27,7 +30,7 @@ static struct buffer rewrite_with_rules(const struct buffer *source, enum style 
     const struct scan *scan = module_scan(module);
     const char **recipes = allocate(scan->sites.count, sizeof *recipes);
     layer_rule_list *rules = allocate(scan->sites.count, sizeof *rules);
-    struct choice choice = {.style = style, .recipes = recipes, .rules = rules};
+    struct choice choice = {.style = style, .recipes = recipes, .rules = rules, .layout = layout};
 
     for (size_t i = 0; i < scan->sites.count; i++) {
         recipes[i] = mask >> i % 64 & 1 && !scan->sites.items[i].obstacle ? "e4m3" : NULL;
@@ -72,7 +75,7 @@ static void each_form_has_its_spelling(void **state)
     expect_both_ways("torch.bmm(p, v)", IMPORT "fp8swap.swap(torch.bmm, \"e4m3\")(p, v)");
     expect_both_ways("nn.Linear(1, 2)", IMPORT "fp8swap.swap(nn.Linear, \"e4m3\")(1, 2)");
     expect_both_ways("class A(B, nn.Linear): 0",
-                     IMPORT "class A(B, fp8swap.swap(nn.Linear, \"e4m3\")): 0");
+                     IMPORT "\nclass A(B, fp8swap.swap(nn.Linear, \"e4m3\")): 0");
     expect_both_ways("x.mm(y)", IMPORT "fp8swap.target(x, \"e4m3\").mm(y)");
     expect_both_ways("x += y", IMPORT "x = fp8swap.iadd(x, y" RECIPE);
     expect_both_ways("x@=y", IMPORT "x=fp8swap.imatmul(x, y" RECIPE);
@@ -86,7 +89,8 @@ static void spacing_is_carried_over(void **state)
     expect_both_ways("a+ b", IMPORT "fp8swap.add(a , b" RECIPE);
     expect_both_ways("a +b", IMPORT "fp8swap.add(a ,b" RECIPE);
     expect_both_ways("(a  # +,\n + b)", IMPORT "(fp8swap.add(a  # +,\n , b" RECIPE ")");
-    expect_both_ways("a + \\\r\n b\r\n", "import fp8swap\r\nfp8swap.add(a, \\\r\n b" RECIPE "\r\n");
+    expect_both_ways("a + \\\r\n b\r\n",
+                     "import fp8swap\r\n\r\nfp8swap.add(a, \\\r\n b" RECIPE "\r\n");
     expect_both_ways("not(a)@b+c",
                      IMPORT "not fp8swap.add( fp8swap.matmul((a),b" RECIPE ",c" RECIPE);
     expect_both_ways("f(*a + b), [*a.mm(b)]",
@@ -106,16 +110,69 @@ static void the_import_finds_its_place(void **state)
                      "a+b",
                      "\xEF\xBB\xBF" IMPORT "fp8swap.add(a,b" RECIPE);
     expect_both_ways("def f(fp8swap): a+b",
-                     "import fp8swap as fp8swap_\ndef f(fp8swap): fp8swap_.add(a,b" RECIPE);
+                     "import fp8swap as fp8swap_\n\n\ndef f(fp8swap): fp8swap_.add(a,b" RECIPE);
     expect_both_ways(IMPORT "fp8swap.quantize(a+b)",
                      IMPORT "fp8swap.quantize(fp8swap.add(a,b" RECIPE ")");
     expect_both_ways(IMPORT "a+b", "import fp8swap as fp8swap_\n" IMPORT "fp8swap_.add(a,b" RECIPE);
+}
+
+static void the_import_goes_where_isort_would_leave_it(void **state)
+{
+    static const char *const cases[][2] = {
+        {"import os\n\nimport torch\n", "import os\n\n" BARE_IMPORT "import torch\n"},
+        {"import einops\nfrom a import b\n", "import einops\n" BARE_IMPORT "from a import b\n"},
+        {"import einops  # why\n\nimport mine\n",
+         "import einops  # why\n" BARE_IMPORT "\nimport mine\n"},
+        {"import os\n\nimport mine\n", "import os\n\n" IMPORT "import mine\n"},
+        {"from .torch import a\n", IMPORT "from .torch import a\n"},
+        {"import os\n\n\n", "import os\n\n" IMPORT "\n"},
+        {"import os\n", "import os\n" BARE_IMPORT},
+    };
+
+    (void)state;
+    layout.own_modules = &(text_list){(char *[]){"mine"}, 1, 1};
+    each_row (row, cases) {
+        char *plain = format_text("%sa+b", (*row)[0]);
+        char *patched = format_text("%sfp8swap.add(a,b" RECIPE, (*row)[1]);
+
+        expect_both_ways(plain, patched);
+        free(patched);
+        free(plain);
+    }
+
+    layout = (struct code_layout){.mixes_imports = true};
+    expect_both_ways("from a import b\nimport z\na+b",
+                     "from a import b\n" BARE_IMPORT "import z\nfp8swap.add(a,b" RECIPE);
+    layout.mixes_imports = false;
+}
+
+static void lines_that_outgrow_the_limit_are_wrapped(void **state)
+{
+    (void)state;
+    layout.line_limit = 48;
+    expect_both_ways("if a:\n\tb = nn.Linear(width, 3 * width)  # c",
+                     IMPORT "if a:\n\tb = fp8swap.swap(nn.Linear, recipe=\"e4m3\")(\n"
+                            "\t\twidth, 3 * width\n\t)  # c");
+    expect_both_ways("scores = (query @ key.mT) * scale\r\n",
+                     "import fp8swap\r\n\r\nscores = (fp8swap.matmul(\r\n"
+                     "    query, key.mT, recipe=\"e4m3\"\r\n)) * scale\r\n");
+    expect_both_ways("x += a_name_that_takes_all_the_rest_of_its_line",
+                     IMPORT "x = fp8swap.iadd(\n    x,\n"
+                            "    a_name_that_takes_all_the_rest_of_its_line,\n"
+                            "    recipe=\"e4m3\"\n)");
+    expect_both_ways("a @ b  # this line was too long before it was patched",
+                     IMPORT "fp8swap.matmul(a, b" RECIPE
+                            "  # this line was too long before it was patched");
+    layout.line_limit = 0;
 }
 
 static void edited_swaps_revert_to_the_same_meaning(void **state)
 {
     static const char *const cases[][2] = {
         {"x = fp8swap.add(\n    a,\n    b,\n    recipe='e4m3',\n)", "x = (\n    a +\n    b\n)"},
+        {"x = fp8swap.add(\n    a, b, recipe='e4m3'\n)", "x = a + b"},
+        {"x = fp8swap.add(\n    a, b  # c\n    , 'e4m3')", "x = (\n    a + b  # c\n    )"},
+        {"x = fp8swap.iadd(\n x, a\n * b, 'e4m3')", "x += (\n  a\n * b)"},
         {"x = fp8swap.add(a,\n  b, recipe='e4m3')", "x = (a +\n  b)"},
         {"fp8swap.add(a, b, recipe='e4m3') * 2", "(a + b) * 2"},
         {"fp8swap.matmul(a - b, c * d, recipe='e4m3').T", "((a - b) @ (c * d)).T"},
@@ -150,23 +207,24 @@ static void rules_stand_in_constants(void **state)
     (void)state;
     expect_rules("nn.Linear(a@b), c.mm(d), e@f", "2021",
                  IMPORT
-                 "FP8_RULES = " TWO_RULES "FP8_RULES_2 = " ONE_RULE
-                 "fp8swap.swap(nn.Linear, FP8_RULES)(fp8swap.matmul(a,b" RECIPE "), "
+                 "FP8_RULES = " TWO_RULES "\nFP8_RULES_2 = " ONE_RULE
+                 "\nfp8swap.swap(nn.Linear, FP8_RULES)(fp8swap.matmul(a,b" RECIPE "), "
                  "fp8swap.target(c, FP8_RULES).mm(d), fp8swap.matmul(e,f, recipe=FP8_RULES_2)");
     expect_rules("'doc'; a@b", "1",
                  "'doc'; import fp8swap; FP8_RULES = " FIRST_RULE
                  "); fp8swap.matmul(a,b, recipe=FP8_RULES)");
     expect_rules("FP8_RULES@b", "1",
-                 IMPORT "FP8_RULES_ = " ONE_RULE "fp8swap.matmul(FP8_RULES,b, recipe=FP8_RULES_)");
+                 IMPORT "FP8_RULES_ = " ONE_RULE
+                        "\nfp8swap.matmul(FP8_RULES,b, recipe=FP8_RULES_)");
     expect_rules("from a import *\na@b", "1",
-                 IMPORT "_FP8_RULES = " ONE_RULE
-                        "from a import *\nfp8swap.matmul(a,b, recipe=_FP8_RULES)");
+                 BARE_IMPORT "from a import *\n\n_FP8_RULES = " ONE_RULE
+                             "fp8swap.matmul(a,b, recipe=_FP8_RULES)");
     expect_rules(IMPORT "fp8swap.bind(a@b)", "1",
                  IMPORT "FP8_RULES = " ONE_RULE
-                        "fp8swap.bind(fp8swap.matmul(a,b, recipe=FP8_RULES))");
+                        "\nfp8swap.bind(fp8swap.matmul(a,b, recipe=FP8_RULES))");
     expect_rules("def f(x): return x@a, x@b", "120",
-                 IMPORT "FP8_RULES = " ONE_RULE "FP8_RULES_2 = " TWO_RULES
-                        "def f(x): fused = fp8swap.fuse_matmuls(x, a, b, recipe=FP8_RULES, "
+                 IMPORT "FP8_RULES = " ONE_RULE "\nFP8_RULES_2 = " TWO_RULES
+                        "\n\ndef f(x): fused = fp8swap.fuse_matmuls(x, a, b, recipe=FP8_RULES, "
                         "members=[FP8_RULES_2, \"e4m3\"]); "
                         "return (fused[0] if fused else fp8swap.matmul(x,a, recipe=FP8_RULES_2)), "
                         "(fused[1] if fused else fp8swap.matmul(x,b" RECIPE ")");
@@ -174,17 +232,20 @@ static void rules_stand_in_constants(void **state)
 
 static void constants_are_read_after_a_formatter_or_a_person(void **state)
 {
-    const char *formatted = IMPORT "\nMINE = fp8swap.Rules('e4m3', fp8swap.Rule(('lm_' \"head\"), "
+    const char *formatted = IMPORT "MINE = fp8swap.Rules('e4m3', fp8swap.Rule(('lm_' \"head\"), "
                                    "'none', ignore_case=True))  # why\n"
                                    "\nfp8swap.matmul(a, b, recipe=MINE)";
     const char *shared = IMPORT "MINE = " ONE_RULE "print(MINE)\nfp8swap.matmul(a, b, recipe=MINE)";
 
     (void)state;
     expect_with_rules(formatted, STYLE_FP8SWAP, 1, "1", formatted);
-    expect_with_rules(formatted, STYLE_FP8SWAP, 1, "0", IMPORT "\n\nfp8swap.matmul(a, b" RECIPE);
-    expect_rewrite(formatted, STYLE_FP8SWAP, 0, "\n\na @ b");
+    expect_with_rules(formatted, STYLE_FP8SWAP, 1, "0", IMPORT "fp8swap.matmul(a, b" RECIPE);
+    expect_rewrite(formatted, STYLE_FP8SWAP, 0, "a @ b");
 
     expect_with_rules(shared, STYLE_FP8SWAP, 1, "1", shared);
+    expect_rewrite(BARE_IMPORT "FP8_RULES = " ONE_RULE
+                               "import a\n\nfp8swap.matmul(a, b, FP8_RULES)",
+                   STYLE_FP8SWAP, 0, "import a\n\na @ b");
     expect_rewrite(shared, STYLE_FP8SWAP, 0, IMPORT "MINE = " ONE_RULE "print(MINE)\na @ b");
     expect_rewrite(IMPORT "fp8swap.matmul(a, b, recipe='e4m3,skip=x')", STYLE_FP8SWAP, 0, "a @ b");
 }
@@ -194,7 +255,7 @@ static void a_constant_may_name_calibrated_values(void **state)
     const char *patched =
         IMPORT "FP8_RULES = fp8swap.Rules(\n    \"e4m3\",\n"
                "    calibration=\"a \\\"b\\\".safetensors\",\n    site=\"m.py:f\",\n)\n"
-               "fp8swap.matmul(a,b, recipe=FP8_RULES)";
+               "\nfp8swap.matmul(a,b, recipe=FP8_RULES)";
     layer_rule_list rules = {.keywords = {"a \"b\".safetensors", "m.py:f"}};
     struct choice choice = {.recipes = (const char *[]){"e4m3"}, .rules = &rules};
 
@@ -206,7 +267,7 @@ static void a_constant_may_name_calibrated_values(void **state)
         layer_rule_list found = {0};
 
         assert_int_equal(module_analyse(&module, &source), 0);
-        scan_rules(&found, module_scan(module), module_scan(module)->sites.items);
+        scan_rules(&found, module_scan(module), module_scan(module)->sites.items->rules);
         assert_int_equal(same_layer_rules(&found, &rules), is_patched);
         assert_int_equal(module_rewrite(&result, module, &choice), 0);
         assert_string_equal(buffer_text(&result), patched);
@@ -224,13 +285,13 @@ static void a_piece_may_stand_on_the_right_without_changing_older_fusions(void *
     const char *pair = "def f(x):\n p, q = x.chunk(2)\n return a + p, q + b";
 
     (void)state;
-    expect_rewrite(pair, STYLE_FP8SWAP, 1,
-                   IMPORT
-                   "def f(x):\n p, q = x.chunk(2)\n fused = fp8swap.fuse_adds((a, p), (q, b)" RECIPE
-                   "\n return (fused[0] if fused else a + p), (fused[1] if fused else q + b)");
+    expect_rewrite(
+        pair, STYLE_FP8SWAP, 1,
+        IMPORT "\ndef f(x):\n p, q = x.chunk(2)\n fused = fp8swap.fuse_adds((a, p), (q, b)" RECIPE
+               "\n return (fused[0] if fused else a + p), (fused[1] if fused else q + b)");
     expect_rewrite(plain, STYLE_FP8SWAP, 1,
                    IMPORT
-                   "def f(x):\n p, q, r, s = x.chunk(4)\n fused = fp8swap.fuse_adds((q, b), (r, "
+                   "\ndef f(x):\n p, q, r, s = x.chunk(4)\n fused = fp8swap.fuse_adds((q, b), (r, "
                    "c), (s, d)" RECIPE "\n t = a + p, (fused[0] if fused else q + b)"
                    "\n return (fused[1] if fused else r + c), (fused[2] if fused else s + d)");
 }
@@ -305,7 +366,8 @@ static void mpemu_leaves_unsafe_sites_alone(void **state)
         expect_rewrite(cases[i], STYLE_MPEMU, UINT64_MAX, cases[i]);
 }
 
-/* However a file came to a selection, it has the same bytes; and with none, its original ones. */
+/* However a file came to a selection, it has the same bytes but for wrapping; and with none, its
+ * original ones. */
 static void walk_through_selections(const struct buffer *original, uint64_t *random)
 {
     struct buffer current = rewrite_with_rules(original, STYLE_FP8SWAP, 0, "0");
@@ -317,7 +379,8 @@ static void walk_through_selections(const struct buffer *original, uint64_t *ran
         struct buffer next = rewrite_with_rules(&current, STYLE_FP8SWAP, mask, counts);
         struct buffer direct = rewrite_with_rules(original, STYLE_FP8SWAP, mask, counts);
 
-        assert_string_equal(buffer_text(&next), buffer_text(&direct));
+        if (!layout.line_limit)
+            assert_string_equal(buffer_text(&next), buffer_text(&direct));
         buffer_free(&direct);
         buffer_free(&current);
         current = next;
@@ -340,8 +403,12 @@ static void random_toggles_give_the_bytes_back(void **state)
         char *path = path_join(folder, *name);
         struct buffer original = {0};
 
-        if (ends_with(path, ".py") && read_file(&original, path, SOURCE_SIZE_LIMIT) == 0)
+        if (ends_with(path, ".py") && read_file(&original, path, SOURCE_SIZE_LIMIT) == 0) {
+            layout.line_limit = 60;
             walk_through_selections(&original, &random);
+            layout.line_limit = 0;
+            walk_through_selections(&original, &random);
+        }
         buffer_free(&original);
         free(path);
     }
@@ -354,6 +421,8 @@ int test_edits(void)
         cmocka_unit_test(each_form_has_its_spelling),
         cmocka_unit_test(spacing_is_carried_over),
         cmocka_unit_test(the_import_finds_its_place),
+        cmocka_unit_test(the_import_goes_where_isort_would_leave_it),
+        cmocka_unit_test(lines_that_outgrow_the_limit_are_wrapped),
         cmocka_unit_test(edited_swaps_revert_to_the_same_meaning),
         cmocka_unit_test(rules_stand_in_constants),
         cmocka_unit_test(constants_are_read_after_a_formatter_or_a_person),

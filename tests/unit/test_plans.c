@@ -108,8 +108,7 @@ static void nothing_is_written_if_one_file_has_changed(void **state)
     fixture_put(fixture, "sub dir/b.py", "changed = True\n");
     assert_int_equal(patch_write(&patch), -1);
     assert_non_null(strstr(last_error(), "b.py has changed since it was scanned"));
-    assert_int_equal(
-        workspace_read(&first, fixture->workspace, &fixture->workspace->files.items[0]), 0);
+    assert_int_equal(workspace_read(&first, &fixture->workspace->files.items[0]), 0);
 
     buffer_free(&first);
     patch_free(&patch);

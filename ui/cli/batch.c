@@ -32,29 +32,50 @@ static int check_outputs(const struct options *options)
     return 0;
 }
 
+static int open_workspace(struct batch *batch)
+{
+    const struct options *options = batch->options;
+
+    runner_free(batch->runner);
+    plan_free(batch->plan);
+    workspace_free(batch->workspace);
+    *batch = (struct batch){.options = options,
+                            .request = options_plan_request(options),
+                            .workspace = workspace_new(&options->request)};
+    if (wait_for(workspace_open, batch->workspace) < 0)
+        return -1;
+
+    workspace_catch_up(batch->workspace);
+    batch->plan = plan_new(batch->workspace);
+    if (has_evaluator(&options->request))
+        batch->runner = runner_new(batch->workspace, &options->run);
+    return 0;
+}
+
 int batch_open(struct batch *out, const struct options *options)
 {
     const char *evaluator = options->request.evaluator;
     text_list problems = {0};
 
-    *out = (struct batch){.options = options,
-                          .request = options_plan_request(options),
-                          .workspace = workspace_new(&options->request)};
+    *out = (struct batch){.options = options};
     if (check_outputs(options) < 0 || (evaluator && check_evaluator(evaluator) < 0) ||
-        wait_for(workspace_open, out->workspace) < 0)
+        open_workspace(out) < 0)
         return -1;
 
-    workspace_catch_up(out->workspace);
     workspace_problems(&problems, out->workspace);
     remark_all(&problems);
     if (!out->workspace->files.count)
         remark("There are no Python files in %s.", out->workspace->root);
+    if (options->branch && check_can_commit(out->workspace, options->branch) < 0)
+        return -1;
+    if (!request_needs_baseline(&out->request, out->workspace))
+        return 0;
 
-    out->plan = plan_new(out->workspace);
-    out->runner =
-        has_evaluator(&options->request) ? runner_new(out->workspace, &options->run) : NULL;
-    return request_needs_baseline(&out->request, out->workspace) ? wait_for(measure_baseline, out)
-                                                                 : 0;
+    int status = wait_for(measure_baseline, out);
+    for (int i = 0; status == 0 && i < MOST_PACKAGE_ROUNDS && runner_found_packages(out->runner);
+         i++)
+        status = open_workspace(out) < 0 ? -1 : wait_for(measure_baseline, out);
+    return status;
 }
 
 void batch_find(site_list *out, const struct batch *batch, const char *fallback)

@@ -52,9 +52,6 @@ const struct trace *batch_trace(const struct batch *batch);
 /* Closes the batch, and reports a failure if `status` is one. */
 enum exit_code batch_close(struct batch *batch, int status);
 
-/* patch.c: says which line to add, if the selection's patch needs one. */
-void remark_on_binding(const struct batch *batch, const struct selection *selection);
-
 /* run.c: takes a result over, keeps it with the batch's plan, prints it and writes its report. */
 int batch_present(struct kept_run *out, struct batch *batch, struct result *result);
 const struct gpu *gpu_of_run(const struct kept_run *run, const struct options *options);

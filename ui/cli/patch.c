@@ -10,6 +10,7 @@ struct work {
     struct batch batch;
     struct patch patch;
     text_list notes;
+    struct kept_run run; /* of the patch, before it went into the files or onto a branch */
 };
 
 static int build(void *argument, struct job *job)
@@ -24,7 +25,8 @@ static int build_for_tree(void *argument, struct job *job)
     struct work *work = argument;
     struct batch *batch = &work->batch;
 
-    return runner_build_for_tree(&work->patch, &work->notes, batch->runner, &batch->selection, job);
+    return runner_build_for_tree(&work->patch, &work->run.result, &work->notes, batch->runner,
+                                 &batch->selection, job);
 }
 
 /* As a job, so that Ctrl-C cannot stop it between two files. */
@@ -43,6 +45,7 @@ static int select_reverts(struct batch *batch)
         plan_switch(batch->plan, *site, false);
 
     plan_select(&batch->selection, batch->plan);
+    batch->selection.reverts_all = !batch->options->selects.count;
     free(sites.items);
     return 0;
 }
@@ -66,12 +69,17 @@ static void print_patch(const struct patch *patch, const struct options *options
     buffer_free(&text);
 }
 
-static int commit(const struct work *work)
+static int commit(struct work *work)
 {
-    char *details = commit_details(work->batch.plan);
-    int status = patch_commit(&work->patch, work->batch.options->branch, details);
+    struct buffer details = {0};
 
-    free(details);
+    if (!work->run.result)
+        history_find_plan(&work->run, work->batch.plan);
+    describe_plan_for_commit(&details, work->batch.plan);
+    describe_result_for_commit(&details, work->run.result);
+
+    int status = patch_commit(&work->patch, work->batch.options->branch, buffer_text(&details));
+    buffer_free(&details);
     return status;
 }
 
@@ -93,14 +101,6 @@ static int keep(struct buffer *said, struct work *work)
     return wait_for(write_files, patch);
 }
 
-void remark_on_binding(const struct batch *batch, const struct selection *selection)
-{
-    const char *advice = binding_advice(selection, batch_trace(batch));
-
-    if (advice)
-        remark("%s", advice);
-}
-
 static bool is_only_printed(const struct options *options)
 {
     return !options->output && !options->branch && !options->write && !options->revert;
@@ -116,30 +116,53 @@ static int ask_before_writing(const struct patch *patch, const struct options *o
                 patch->workspace->root);
 }
 
+static int prepare_for_tree(struct work *work)
+{
+    struct batch *batch = &work->batch;
+    struct buffer text = {0};
+    int status = wait_for(build_for_tree, work);
+    struct error error = copy_last_error();
+
+    remark_all(&work->notes);
+    if (work->run.result) {
+        if (history_keep(&work->run, batch->workspace, work->run.result,
+                         plan_to_json(batch->plan)) < 0)
+            remark("%s", last_error());
+        describe_result(&text, work->run.result);
+        buffer_truncate(&text, text.length - 1);
+        remark("%s", buffer_text(&text));
+    }
+
+    if (status < 0)
+        fail_with(error);
+    free(error.message);
+    buffer_free(&text);
+    return status;
+}
+
 /* The patch names the file of its calibrated values, so it is built again once there is one. */
-static int add_calibration(struct work *work)
+static int prepare(struct work *work)
 {
     struct batch *batch = &work->batch;
     struct selection *selection = &batch->selection;
+    const struct options *options = batch->options;
+    int status = 0;
 
-    if (!is_only_printed(batch->options) && has_calibration_to_save(selection)) {
+    if (options->write || options->branch) {
         patch_free(&work->patch);
-        if (!batch->options->output) {
-            int status = wait_for(build_for_tree, work);
-
-            remark_all(&work->notes);
-            return status;
-        }
-        return batch_save_calibration(batch, selection, batch->options->output) < 0
-                   ? -1
-                   : wait_for(build, work);
+        status = prepare_for_tree(work);
+    } else if (options->output && has_calibration_to_save(selection)) {
+        patch_free(&work->patch);
+        status = batch_save_calibration(batch, selection, options->output) < 0
+                     ? -1
+                     : wait_for(build, work);
     }
 
-    if (selection_needs_calibration(selection) && !selection->saved_calibration &&
+    if (status == 0 && selection_needs_calibration(selection) && !selection->saved_calibration &&
         !selection->calibration)
         remark("This patch needs calibrated values, and has none. Give an evaluator to calibrate "
                "with, and keep the patch with -o, --write or --branch.");
-    return 0;
+    return status;
 }
 
 static int deliver(struct work *work)
@@ -155,9 +178,9 @@ static int deliver(struct work *work)
         remark("Some of these files are generated, so a change may not last. The filter "
                "generated:no leaves them out.");
     if (is_empty)
-        remark("Nothing to change: %s.", options->revert
-                                             ? "there are no swaps in the fp8swap style"
-                                             : "no site is selected that is not swapped already");
+        remark("Nothing to change: %s.",
+               options->revert ? "there are no swaps in the fp8swap or the apply style"
+                               : "no site is selected that is not swapped already");
 
     if (!only_prints && (!is_empty || options->output))
         status = keep(&said, work);
@@ -172,8 +195,6 @@ static int deliver(struct work *work)
                                 work->batch.selection.style);
         remark("%s", buffer_text(&said));
     }
-    if (status == 0 && !options->revert && !is_empty)
-        remark_on_binding(&work->batch, &work->batch.selection);
     buffer_free(&said);
     return status;
 }
@@ -190,10 +211,11 @@ enum exit_code patch_command(const struct options *options)
     if (status == 0)
         status = ask_before_writing(&work.patch, options);
     if (status == 0 && !options->revert)
-        status = add_calibration(&work);
+        status = prepare(&work);
     if (status == 0)
         status = deliver(&work);
 
     patch_free(&work.patch);
+    kept_run_free(&work.run);
     return batch_close(&work.batch, status);
 }

@@ -91,8 +91,6 @@ static int save_files(struct work *work)
         status = patch_build(&patch, &work->tuning.chosen, NULL, NULL) < 0
                      ? -1
                      : patch_save(&patch, options->output);
-    if (status == 0 && options->output)
-        remark_on_binding(&work->batch, &work->tuning.chosen);
     patch_free(&patch);
     return status;
 }

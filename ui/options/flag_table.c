@@ -74,7 +74,8 @@ const struct flag flags[] = {
      "fail if the plan lost a site, or a rule matches no layer"},
     {"--save-plan", "FILE", AT(save_plan), PATCH | RUN | TUNE | EXPORT | RUNS,
      "save the selection as a plan"},
-    {"--style", "STYLE", AT(style), OPENING, "what a patch calls: fp8swap (the default) or mpemu"},
+    {"--style", "STYLE", AT(style), OPENING,
+     "how a patch is written: fp8swap (the default), apply or mpemu"},
 
     {.help = "Emulating a serving engine"},
     {"--scheme", "SCHEME", AT(scheme), OPENING,

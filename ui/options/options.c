@@ -103,7 +103,7 @@ static int check_values(struct options *options)
     if (*gpu && !(options->gpu = find_gpu(gpu)))
         return -1;
     if (options->style && find_name(options->style, style_names, COUNT(style_names)) < 0)
-        return fail("The style is fp8swap or mpemu, not '%s'.", options->style);
+        return fail("The style is fp8swap, apply or mpemu, not '%s'.", options->style);
 
     options->run.timeout = options->timeout ? strtod(options->timeout, &end) : 0;
     if (options->timeout && (*end || !(options->run.timeout > 0)))

@@ -45,13 +45,12 @@ struct document *document_of_bytes(struct documents *documents, const struct buf
     return use(documents, document);
 }
 
-struct document *document_of_file(struct documents *documents, const struct workspace *workspace,
-                                  const struct source_file *file)
+struct document *document_of_file(struct documents *documents, const struct source_file *file)
 {
     struct document *document = find(documents, file->hash);
     struct buffer bytes = {0};
 
-    if (!document && workspace_read(&bytes, workspace, file) == 0)
+    if (!document && workspace_read(&bytes, file) == 0)
         document = document_of_bytes(documents, &bytes, file->hash);
     buffer_free(&bytes);
     return document;

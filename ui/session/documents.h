@@ -22,8 +22,7 @@ struct document *document_of_bytes(struct documents *documents, const struct buf
                                    uint64_t hash);
 
 /* NULL, with the error set, if the file has changed or gone. */
-struct document *document_of_file(struct documents *documents, const struct workspace *workspace,
-                                  const struct source_file *file);
+struct document *document_of_file(struct documents *documents, const struct source_file *file);
 
 /* The most recently used of those that have no colours yet, or NULL. */
 struct document *documents_uncoloured(const struct documents *documents);

@@ -72,6 +72,16 @@ struct shown_findings {
     char *error;
 };
 
+enum {
+    TORCHAO_STYLE = STYLE_OVERLAY /* it is offered after the styles of patch */
+};
+
+/* What saving offers while its prompt is open. The Diff view shows the chosen one. */
+struct style_offer {
+    int count; /* 0 at other times */
+    int chosen;
+};
+
 struct session {
     const struct workspace *workspace; /* NULL while no code is open, like the plan */
     const struct plan *plan;
@@ -87,6 +97,7 @@ struct session {
     struct model_facts model;
     LIST(struct run_record) runs; /* of this code and model, the oldest first */
     struct shown_patch diff;
+    struct style_offer styles;
     struct shown_findings lab;
     struct documents *documents; /* a cache, which drawing fills */
 

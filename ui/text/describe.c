@@ -133,6 +133,9 @@ void describe_result(struct buffer *out, const struct result *result)
     buffer_add_text(out, out->length > start ? "\n\n" : "");
 
     describe_metrics(out, &result->metrics);
+    if (result->is_untrained)
+        buffer_add_text(out,
+                        "The weights are untrained, so this says little about a trained model.\n");
     buffer_add_byte(out, '\n');
     describe_conditions(out, result);
     buffer_add_text(out, ".\n");

@@ -91,10 +91,8 @@ void describe_patch(struct buffer *out, const struct patch *patch);
 void describe_next_steps(struct buffer *out, const struct workspace *workspace, const char *saved,
                          const char *branch, enum style style);
 
-/* The line that a program needs for the patch's rules to hold, or NULL. `baseline` may be NULL. */
-const char *binding_advice(const struct selection *selection, const struct trace *baseline);
-
-/* The body of a commit's message: the plan's recipes and rules, and its delta if a run has one. */
-NEVER_NULL char *commit_details(const struct plan *plan);
+/* The body of a commit's message: the plan's recipes and rules, and then a result or NULL. */
+void describe_plan_for_commit(struct buffer *out, const struct plan *plan);
+void describe_result_for_commit(struct buffer *out, const struct result *result);
 
 #endif

@@ -48,26 +48,17 @@ void describe_next_steps(struct buffer *out, const struct workspace *workspace, 
         add_naming(out, "\nThe files are in ", folder);
     }
 
-    if (style == STYLE_FP8SWAP)
+    if (style == STYLE_APPLY) {
+        replace_text(&folder, path_join(folder, TREE_PLAN));
+        add_naming(out, "\nSwitch it on with: export FP8SWAP_PLAN=", folder);
+    }
+    if (style != STYLE_MPEMU)
         add_naming(
             out,
             "\nPatched code imports fp8swap. If your Python lacks it: export PYTHONPATH=", package);
     free(package);
     free(path);
     free(folder);
-}
-
-const char *binding_advice(const struct selection *selection, const struct trace *baseline)
-{
-    /* With --hf, it was our evaluator that called it, and not the user's program. */
-    const struct harness *harness = selection->workspace->request.harness;
-    bool is_bound = baseline && baseline->binds && !(harness && harness->model);
-
-    if (is_bound || !selection_needs_bind(selection))
-        return NULL;
-    return "The patch has rules or calibrated values, which need the model's module paths. Unless "
-           "your program does so already, add this line after the model is built:\n    "
-           "fp8swap.bind(model)";
 }
 
 static void add_recipes(struct buffer *out, const struct plan *plan)
@@ -88,22 +79,26 @@ static void add_recipes(struct buffer *out, const struct plan *plan)
     text_list_free(&recipes);
 }
 
-char *commit_details(const struct plan *plan)
+void describe_plan_for_commit(struct buffer *out, const struct plan *plan)
 {
     json_t *stored = plan_to_json(plan);
-    struct buffer text = {0};
-    struct kept_run run;
 
-    add_recipes(&text, plan);
-    describe_rules(&text, stored);
+    if (plan->style == STYLE_APPLY)
+        buffer_add_text(out, "Nothing changes unless FP8SWAP_PLAN=" TREE_PLAN " is set.\n\n");
+    add_recipes(out, plan);
+    describe_rules(out, stored);
     json_decref(stored);
-    if (!history_find_plan(&run, plan)) {
-        buffer_add_text(&text, "\nThe accuracy delta of this plan has not been measured.\n");
-        return buffer_take(&text);
+}
+
+void describe_result_for_commit(struct buffer *out, const struct result *result)
+{
+    if (!result) {
+        buffer_add_text(out, "\nThe accuracy delta of this plan has not been measured.\n");
+        return;
     }
 
-    buffer_add_byte(&text, '\n');
-    describe_result(&text, run.result);
-    kept_run_free(&run);
-    return buffer_take(&text);
+    struct result without_data = *result;
+    without_data.first_sample = "";
+    buffer_add_byte(out, '\n');
+    describe_result(out, &without_data);
 }

@@ -210,6 +210,7 @@ static void add_public_facts(struct writer *writer, const struct kept_run *run)
     if (result->weights_not_run > 0)
         add_share(writer, "share of weights that text does not run", result->weights_not_run);
 
+    add_fact(writer, "weights", result->is_untrained ? "untrained" : "");
     add_fact(writer, "device", result->device_name);
     add_fact(writer, "standing", standing_of(result));
     add_fact(writer, "time", run->time);

@@ -26,6 +26,7 @@ struct opened {
     struct runner *runner;
     unsigned long selected_generation; /* of the plan, when the session's selection was made */
     size_t selected_sites;
+    int package_rounds;   /* how often it has been opened again for installed packages */
     bool awaits_baseline; /* the command line's selection does, as it depends on what runs */
 };
 
@@ -35,6 +36,12 @@ struct tab {
     enum action action;     /* that shows it */
     struct tab *came_from;  /* for an overlay */
     struct area title_area; /* in the header, if it is there */
+};
+
+/* What to go back to after the styles have been offered. */
+struct before_offer {
+    const struct view *view;
+    enum style style;
 };
 
 struct app {
@@ -59,6 +66,7 @@ struct app {
     struct prompt prompt;
     enum action asking; /* whose argument the prompt is for */
     char *suggestion;   /* that it began with */
+    struct before_offer before_offer;
 
     size_t first_unread; /* the messages from here on came since the last key */
     char *saved_path;

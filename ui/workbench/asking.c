@@ -19,6 +19,8 @@ void ask_for_argument(struct app *app, enum action action)
 
     open_prompt(app, action, text && action != ACTION_COMMAND ? text : "");
     app->prompt.is_suggested = action != ACTION_FILTER;
+    if (!app->session.styles.count)
+        offer_styles(app);
     target_free(&target);
     free(text);
 }
@@ -59,6 +61,7 @@ static void submit(struct app *app)
     struct call call = {app->asking, text, app->prompt.confirmation != NULL};
 
     prompt_close(&app->prompt);
+    end_style_offer(app, true);
     if (app->session.keymap->bindings[call.action].is_offered)
         actions[call.action].handle(app, call);
     free(text);
@@ -95,8 +98,9 @@ static bool switches_scope(struct app *app, const struct input *input)
 
 void answer_prompt(struct app *app, const struct input *input)
 {
-    enum prompt_outcome outcome =
-        switches_scope(app, input) ? PROMPT_UNCHANGED : prompt_input(&app->prompt, input);
+    enum prompt_outcome outcome = switches_scope(app, input) || chooses_style(app, input)
+                                      ? PROMPT_UNCHANGED
+                                      : prompt_input(&app->prompt, input);
 
     if (app->asking == ACTION_FILTER && outcome == PROMPT_EDITED)
         follow_filter(app, buffer_text(&app->prompt.text));
@@ -105,6 +109,8 @@ void answer_prompt(struct app *app, const struct input *input)
 
     if (outcome == PROMPT_SUBMITTED)
         submit(app);
-    else if (outcome == PROMPT_CANCELLED)
+    if (outcome == PROMPT_CANCELLED) {
         prompt_close(&app->prompt);
+        end_style_offer(app, false);
+    }
 }

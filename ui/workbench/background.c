@@ -1,6 +1,7 @@
 /* The jobs that only fill a view: the shown patch, the Lab's experiment and syntax colours. */
 #include "handlers.h"
 
+#include "core/export/torchao.h"
 #include "core/lab/lab.h"
 #include "rewrite/highlight.h"
 
@@ -11,13 +12,32 @@ enum {
 struct patch_work {
     struct selection selection;
     const struct patch *earlier;
+    bool is_for_torchao;
+    struct trace *baseline; /* held; or NULL */
     struct shown_patch built;
 };
+
+static int build_configuration(struct patch_work *work)
+{
+    struct buffer source = {0};
+    text_list notes = {0};
+    int status = work->baseline
+                     ? write_torchao(&source, &notes, &work->selection, work->baseline)
+                     : fail("The configuration names layers, so the model must run first.");
+
+    if (status == 0)
+        status = patch_of_configuration(&work->built.patch, work->selection.workspace, &source);
+    text_list_free(&notes);
+    buffer_free(&source);
+    return status;
+}
 
 static int build_patch(void *argument, struct job *job)
 {
     struct patch_work *work = argument;
 
+    if (work->is_for_torchao)
+        return build_configuration(work);
     return patch_build(&work->built.patch, &work->selection, work->earlier, job);
 }
 
@@ -48,6 +68,7 @@ static void show_patch(struct app *app, void *argument, int status)
 
     free_shown_patch(&unwanted);
     selection_free(&work->selection);
+    trace_free(work->baseline);
     free(work);
 }
 
@@ -62,14 +83,21 @@ void build_shown_patch(struct app *app)
     struct patch_work *work = allocate(1, sizeof *work);
     work->built.generation = app->opened.plan->generation;
     work->earlier = &app->session.diff.patch;
+    work->is_for_torchao = app->session.styles.chosen == TORCHAO_STYLE;
+    work->baseline = trace_hold(app->session.model.trace);
     plan_select(&work->selection, app->opened.plan);
     task_start(app, TASK_DIFF, build_patch, work, show_patch);
 }
 
 void forget_shown_patch(struct app *app)
 {
+    struct shown_patch unwanted;
+
     task_cancel(app, TASK_DIFF);
-    free_shown_patch(&app->session.diff);
+    unwanted = app->session.diff;
+    app->session.diff = (struct shown_patch){0};
+    tell_views(app, NEWS_PATCH);
+    free_shown_patch(&unwanted);
 }
 
 struct lab_work {

@@ -68,13 +68,11 @@ void edit_target(struct app *app, struct call call)
         target.line = workspace_site(workspace, site).site->line;
     }
 
-    if (target.file) {
-        char *path = path_join(workspace->root, target.file->path);
-
-        edit_source(app, path, target.line);
-        free(path);
-    } else if (is_showing(app, &evaluator_view) && workspace->request.evaluator) {
+    if (target.file && target.file->is_package)
+        say(app, ROLE_WARNING, "This file is part of an installed package, so it is not edited.");
+    else if (target.file && target.file->location)
+        edit_source(app, target.file->location, target.line);
+    else if (is_showing(app, &evaluator_view) && workspace->request.evaluator)
         edit_source(app, workspace->request.evaluator, 1);
-    }
     target_free(&target);
 }

@@ -72,6 +72,9 @@ void change_evaluator(struct app *app, const char *file, const struct harness *h
 /* The files now hold the plan's swaps, so it starts afresh from them. */
 void rescan_after_writing(struct app *app);
 
+/* Opens the code again if the baseline has shown sites in installed packages. */
+bool take_in_packages(struct app *app);
+
 /* Takes in what the scan has found since the last frame. */
 void follow_scan(struct app *app);
 
@@ -166,8 +169,8 @@ suggester suggest_filter;
 int set_filter(struct app *app, const char *text);
 
 /* planning.c */
-handler set_recipe, set_target_recipe, set_tensor_format, switch_style, undo, redo, clear_plan,
-    import_plan, take_spare_plan, accept_nearest;
+handler set_recipe, set_target_recipe, set_tensor_format, undo, redo, clear_plan, import_plan,
+    take_spare_plan, accept_nearest;
 suggester suggest_recipe;
 
 /* Says the last error, and takes back whatever the failed change had done so far. */
@@ -181,6 +184,12 @@ void report_lost(struct app *app, text_list *lost);
 
 /* What the command line asks to have selected, as one step of undo. */
 void apply_launch_options(struct app *app);
+
+/* styles.c. The prompts that save a patch offer its styles, until they close. */
+handler switch_style;
+void offer_styles(struct app *app);
+bool chooses_style(struct app *app, const struct input *input);
+void end_style_offer(struct app *app, bool keeps_choice);
 
 /* schemes.c */
 handler use_scheme, switch_kv_cache;

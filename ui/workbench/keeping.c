@@ -10,23 +10,33 @@
 
 struct keeping {
     enum action action;
-    char *name;    /* of the file or the branch */
-    char *details; /* for the branch's commit */
+    char *name;              /* of the file or the branch */
+    struct buffer details;   /* for the branch's commit */
+    struct kept_run earlier; /* of the same plan, where there is no model to run */
     struct selection selection;
     struct patch patch;
-    struct runner *runner; /* where the model must give calibrated values; else NULL */
+    struct runner *runner; /* where the model must try the patch, or calibrate; else NULL */
+    struct result *result;
+    json_t *plan;
+    unsigned long generation;
     text_list notes;
 };
 
 static int build(struct keeping *work, struct job *job)
 {
     if (work->action == ACTION_BRANCH || work->action == ACTION_WRITE)
-        return runner_build_for_tree(&work->patch, &work->notes, work->runner, &work->selection,
-                                     job);
+        return runner_build_for_tree(&work->patch, &work->result, &work->notes, work->runner,
+                                     &work->selection, job);
     if (work->action == ACTION_SAVE &&
         runner_save_calibration(&work->notes, work->runner, &work->selection, work->name, job) < 0)
         return -1;
     return patch_build(&work->patch, &work->selection, NULL, job);
+}
+
+static int commit(struct keeping *work)
+{
+    describe_result_for_commit(&work->details, work->result ? work->result : work->earlier.result);
+    return patch_commit(&work->patch, work->name, buffer_text(&work->details));
 }
 
 static int keep(void *argument, struct job *job)
@@ -37,7 +47,9 @@ static int keep(void *argument, struct job *job)
         return runner_save_calibration(&work->notes, work->runner, &work->selection, work->name,
                                        job);
 
-    if (build(work, job) < 0)
+    if ((work->action == ACTION_BRANCH &&
+         check_can_commit(work->selection.workspace, work->name) < 0) ||
+        build(work, job) < 0)
         return -1;
     if (!work->patch.changes.count && !work->patch.values.length)
         return fail(work->action == ACTION_REVERT ? "The files hold no swaps to take out."
@@ -47,7 +59,7 @@ static int keep(void *argument, struct job *job)
     if (work->action == ACTION_SAVE)
         return patch_save(&work->patch, work->name);
     if (work->action == ACTION_BRANCH)
-        return patch_commit(&work->patch, work->name, work->details);
+        return commit(work);
     return work->action == ACTION_COPY ? 0 : patch_write(&work->patch);
 }
 
@@ -80,23 +92,15 @@ static void announce(struct app *app, const struct keeping *work)
     if (patch_touches_generated(&work->patch))
         buffer_add_text(&text, " Some are generated files.");
 
-    const char *binding = binding_advice(&work->selection, app->session.model.trace);
     if (work->action != ACTION_COPY && work->action != ACTION_REVERT) {
         describe_next_steps(&text, work->patch.workspace, shown ? work->name : NULL,
                             work->action == ACTION_BRANCH ? work->name : NULL,
                             work->selection.style);
         buffer_truncate(app->farewell, 0);
         buffer_format(app->farewell, "%s\n", buffer_text(&text));
-        if (binding)
-            buffer_format(app->farewell, "%s\n", binding);
     }
 
     say(app, ROLE_GOOD, "%s", buffer_text(&text));
-    if (binding) {
-        say(app, ROLE_TEXT, "%s", binding);
-        say(app, ROLE_WARNING,
-            "Done. The patch needs fp8swap.bind(model) after the model is built.");
-    }
     if (work->action == ACTION_COPY && selection_needs_calibration(&work->selection))
         say(app, ROLE_WARNING,
             "The copy lacks its calibrated values. %s saves them with the patch.",
@@ -109,12 +113,14 @@ static void conclude(struct app *app, void *argument, int status)
 {
     struct keeping *work = argument;
 
-    say_all(app, &work->notes);
     if (status == 0 && work->action == ACTION_COPY)
         status = copy(&work->patch);
 
+    struct error error = copy_last_error();
+    say_all(app, &work->notes);
+    record_run(app, work->result, work->plan, work->generation, (struct error){0});
     if (status < 0)
-        say_error(app);
+        say(app, ROLE_ERROR, "%s", error.message);
     else if (work->action == ACTION_EXPORT_PLAN)
         say(app, ROLE_GOOD, "Exported the plan as %s. --plan replays it.", path_name(work->name));
     else
@@ -130,21 +136,28 @@ static void conclude(struct app *app, void *argument, int status)
 
     patch_free(&work->patch);
     selection_free(&work->selection);
-    free(work->details);
+    kept_run_free(&work->earlier);
+    buffer_free(&work->details);
+    free(error.message);
     free(work->name);
     free(work);
 }
 
 static bool needs_model(const struct app *app, enum action action)
 {
+    const struct selection *selection = &app->session.selection;
+    bool is_tried = (action == ACTION_WRITE || action == ACTION_BRANCH) && selection->count &&
+                    selection->style != STYLE_MPEMU;
+
     return action != ACTION_COPY && action != ACTION_REVERT && app->opened.runner &&
-           has_calibration_to_save(&app->session.selection);
+           (is_tried || has_calibration_to_save(selection));
 }
 
 /* False, and the action is put off, while the scan or the model that it needs is busy. */
 static bool is_ready(struct app *app, struct call call)
 {
     task_finish(app, TASK_KEEP);
+    update_selection(app);
     return !must_wait_for_scan(app, call) &&
            (!needs_model(app, call.action) || claim_model(app, call));
 }
@@ -156,11 +169,17 @@ static void start(struct app *app, struct call call)
     work->runner = needs_model(app, call.action) ? app->opened.runner : NULL;
     work->action = call.action;
     work->name = copy_text(call.argument);
-    work->details = call.action == ACTION_BRANCH ? commit_details(app->opened.plan) : NULL;
+    work->plan = work->runner ? plan_to_json(app->opened.plan) : NULL;
+    work->generation = app->opened.plan->generation;
+    if (call.action == ACTION_BRANCH) {
+        describe_plan_for_commit(&work->details, app->opened.plan);
+        history_find_plan(&work->earlier, app->opened.plan);
+    }
 
     if (call.action == ACTION_REVERT) {
         selection_empty(&work->selection, &app->session.selection);
         work->selection.style = STYLE_FP8SWAP;
+        work->selection.reverts_all = true;
     } else {
         plan_select(&work->selection, app->opened.plan);
     }

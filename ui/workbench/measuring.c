@@ -102,7 +102,7 @@ void settle_model(struct app *app, struct error error)
 
     forget_selection(app);
     take_news(&app->session.model, app->opened.runner);
-    if (!was_traced && app->session.model.trace)
+    if (!take_in_packages(app) && !was_traced && app->session.model.trace)
         take_baseline(app);
     tell_views(app, NEWS_SITES);
 }

@@ -14,6 +14,7 @@ enum purpose {
     FOR_RESCAN,
     FOR_WRITTEN_FILES,
     FOR_EVALUATOR,
+    FOR_PACKAGES,
 };
 
 struct opening {
@@ -143,10 +144,11 @@ static void complete_rescan(struct app *app, struct opening *opening)
 
     begin_code(app, opening->workspace);
     app->opened.awaits_baseline = earlier.awaits_baseline && is_same_model;
+    app->opened.package_rounds = opening->purpose == FOR_PACKAGES ? earlier.package_rounds + 1 : 0;
     if (!is_same_model)
         take_runs(app, opening);
 
-    if (opening->purpose == FOR_WRITTEN_FILES) {
+    if (opening->purpose == FOR_WRITTEN_FILES && earlier.plan->style != STYLE_APPLY) {
         plan_reset(earlier.plan);
         plan_settle(earlier.plan);
     }
@@ -313,7 +315,7 @@ static void reopen(struct app *app, enum purpose purpose, bool update)
     struct open_request request = app->opened.workspace->request;
 
     request.update = update;
-    start(app, &request, purpose, false);
+    start(app, &request, purpose, purpose == FOR_PACKAGES);
 }
 
 void rescan(struct app *app, struct call call)
@@ -326,6 +328,17 @@ void rescan_after_writing(struct app *app)
 {
     if (!is_busy(app, TASK_OPEN) && !app->is_quitting)
         reopen(app, FOR_WRITTEN_FILES, false);
+}
+
+bool take_in_packages(struct app *app)
+{
+    if (!runner_found_packages(app->opened.runner) || is_busy(app, TASK_OPEN) || app->is_quitting ||
+        app->opened.package_rounds >= MOST_PACKAGE_ROUNDS)
+        return false;
+
+    say(app, ROLE_TEXT, "The model computes in installed packages, so their sites join the list.");
+    reopen(app, FOR_PACKAGES, false);
+    return true;
 }
 
 /* The sites inside the evaluator's own evaluate() become blocked, so this takes a new scan. */

@@ -142,25 +142,6 @@ void set_recipe(struct app *app, struct call call)
     say(app, ROLE_TEXT, "Every site that is on now uses %s.", recipe);
 }
 
-void switch_style(struct app *app, struct call call)
-{
-    struct plan *plan = app->opened.plan;
-    text_list unwritable = {0};
-
-    (void)call;
-    plan_set_style(plan, plan->style == STYLE_FP8SWAP ? STYLE_MPEMU : STYLE_FP8SWAP);
-    plan_commit(plan);
-    plan_list_unwritable(&unwritable, plan);
-
-    size_t count = unwritable.count;
-    say_all(app, &unwritable);
-    if (count)
-        say(app, ROLE_WARNING, "The style is now %s, which cannot swap %zu of your sites.",
-            style_names[plan->style], count);
-    else
-        say(app, ROLE_TEXT, "The style is now %s.", style_names[plan->style]);
-}
-
 void undo(struct app *app, struct call call)
 {
     (void)call;

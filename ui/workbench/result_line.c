@@ -42,6 +42,8 @@ static void draw_run(struct area area, const struct result *result, bool is_curr
     struct pen pen = pen_at(area, 0);
     struct buffer conditions = {0};
 
+    if (result->is_untrained)
+        pen_text(&pen, ROLE_WARNING, " Untrained weights.");
     draw_metric(&pen, &result->metrics.items[0]);
     each_item (metric, &result->metrics)
         if (same_text(metric->measure, "top1_agreement") &&

@@ -13,6 +13,7 @@ from ._emu.noise import rewind
 from ._emu.statistics import Statistics
 from ._evaluation.progress import progress
 from ._evaluation.samples import Samples
+from ._installed.swapping import Site, swap_installed
 from ._ops.fusion.ops import fuse_adds, fuse_layers, fuse_linears, fuse_matmuls, fuse_scale
 from ._ops.procedures import decode, encode, hadamard, quantize
 from ._runtime.rules import Rule, Rules
@@ -24,6 +25,7 @@ __all__ = [
     "Rule",
     "Rules",
     "Samples",
+    "Site",
     "Statistics",
     "add",
     "apply",
@@ -48,6 +50,7 @@ __all__ = [
     "quantize",
     "rewind",
     "swap",
+    "swap_installed",
     "target",
 ]
 __version__ = "0.1.0"

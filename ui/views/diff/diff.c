@@ -15,7 +15,7 @@ static size_t find_again(const diff_line_list *lines, const struct diff_line *ol
     for (size_t i = 0; i < lines->count; i++) {
         const struct diff_line *line = &lines->items[i];
 
-        if (line->change->file > file ||
+        if (strcmp(line->change->file->path, file->path) > 0 ||
             (line->change->file == file && line->old_line >= old->old_line &&
              (line->type >= LINE_CONTEXT || line->type == old->type)))
             return i;
@@ -124,8 +124,8 @@ static void point(const struct pane *pane, struct target *out)
         return;
 
     const struct source_file *file = line->change->file;
-    const struct document *before =
-        document_of_bytes(pane->session->documents, &line->change->before, file->hash);
+    const struct document *before = document_of_bytes(
+        pane->session->documents, &line->change->before, line->change->before_hash);
     bool is_new_line = line->type == LINE_ADDED && !line->partner;
 
     out->file = file;

@@ -15,7 +15,7 @@ static const uint8_t *find_tokens(const struct pane *pane, const struct diff_lin
     bool is_new = line->type == LINE_ADDED;
     const struct document *document =
         is_new ? document_of_bytes(pane->session->documents, &change->after, change->after_hash)
-               : document_of_bytes(pane->session->documents, &change->before, change->file->hash);
+               : document_of_bytes(pane->session->documents, &change->before, change->before_hash);
     uint32_t start = line_start(document, is_new ? line->new_line : line->old_line);
 
     return document->tokens && start + line->length <= document->source.length
@@ -95,8 +95,33 @@ static void draw_emptiness(const struct session *session, struct area area)
     }
 }
 
+static void draw_styles(const struct session *session, struct area *area)
+{
+    static const char *const helps[] = {
+        [STYLE_FP8SWAP] = "swaps each site in the source",
+        [STYLE_APPLY] = "a few lines and a plan; off unless FP8SWAP_PLAN is set",
+        [STYLE_MPEMU] = "as Neural Coder wrote it, for Intel's mpemu",
+        [TORCHAO_STYLE] = "a configuration for torchao, in place of a patch",
+    };
+
+    draw_rule(take_top(area, 1), "Style", "up and down choose");
+    for (int i = 0; i < session->styles.count; i++) {
+        struct pen pen = pen_at(take_top(area, 1), 0);
+        bool is_chosen = i == session->styles.chosen;
+
+        pen.under = is_chosen ? ROLE_CURSOR : ROLE_TEXT;
+        pen_format(&pen, ROLE_KEY, "%c%-9s", is_chosen ? '>' : ' ',
+                   i == TORCHAO_STYLE ? "torchao" : style_names[i]);
+        pen_text(&pen, ROLE_TEXT, helps[i]);
+        pen_finish(&pen);
+    }
+}
+
 void draw_diff(const struct pane *pane, struct area area)
 {
+    if (pane->session->styles.count)
+        draw_styles(pane->session, &area);
+
     struct diff_state *diff = pane->state;
     struct area heading = take_top(&area, 1);
     struct buffer summary = {0};

@@ -164,9 +164,8 @@ static uint32_t least_indent(const struct document *document, uint32_t top, int 
 
 static void draw_source(const struct pane *pane, struct area area, struct site_ref ref)
 {
-    struct preview preview = {
-        .document = document_of_file(pane->session->documents, pane->session->workspace, ref.file),
-        .site = ref.site};
+    struct preview preview = {.document = document_of_file(pane->session->documents, ref.file),
+                              .site = ref.site};
 
     if (!preview.document) {
         char *text = last_error_kind() == ERROR_STALE

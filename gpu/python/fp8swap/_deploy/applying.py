@@ -91,7 +91,8 @@ def apply_plan(model: nn.Module, path: str | os.PathLike[str]) -> None:
             f"No site of {path} is in this {type(model).__name__}. Is it the right plan?"
         )
 
-    name_modules(model, is_provisional=True)
+    own = scope_of(model)
+    name_modules(model, is_provisional=own.path is not None and not own.is_provisional)
     modules = {scope_of(module).path or "": module for module in model.modules()}
     found, refusals, idle = [], [], []
     has_run = any(site.paths for site in sites)

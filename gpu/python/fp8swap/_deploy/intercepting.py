@@ -18,6 +18,7 @@ from .plans import PlannedSite
 
 _GROUPED = "grouped_mm"
 _FUNCTIONS = {"linear", "matmul", "mm", "addmm", "bmm", "baddbmm", _GROUPED}
+_CASTS = Tensor.to, Tensor.type_as, Tensor.float, Tensor.half, Tensor.bfloat16, Tensor.contiguous
 
 
 class OwnProduct(NamedTuple):
@@ -46,6 +47,10 @@ def own_product(site: PlannedSite, module: nn.Module) -> OwnProduct | None:
     return OwnProduct(function, tuple(weights), site.rules) if weights else None
 
 
+def _is_view(x: Tensor, weight: Tensor) -> bool:
+    return x is weight or x._base is weight
+
+
 class _Emulating(TorchFunctionMode):
     def __init__(self, products: list[tuple[str, Tensor, Rules]]) -> None:
         super().__init__()
@@ -55,9 +60,14 @@ class _Emulating(TorchFunctionMode):
         kwargs = kwargs or {}
         for x in calls.operands(func, args, kwargs):
             for function, weight, rules in self.products:
-                if (x is weight or x._base is weight) and func.__name__.strip("_") == function:
+                if _is_view(x, weight) and func.__name__.strip("_") == function:
                     return calls.emulate(func, rules, *args, **kwargs)
-        return func(*args, **kwargs)
+
+        result = func(*args, **kwargs)
+        if func in _CASTS and result is not args[0]:
+            own = [each for each in self.products if _is_view(args[0], each[1])]
+            self.products += [(function, result, rules) for function, _, rules in own]
+        return result
 
 
 class _Forward:

@@ -26,10 +26,14 @@ def every_module() -> list[nn.Module]:
     return [module for module in found if "_modules" in vars(module)]
 
 
-def name_models() -> None:
-    """A model is a module that no other holds. Where two share a part, the larger names it."""
+def name_models(*known: nn.Module) -> None:
+    """A model is a module that no other holds. Where two share a part, the larger names it.
+
+    `known` modules count even where `gc.freeze` hides them.
+    """
     gc.collect()
-    modules = every_module()
+    parts = (part for module in known for part in module.modules())
+    modules = {id(module): module for module in (*every_module(), *parts)}.values()
     held = {id(child) for module in modules for child in module.children()}
     roots = [module for module in modules if id(module) not in held]
 
@@ -37,6 +41,15 @@ def name_models() -> None:
         scopes.name_modules(root, is_provisional=True)
         scopes.scope_of(root).is_helper = not (root._modules or root._parameters or root._buffers)
         _models.add(root)
+
+
+def find_scope(module: nn.Module | None = None) -> scopes.Scope:
+    """The slow way, for a module that has no path yet, or a call that began before it had one."""
+    given = [] if module is None else [module]
+    is_unnamed = any(scopes.scope_of(each).path is None for each in given)
+    if is_unnamed or scopes.innermost_scope(module) is scopes.UNBOUND:
+        name_models(*given, *scopes.running_modules())
+    return scopes.innermost_scope(module)
 
 
 def models() -> list[nn.Module]:
@@ -64,8 +77,15 @@ def _follow_loading(torch: ModuleType) -> None:
 
 
 @functools.cache
+def follow_compiling() -> None:
+    """For layers that need their paths."""
+    if ENABLED:
+        after_import("torch._dynamo", lambda dynamo: dynamo.on_compile_start(_before_compiling))
+
+
+@functools.cache
 def follow_models() -> None:
     """For layers with state: each needs its own path, and to know whether its model resumes."""
+    follow_compiling()
     if ENABLED:
         after_import("torch", _follow_loading)
-        after_import("torch._dynamo", lambda dynamo: dynamo.on_compile_start(_before_compiling))

@@ -8,18 +8,9 @@ from torch.compiler import is_compiling
 from .._emu.spelling import as_text
 from .constants import constant
 from .layer import Handle, Layer
+from .models import find_scope
 from .rules import Rules, by_name
-from .scopes import (
-    SCOPE,
-    UNBOUND,
-    Scope,
-    every_scope,
-    find_scope,
-    name_modules,
-    running,
-    running_modules,
-    scope_of,
-)
+from .scopes import SCOPE, UNBOUND, Scope, every_scope, running
 
 # What a site is given: a recipe, rules, or a layer that has been found already.
 Source = str | Rules | Layer
@@ -34,22 +25,10 @@ def _rules(source: str | Rules) -> Rules:
     return by_name.get(text) or _of_recipe(text)
 
 
-def _name_running_model(module: nn.Module | None) -> Scope:
-    """Scales belong to one layer, so they need paths even where the user has given none."""
-    outermost = [module, *running_modules()][-1]
-    assert outermost is not None
-    name_modules(outermost, is_provisional=True)
-    if module is not None and scope_of(module).path is None:  # which that model does not hold
-        name_modules(module, is_provisional=True)
-    return find_scope(module)
-
-
 def _resolve(source: str | Rules, scope: Scope | None, module: nn.Module | None) -> Layer:
     rules = _rules(source)
     if scope is None or scope.path is None:
         scope = find_scope(module) if rules.needs_paths else UNBOUND
-    if scope is UNBOUND and len(rules.every_rule) == 1 and rules.has_state:
-        scope = _name_running_model(module)
 
     layer = rules.layer_in(scope)
     if scope is not UNBOUND or not rules.needs_paths:

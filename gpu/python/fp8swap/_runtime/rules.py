@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._emu.recipe import Recipe, parse
 from .globs import pattern_of
-from .models import follow_models
+from .models import follow_compiling, follow_models
 from .scopes import Scope, every_scope, options
 
 if TYPE_CHECKING:
@@ -34,12 +34,29 @@ class Rule:
         return pattern_of(self.glob, self.ignore_case).match(path) is not None
 
 
-def _from_callers_folder(path: str | os.PathLike[str]) -> str:
-    """The caller is the code that makes a `Rules`."""
+def from_callers_folder(path: str | os.PathLike[str]) -> str:
+    """The caller is that of the function that calls this."""
     file = sys._getframe(2).f_globals.get("__file__")
     return os.path.abspath(
         os.path.join(os.path.dirname(os.path.realpath(file)) if file else "", path)
     )
+
+
+def _warn_of_other_root(rules: tuple[Rule, ...], path: str) -> None:
+    """The program may hold the model in a module of its own, which the evaluator did not."""
+    names = path.split(".")
+    for depth, rule in itertools.product(range(1, len(names)), rules):
+        if not rule.matches(".".join(names[depth:])):
+            continue
+
+        paths = (each for scope in list(every_scope) for each in (scope.path, scope.full_path))
+        if not any(map(rule.matches, filter(None, paths))):
+            warnings.warn(
+                f"The rule for '{rule.glob}' matches no layer, as paths start at the outermost "
+                f"module. If it is meant for '{'.'.join(names[:depth])}', call fp8swap.bind() "
+                "with that module after building it.",
+                stacklevel=1,
+            )
 
 
 def layer_name(path: str, site: str | None) -> str:
@@ -55,6 +72,7 @@ class Rules:
     """
 
     _numbers = itertools.count()
+    warns_of_other_root = True
 
     def __init__(
         self,
@@ -64,11 +82,12 @@ class Rules:
         site: str | None = None,
     ) -> None:
         self.recipe, self.rules, self.site = recipe, rules, site
-        self.calibration = None if calibration is None else _from_callers_folder(calibration)
+        self.calibration = None if calibration is None else from_callers_folder(calibration)
         self.name = f"rules_{next(Rules._numbers)}"  # torch.compile knows it by this
         by_name[self.name] = self
         if rules or calibration or site:
             options.tracks_compiled = True
+            follow_compiling()
         if calibration or site:
             follow_models()
 
@@ -136,18 +155,15 @@ class Rules:
 
         if scope.path is None or not self._file.knows_module(scope.path):
             raise RuntimeError(
-                f"{self.calibration} has no values for the layer '{name}'. If it is for this "
-                "model, call fp8swap.bind(model) once after building it."
+                f"{self.calibration} has no values for the layer '{name}'. If they are for a part "
+                "of this model, call fp8swap.bind() with that part after building it."
             )
         warnings.warn(f"Calibration never reached {name}, so its scales are dynamic.", stacklevel=1)
         return LayerValues()
 
     def recipe_in(self, scope: Scope) -> str:
-        if scope.path is None and len(self.every_rule) > 1:
-            raise RuntimeError(
-                "This code has rules for module paths, but the model has no paths yet. "
-                "Call fp8swap.bind(model) once after building it."
-            )
+        if scope.is_provisional and scope.path and self.warns_of_other_root:
+            _warn_of_other_root(self.rules, scope.path)
 
         paths = {scope.path or "", scope.full_path}
         return next(rule.recipe for rule in self.every_rule[::-1] if any(map(rule.matches, paths)))

@@ -1,6 +1,6 @@
 """Module paths, and which module is running.
 
-`bind` gives each module a scope, and wraps the `forward` of the model's own classes so that it
+Naming a model gives each module a scope, and wraps the `forward` of its own classes so that it
 makes that scope the running one. Hooks would not do: they change which kernels PyTorch takes, and a
 direct call of `forward` passes them by.
 """
@@ -37,10 +37,10 @@ class Scope:
     """One module's place in its model, and the layers that run there."""
 
     def __init__(self, path: str | None = None, full_path: str = "", owner: type | None = None):
-        self.path = path  # None until the model is bound
+        self.path = path  # None until the model is named
         self.full_path = full_path  # with the names that wrappers add
         self.owner = owner
-        self.is_provisional = False  # the worker named it, and may name it again
+        self.is_provisional = False  # nobody chose its root, so it may be named again
         self.is_helper = False  # it is a function in a module's form, and part of its caller
         self.is_loaded = False  # its module has taken a state_dict
         self.layers: dict[Any, Any] = {}  # by their site's recipe or rules
@@ -72,8 +72,7 @@ class _Running(threading.local):
 
 class _Options:
     tracks_compiled = False  # only rules need it, and it costs the compiler guards
-    has_user_bound = False
-    find_roots: Callable[[], None] | None = None  # the worker's, for a model that was not bound
+    has_overlay = False  # the worker switches every site, those of installed packages too
 
 
 every_scope: weakref.WeakSet[Scope] = weakref.WeakSet()
@@ -189,9 +188,9 @@ def name_modules(model: nn.Module, is_provisional: bool = False) -> None:
 
 
 def bind(model: Model) -> Model:
-    """Gives each module its path from `model`, which rules match. Copies and pickles keep it."""
+    """Makes module paths start at `model`, and not at the outermost module that holds it."""
     name_modules(model)
-    options.tracks_compiled = options.has_user_bound = True
+    options.tracks_compiled = True
     return model
 
 
@@ -205,20 +204,8 @@ def running_modules() -> Iterator[nn.Module]:
         frame = frame.f_back
 
 
-def _innermost_scope(module: nn.Module | None) -> Scope:
+def innermost_scope(module: nn.Module | None) -> Scope:
     modules = [*([] if module is None else [module]), *running_modules()]
     scopes = (scope_of(vars(each)["_modules"].get("_orig_mod", each)) for each in modules)
     named = [scope for scope in scopes if scope.path is not None]
     return min(named, key=lambda scope: scope.is_helper, default=UNBOUND if modules else OUTSIDE)
-
-
-def find_scope(module: nn.Module | None = None) -> Scope:
-    """The slow way, for a module that has no path yet, or a call that began before it had one."""
-    if module is not None and options.find_roots and scope_of(module).path is None:
-        options.find_roots()
-
-    scope = _innermost_scope(module)
-    if scope is UNBOUND and options.find_roots:
-        options.find_roots()
-        scope = _innermost_scope(module)
-    return scope

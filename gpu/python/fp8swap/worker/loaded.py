@@ -32,15 +32,19 @@ class LoadedModel:
     ) -> None:
         self._overlay = overlay
         captures.watch()
-        roots.install()
+        if not overlay.sources.is_patched:
+            roots.install()
         overlay.install(probe)
 
         keeper.is_on = False  # weights are still changing
         with watching.following(replace(orders, count_calls=True)):
             self._evaluator = Evaluator(path, overlay.import_roots, options)
-        self._while_loading = [seen for seen in watching.findings().sites if seen["device"]]
+        self._while_loading = [
+            seen for seen in watching.findings(self._overlay.spell).sites if seen["device"]
+        ]
         keeper.is_on = True
-        name_models()
+        if not overlay.sources.is_patched:
+            name_models()
 
         built_in = self._evaluator.built_in
         settings = built_in.digest_settings() if built_in else ""
@@ -98,7 +102,10 @@ class LoadedModel:
         return self._evaluate(orders)
 
     def run(self, orders: Orders, paths: list[str]) -> tuple[Outputs, Findings]:
-        outputs, found = self._evaluate_in_any_memory(orders), watching.findings()
+        outputs, found = (
+            self._evaluate_in_any_memory(orders),
+            watching.findings(self._overlay.spell),
+        )
 
         for seen in found.sites:
             self._paths.setdefault(seen["site"], [layer["path"] for layer in seen["layers"]])
@@ -132,7 +139,7 @@ class LoadedModel:
             self._evaluator.calibrate()
         keeper.conclude()
         watching.conclude()
-        return watching.findings()
+        return watching.findings(self._overlay.spell)
 
     def add_engine_limits(self, found: Findings) -> None:
         """To the baseline's layers, for a model that has a checkpoint."""

@@ -51,7 +51,8 @@ class Findings:
     uncounted: list[str] = field(default_factory=list)  # operations that have no formula
     model: dict[str, Any] = field(default_factory=dict)  # its size and kind
     notes: list[str] = field(default_factory=list)
-    binds: bool = False  # the user's code gave the model its paths
+    files: dict[str, Any] = field(default_factory=dict)  # that the unreached FLOPs come from
+    building: list[Any] = field(default_factory=list)  # the lines that build the model
     culprit: tuple[int, str] | None = None
     other_copy: str | None = None
     operands: int = 0  # their digest, if that was asked for
@@ -65,7 +66,8 @@ class Findings:
         self.notes += [note for note in other.notes if note not in self.notes]
         self.uncounted += [name for name in other.uncounted if name not in self.uncounted]
         self.model = self.model or other.model
-        self.binds |= other.binds
+        self.files = other.files | self.files
+        self.building = self.building or other.building
         self.culprit = self.culprit or other.culprit
         self.other_copy = self.other_copy or other.other_copy
         for place, flops in other.unreached.items():

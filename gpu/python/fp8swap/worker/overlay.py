@@ -5,21 +5,30 @@ import importlib.machinery
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from types import CodeType, ModuleType
 from typing import Any
 
+from .._runtime.scopes import options
+
 NAME = "__fp8swap__"
+
+
+@dataclass
+class Sources:
+    root: str  # of the workspace
+    import_roots: list[str]
+    packages: dict[str, str]  # the workspace's path for each file of an installed package
+    is_patched: bool  # they are served as the patch has them, and get no other help
 
 
 class Overlay:
     """Paths and sources are bytes. To and from `ask`, they travel as a character for each byte."""
 
-    def __init__(
-        self, ask: Callable[[str], str | None], root: str, import_roots: list[str]
-    ) -> None:
-        self.ask = ask
-        self.root = os.path.join(os.path.realpath(root), "")
-        self.import_roots = import_roots
+    def __init__(self, ask: Callable[[str], str | None], sources: Sources) -> None:
+        self.ask, self.sources = ask, sources
+        self.root = os.path.join(os.path.realpath(sources.root), "")
+        self.import_roots = sources.import_roots
         self.copy_prefix = ""  # of the paths in a copy of the workspace that runs in its place
 
     def install(self, probe: Any, after_import: Callable[[ModuleType], None] | None = None) -> None:
@@ -37,7 +46,7 @@ class Overlay:
             return compile(source, loader.path, "exec", dont_inherit=True)
 
         def exec_module(loader: importlib.machinery.SourceFileLoader, module: ModuleType) -> None:
-            if self._holds(loader.path):
+            if self._name_of(loader.path) and not self.sources.is_patched:
                 setattr(module, NAME, probe)
             execute(loader, module)
             if after_import:
@@ -48,23 +57,28 @@ class Overlay:
 
         # torch.compile needs the name to be a global; runpy, which makes no module, a builtin.
         setattr(builtins, NAME, probe)
+        options.has_overlay = not self.sources.is_patched
 
     def _original(self, path: str) -> str:
         return os.path.realpath(path).removeprefix(self.copy_prefix)
 
-    def _holds(self, path: str) -> bool:
-        return self._original(path).startswith(self.root)
+    def spell(self, path: str) -> str:
+        """An absolute path, for the workbench."""
+        return os.fsencode(self._original(path)).decode("latin-1")
+
+    def _name_of(self, path: str) -> str | None:
+        path = self._original(path)
+        inside = path[len(self.root) :] if path.startswith(self.root) else None
+        return self.sources.packages.get(path, inside)
 
     def fetch(self, path: str) -> bytes | None:
-        if not self._holds(path):
-            return None
-
-        text = self.ask(os.fsencode(self._original(path)[len(self.root) :]).decode("latin-1"))
+        name = self._name_of(path)
+        text = self.ask(os.fsencode(name).decode("latin-1")) if name else None
         return None if text is None else text.encode("latin-1")
 
     def find_other_copy(self, paths: list[str]) -> str | None:
         """A loaded module that has the name of one of `paths`, but lies outside the workspace."""
-        for path in paths:
+        for path in sorted(set(paths) - set(self.sources.packages.values())):
             whole = os.path.join(self.root, path)
             for root in self.import_roots:
                 name = os.path.relpath(whole, root).removesuffix(".py").replace(os.sep, ".")

@@ -34,11 +34,11 @@ def imatmul(a: Any, b: Any, recipe: int) -> Any:
     return _call(operator.imatmul, recipe, a, b)
 
 
-def target(owner: Any, site: int) -> Any:
-    return Target(owner, _call, site)
+def target(owner: Any, recipe: int) -> Any:
+    return Target(owner, _call, recipe)
 
 
-def swap(callee: Any, site: int) -> Any:
+def swap(callee: Any, recipe: int) -> Any:
     if isinstance(callee, (type, functools.partial)):
-        return layers.swap_class(callee, site)
-    return calls.route(callee, _call, site)
+        return layers.swap_class(callee, recipe)
+    return calls.route(callee, _call, recipe)

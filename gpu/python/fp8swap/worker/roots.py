@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from torch import nn
 
-from .._runtime import scopes
-from .._runtime.models import follow_models, models, name_models
+from .._runtime.models import follow_models, models
+from . import origins
 
 
 def modules_of_models() -> list[nn.Module]:
@@ -32,9 +32,10 @@ def describe_models() -> dict[str, int | bool]:
     return {
         "parameters": sum(x.numel() for x in weights.values() if not nn.parameter.is_lazy(x)),
         "generates": any(getattr(type(part), "can_generate", bool)() for part in parts),
+        "untrained": origins.is_untrained(parts),
     }
 
 
 def install() -> None:
-    scopes.options.find_roots = name_models
+    origins.follow_building()
     follow_models()

@@ -23,9 +23,11 @@ from .faults import Outdated, Refusal
 from .loaded import LoadedModel
 from .orders import Calibration, Findings, Orders
 from .outputs import Outputs
-from .overlay import Overlay
+from .overlay import Overlay, Sources
 from .profiling import profile_fusions
 from .reporter import Reporter
+
+_PLAN = "FP8SWAP_PLAN"
 
 
 def _orders(request: Message, **more: Any) -> Orders:
@@ -35,6 +37,12 @@ def _orders(request: Message, **more: Any) -> Orders:
 
 def _path(text: str) -> str:
     return os.fsdecode(text.encode("latin-1"))
+
+
+def _sources(request: Message) -> Sources:
+    packages = {_path(location): _path(path) for location, path in request["packages"]}
+    import_roots = list(map(_path, request["import_roots"]))
+    return Sources(_path(request["root"]), import_roots, packages, "patched" in request)
 
 
 class Session:
@@ -55,7 +63,12 @@ class Session:
         def ask(path: str) -> str | None:
             return channel.ask("source", path=path).get("text") if channel.connected else None
 
-        overlay = Overlay(ask, _path(request["root"]), list(map(_path, request["import_roots"])))
+        # Else a patch that the files hold already would act in the baseline.
+        os.environ.pop(_PLAN, None)
+        if "plan" in request:
+            os.environ[_PLAN] = _path(request["plan"])
+
+        overlay = Overlay(ask, _sources(request))
         options = request["options"]
         self._is_built_in = bool(options) and "command" not in options
         self._model: LoadedModel | Command

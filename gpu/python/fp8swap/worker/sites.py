@@ -94,6 +94,7 @@ class Site(Rules):
         self.members: list[int] = []  # the sites whose work a fusion did
 
     needs_paths = True  # for the report, even without rules
+    warns_of_other_root = False  # the workbench lists the rules that match nothing
 
     def key_in(self, scope: Scope) -> str:
         self.is_compiled = True

@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn.modules.module import register_module_forward_hook
 
 from .._ops.calls import Call
-from .._runtime import scopes
 from .._runtime.weights import parameter_behind
+from . import origins
 from .calibrating.passes import FittingPass, Pass, RangePass
 from .digests import Digest
 from .faults import Refusal
@@ -121,13 +121,18 @@ def forget() -> None:
         board.observer = _observer(board.orders)
 
 
-def findings() -> Findings:
-    """Of the evaluation that is under way, or was last."""
-    found, observer = Findings(binds=scopes.options.has_user_bound), board.observer
+def findings(spell: Callable[[str], str] = str) -> Findings:
+    """Of the evaluation that is under way, or was last. `spell` gives a file its reported path."""
+    found, observer = Findings(), board.observer
     if isinstance(observer, Measurement):
         found.unreached = observer.conclude()
         found.flops, found.uncounted = observer.meter.total, list(observer.meter.uncounted)
-        found.model = describe_models()
+        found.model, found.building = describe_models(), origins.describe_building(spell)
+        found.files = origins.describe_files(
+            list(observer.meter.unreached_stacks.values()),
+            observer.meter.has_unreached_layers,
+            spell,
+        )
         found.operands = observer.meter.digest.value() if observer.meter.digest else 0
     elif isinstance(observer, _Digester):
         found.operands = observer.digest.value()

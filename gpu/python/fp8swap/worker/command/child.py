@@ -17,7 +17,7 @@ from typing import Any
 from ... import _spellings as spellings
 from ..._ops.fusion import ops as fusions
 from ..orders import Calibration, Orders
-from ..overlay import NAME, Overlay
+from ..overlay import NAME, Overlay, Sources
 from .file_hooks import FileHooks
 
 FOLDER = "FP8SWAP_RUN"
@@ -37,7 +37,7 @@ class Child:
             self._orders.calibration = Calibration(**calibration)
 
         ask_source = functools.partial(self._ask, "source")
-        self._overlay = Overlay(ask_source, given["root"], given["import_roots"])
+        self._overlay = Overlay(ask_source, Sources(**given["sources"]))
         self._overlay.copy_prefix = given["files"]["prefix"]
         self._file_hooks = FileHooks(self._ask, given["files"])
         self._contexts = contextlib.ExitStack()
@@ -64,7 +64,7 @@ class Child:
     def _report(self) -> None:
         from .. import watching
 
-        found = watching.findings()
+        found = watching.findings(self._overlay.spell)
         found.other_copy = self._overlay.find_other_copy(self._paths)
         with contextlib.suppress(OSError):  # it may outlive the command
             partial = self._folder / f"{os.getpid()}.partial"
@@ -90,7 +90,8 @@ class Child:
 
         vars(self._probe).update(vars(probe))
         captures.watch()
-        roots.install()
+        if not self._overlay.sources.is_patched:
+            roots.install()
         keeper.is_on = False  # a script may train, and is never evaluated twice
         if self._orders.count_flops:
             importlib.import_module("torch._dynamo")  # to be switched off before the script uses it

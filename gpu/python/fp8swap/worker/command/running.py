@@ -59,7 +59,7 @@ class _Evaluation:
             "baseline_began": baseline_began,
             "began": file.stat().st_ctime_ns,
         }
-        places = {"root": overlay.root, "import_roots": overlay.import_roots, "paths": paths}
+        places = {"sources": asdict(overlay.sources), "paths": paths}
         file.write_text(json.dumps({"orders": asdict(orders), "files": files, **places}))
 
     def _environment(self, variables: dict[str, str]) -> dict[str, str]:

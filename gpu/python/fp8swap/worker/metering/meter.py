@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ..._runtime.scopes import running_modules
 from ..._runtime.weights import parameter_behind
 from ..digests import Digest
-from ..faults import is_machinery
+from ..origins import Stack, current_stack
 from . import formulas
 from .flow import DataFlow
 from .precision import Origins
@@ -41,22 +40,6 @@ def _is_composite(op: Any) -> bool:
         and has_kernel("CompositeImplicitAutograd")
         and not (has_kernel("CPU") or has_kernel("CUDA"))
     )
-
-
-def _whereabouts() -> str:
-    """One of PyTorch's own modules, if that is what is computing, or else the user's line."""
-    if torch._C._current_graph_task_id() != -1:
-        return "the backward pass"
-
-    module = next(running_modules(), None)
-    if module is not None and type(module).forward.__module__.startswith("torch.nn."):
-        return f"nn.{type(module).forward.__qualname__.partition('.')[0]}"
-
-    for frame, line in traceback.walk_stack(None):
-        filename, name = frame.f_code.co_filename, frame.f_globals.get("__name__", "")
-        if not is_machinery(filename) and not name.startswith("torch."):
-            return f"{'/'.join(filename.split('/')[-2:])}:{line}"
-    return "PyTorch"
 
 
 def _tensors(args: Any, kwargs: dict[str, Any]) -> list[Tensor]:
@@ -92,6 +75,8 @@ class FlopMeter(TorchDispatchMode):
         self.total = 0
         self.digest = Digest() if self._digests else None
         self.unreached: dict[str, int] = {}
+        self.unreached_stacks: dict[str, Stack] = {}  # where that is a line
+        self.has_unreached_layers = False  # where it is one of PyTorch's modules
         self.uncounted: dict[str, None] = {}
         self.spans: list[Span] = []
         self.stray_weights: dict[Tensor, str] = {}  # those used at no site, and where
@@ -106,6 +91,22 @@ class FlopMeter(TorchDispatchMode):
             yield self._open[-1]
         finally:
             self._open.pop()
+
+    def _whereabouts(self) -> str:
+        """One of PyTorch's own modules, if that is what is computing, or else the user's line."""
+        if torch._C._current_graph_task_id() != -1:
+            return "the backward pass"
+
+        module = next(running_modules(), None)
+        if module is not None and type(module).forward.__module__.startswith("torch.nn."):
+            self.has_unreached_layers = True
+            return f"nn.{type(module).forward.__qualname__.partition('.')[0]}"
+
+        if not (stack := current_stack()):
+            return "PyTorch"
+        place = f"{'/'.join(stack[0].file.split('/')[-2:])}:{stack[0].line}"
+        self.unreached_stacks.setdefault(place, stack)
+        return place
 
     def _count(self, flops: int, tensors: list[Tensor]) -> None:
         self.total += flops
@@ -122,7 +123,7 @@ class FlopMeter(TorchDispatchMode):
         if node is not None and not is_recomputed and node._sequence_nr() in self._by_node:
             self._by_node[node._sequence_nr()].backward_flops += flops
         elif flops:
-            place = _whereabouts()
+            place = self._whereabouts()
             self.unreached[place] = self.unreached.get(place, 0) + flops
             if node is None:
                 self.stray_weights |= dict.fromkeys(_weights(tensors), place)

@@ -1,0 +1,1 @@
+"""Swaps the sites of an installed package in memory. Its files are never changed."""
