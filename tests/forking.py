@@ -62,7 +62,10 @@ def ask(folder, *arguments):
     link.connect(f"{folder}/socket")
     socket.send_fds(link, [b"."], [0, 1, 2])
     link.sendall(json.dumps([os.getcwd(), dict(os.environ), *arguments[2:]]).encode() + b"\n")
-    sys.exit(int(link.makefile().readline()))
+    status = int(link.makefile().readline())
+    if status < 0:
+        os.kill(os.getpid(), -status)
+    sys.exit(status)
 
 
 def supervise(link, child):
@@ -70,7 +73,8 @@ def supervise(link, child):
 
     def watch():
         link.recv(1)
-        os.kill(child, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(child, signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()
     with contextlib.suppress(OSError):

@@ -3,7 +3,7 @@
 #include "base/glob.h"
 #include "base/text.h"
 
-#define BATCH "2"
+static const int batch_sizes[] = {[INPUT_VECTORS] = 16, [INPUT_TOKENS] = 4, [INPUT_IMAGES] = 2};
 
 /* Lists of globs for the names of parameters. */
 #define IMAGE_SIZE "input_size img_size image_size sample_size resolution"
@@ -99,27 +99,27 @@ static void add_first(struct buffer *out, struct buffer *before, const struct mo
     if (kind == INPUT_TOKENS) {
         buffer_add_text(before, "tokens = next(m for m in model.modules() if isinstance(m, "
                                 "torch.nn.Embedding))\n");
-        buffer_add_text(out, "torch.randint(tokens.num_embeddings, (" BATCH ", 16))");
+        buffer_format(out, "torch.randint(tokens.num_embeddings, (%d, 16))", batch_sizes[kind]);
     } else if (kind == INPUT_IMAGES) {
         if (!size)
             buffer_add_text(before, "first = next(m for m in model.modules() if isinstance(m, "
                                     "torch.nn.Conv2d))\n");
-        buffer_format(out, "torch.randn(" BATCH ", %s, %s, %s)", size ? size : "first.in_channels",
-                      side, side);
+        buffer_format(out, "torch.randn(%d, %s, %s, %s)", batch_sizes[kind],
+                      size ? size : "first.in_channels", side, side);
     } else {
         buffer_add_text(before, "width = next((p.shape[-1] for p in model.parameters() if p.ndim "
                                 "== 2), 16)\n");
-        buffer_add_text(out, "torch.randn(" BATCH ", width)");
+        buffer_format(out, "torch.randn(%d, width)", batch_sizes[kind]);
     }
 }
 
 static void add_later(struct buffer *out, const struct model_class *class,
-                      const struct parameter *parameter, const char *first)
+                      const struct parameter *parameter, const char *first, int batch)
 {
     if (is_named(parameter, "t time* sigma*"))
-        buffer_add_text(out, "torch.randint(1000, (" BATCH ",))");
+        buffer_format(out, "torch.randint(1000, (%d,))", batch);
     else if (is_named(parameter, "y c label* class*") && size_of(class, CLASSES, NULL))
-        buffer_format(out, "torch.randint(%s, (" BATCH ",))", size_of(class, CLASSES, NULL));
+        buffer_format(out, "torch.randint(%s, (%d,))", size_of(class, CLASSES, NULL), batch);
     else if (is_named(parameter, "start_pos offset"))
         buffer_add_text(out, "0");
     else
@@ -134,12 +134,13 @@ void add_inputs(struct buffer *out, const struct model_class *class)
 
     class = class ? class : &any;
     const struct parameter *parameters = class->forward.count ? class->forward.items : &unknown;
+    enum model_input kind = kind_of_first(class, parameters);
 
-    add_first(&first, out, class, kind_of_first(class, parameters));
+    add_first(&first, out, class, kind);
     buffer_format(out, "inputs = [\n    %s,  # %s\n", buffer_text(&first), parameters->name);
     for (size_t i = 1; i < class->forward.count && !parameters[i].value; i++) {
         buffer_add_text(out, "    ");
-        add_later(out, class, &parameters[i], buffer_text(&first));
+        add_later(out, class, &parameters[i], buffer_text(&first), batch_sizes[kind]);
         buffer_format(out, ",  # %s\n", parameters[i].name);
     }
     buffer_add_text(out, "]\n");

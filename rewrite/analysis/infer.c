@@ -311,7 +311,7 @@ static meaning evaluate(struct inference *inference, node_id id)
     case NODE_BARE_TUPLE:
         return display(inference, id);
     case NODE_COMPREHENSION:
-        return value(inference, first) == NUMBER ? NUMBERS : COLLECTION;
+        return value(inference, first) & ~NUMBER ? COLLECTION : NUMBERS;
     case NODE_COMPARISON:
         return INDICES;
     case NODE_PARENTHESES:

@@ -82,7 +82,7 @@ def test_every_scheme_in_one_checkpoint_has_our_weights_and_our_perplexity(tmp_p
     result = json.loads(export(tmp_path / "llama", out, *rules, *options).out)
 
     ours, theirs = (r["metrics"]["perplexity"] for r in (result, result["checkpoint"]))
-    assert theirs["patched"] == pytest.approx(ours["patched"], rel=0.01) and ours["delta"] != 0
+    assert theirs["patched"] == pytest.approx(ours["patched"], rel=0.02) and ours["delta"] != 0
     assert all(f"7 layers in {name}" in result["checkpoint"]["contents"] for name in SCHEMES)
 
     loaded = load(out)

@@ -93,14 +93,11 @@ def test_sites_are_filtered_by_what_they_did(words, count, layered):
     assert fp8swap("scan", "--eval", layered, "--select", words).out.count("\n") == count
 
 
-def test_a_skip_without_bind_fails_clearly():
+def test_a_skip_needs_no_bind():
     model = torch.nn.Sequential(ops.swap(torch.nn.Linear, "e2m1,skip=0")(4, 4))
     x = torch.randn(4)
-    with pytest.raises(RuntimeError, match=r"Call fp8swap.bind\(model\)"):
-        model(x)
-
     want = torch.nn.functional.linear(x, model[0].weight, model[0].bias)
-    assert torch.equal(ops.bind(model)(x), want)
+    assert torch.equal(model(x), want)
     assert torch.equal(torch.compile(model, backend="eager")(x), want)
 
 

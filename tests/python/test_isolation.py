@@ -12,6 +12,8 @@ from fp8swap.worker.command import isolation
 from fp8swap.worker.faults import Refusal
 from support import PROGRAM, read_tree, write_tree
 
+pytestmark = pytest.mark.usefixtures("real_python")  # a fork would be outside the namespaces
+
 TRAINING = """\
 import os, subprocess, sys
 import torch

@@ -57,6 +57,7 @@ def without_space():
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
 
+@pytest.mark.usefixtures("real_python")
 def test_a_full_disk_is_named_by_runs_and_commits(project):
     arguments = "patch", commit_all(project), "--branch", "fp8"
     assert "too large" in fp8swap(*arguments, status=1, preexec_fn=without_space).err

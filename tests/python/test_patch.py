@@ -137,7 +137,7 @@ def test_a_branchs_author_is_found_as_git_finds_it(project, monkeypatch):
 def test_a_branch_stores_line_ends_as_the_repository_wants(tmp_path):
     write_tree(tmp_path, {".gitattributes": "*.py text eol=crlf\n", "a.py": b"y = a @ b\r\n"})
     fp8swap("patch", commit_all(tmp_path), "--branch", "fp8")
-    assert git(tmp_path, "diff", "--numstat", "main", "fp8").split() == ["2", "1", "a.py"]
+    assert git(tmp_path, "diff", "--numstat", "main", "fp8").split() == ["3", "1", "a.py"]
     assert git(tmp_path, "cat-file", "-s", "fp8:a.py") == str(
         len(git(tmp_path, "show", "fp8:a.py")) + 1
     )

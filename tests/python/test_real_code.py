@@ -138,7 +138,8 @@ def test_positions_and_routers_stay_precise_and_attention_and_projections_do_not
 
     assert reasons("upcast_and_reordered_attn|InvariantPointAttention|LiteMLA") == {None}
     assert reasons("(?i)attention|attn|indexer", "^(?!.*mask)") == {None}
-    assert reasons(r"^(?!Zaya)\w*(MLP|Mlp|Experts|Mixer)\b|For[A-Z]|^(?!HYV4)\w*Head\b") == {None}
+    projections = r"^(?!Zaya)\w*(MLP|Mlp|Experts|Mixer)\b|For[A-Z]|^(?!HYV4)\w*Head\b"
+    assert reasons(projections, "^(?!.*router)") == {None}
     assert reasons("", "Conv") == {None}
 
 

@@ -15,7 +15,7 @@ from torch.utils.checkpoint import checkpoint
 
 import fp8swap
 from fp8swap import Rule, Rules, quantize, swap
-from support import CASES, run, write_tree
+from support import CASES, drive, run, write_tree
 from support import fp8swap as program
 
 TRACES_SCOPES = torch.__version__ >= "2.6"
@@ -72,6 +72,12 @@ def test_paths_leave_out_the_names_of_wrappers(wrap):
     net, x = Net(), torch.randn(4, 8)
     fp8swap.bind(wrap(net))
     assert torch.equal(net(x), net.by_hand(x))
+
+
+def test_rules_hold_without_bind_under_any_wrapper(tmp_path):
+    outcomes = drive("unbound.py", tmp_path / "store", env={"GLOO_SOCKET_IFNAME": "lo"})
+    assert "If it is meant for '0', call fp8swap.bind()" in outcomes.pop("another root")
+    assert outcomes == dict.fromkeys(["ddp", "fsdp", "peft", "compile", "gc.freeze"], True)
 
 
 @pytest.mark.skipif(not TRACES_SCOPES, reason="needs PyTorch 2.6")

@@ -12,50 +12,7 @@ import sys
 
 import pytest
 
-from support import commit_all, fp8swap, git, read_tree, run, scan, write_tree
-
-LIBRARY = {
-    "blocks/__init__.py": "from .parts import Attention, Mlp\n",
-    "blocks/parts.py": """\
-        from __future__ import annotations
-
-        import torch
-        import torch.nn.functional as F
-        from torch import nn
-
-        AT_IMPORT = torch.eye(2) @ torch.eye(2)
-
-
-        class Dense(nn.Linear):
-            pass
-
-
-        class Mlp(nn.Module):
-            def __init__(self, width):
-                super().__init__()
-                self.up, self.down = Dense(width, width), nn.Linear(width, width)
-
-            def forward(self, x):
-                return self.down(F.gelu(self.up(x)))
-
-
-        class Attention(nn.Module):
-            def __init__(self, width):
-                super().__init__()
-                self.q = nn.Linear(width, width)
-                self.k = nn.Linear(width, width)
-
-            @torch.no_grad()
-            def forward(self, x):
-                scores = (self.q(x) @ self.k(x).mT).softmax(-1)
-                x = x.clone()
-                x += scores.matmul(x)
-                return torch.bmm(scores, x)
-
-            def unused(self, x):
-                return x @ x
-        """,
-}
+from support import LIBRARY, commit_all, fp8swap, git, read_tree, run, scan, write_tree
 
 PROJECT = {
     "pyproject.toml": """\

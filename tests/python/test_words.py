@@ -59,9 +59,8 @@ def test_a_run_with_rules_is_shown_reported_and_committed(tmp_path):
     assert [row[1] for row in rows if row[0] == "rule"] == ["*", "A b,c", "prjo"]
     assert sum(float(row[2]) for row in rows if row[1].startswith("share of")) == 1
 
-    done = fp8swap("patch", folder / "model.py", "--plan", f"run:{number}", "--branch", "fp8")
+    fp8swap("patch", folder / "model.py", "--plan", f"run:{number}", "--branch", "fp8")
     message = git(folder, "log", "-1", "--format=%B", "fp8")
-    assert "fp8swap.bind(model)" in done.err
     assert "Recipe: e4m3\n" in message
     assert said.splitlines()[1] in message
 

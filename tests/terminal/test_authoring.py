@@ -75,6 +75,16 @@ def test_the_recipe_and_the_style_change_the_diff(screen):
     screen.send("m").expect("self.torch_matmul_0 = Matmul()", "cannot swap 2 of your sites")
 
 
+def test_saving_offers_each_style_with_its_preview(screen, tmp_path):
+    screen.send("a", "w").expect(">fp8swap", "torchao", "fp8swap.matmul(y, x.mT")
+    screen.send(DOWN).expect(">apply", "FP8SWAP_PLAN", "leaves out 5 of your sites")
+    screen.send(DOWN, DOWN).expect(">torchao", "fp8_torchao.py", "the model must run first")
+    screen.send(ESCAPE).expect("[1 Sites]").expect_gone("style")
+
+    screen.send("w", DOWN, ENTER).expect("Saved fp8swap.patch", "apply style", "[1 Sites]")
+    assert "+++ b/fp8swap.plan.json" in (tmp_path / "fp8swap.patch").read_text()
+
+
 def test_the_editor_opens_at_the_site_and_the_selection_is_kept(workbench, project, tmp_path):
     script = (
         "import sys\nprint('line', sys.argv[1])\nopen(sys.argv[2], 'a').write('z = x + x\\n')\n"

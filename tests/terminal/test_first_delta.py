@@ -1,13 +1,15 @@
 """From a fresh clone to a delta by keys alone. test_story.py has the choice of an existing file."""
 
 import json
+import os
 import re
+import sys
 
 import tokenizers
 import transformers
 
 from screen import DOWN, ENTER
-from support import MODEL, commit_all, git, write_tree
+from support import LIBRARY, MODEL, commit_all, git, write_tree
 
 LOADING = 180
 SCRIPT = """\
@@ -58,6 +60,47 @@ def test_with_a_new_evaluator_that_stays_outside_the_clone(workbench, tmp_path, 
 
     screen.send("q").wait_for_exit()
     workbench((tmp_path / "net").as_uri()).expect("5 of 5 on").send("E").expect("(*) An existing")
+
+
+DIFFUSION = """\
+import torch
+from blocks import Mlp
+from torch import nn
+
+
+class Denoiser(nn.Module):
+    def __init__(
+        self,
+        width,  # of a patch, (for example) 64
+        input_size: int = 8,
+        in_channels=5,
+        num_classes=7,
+    ):
+        super().__init__()
+        self.labels, self.mlp = nn.Embedding(num_classes, width), Mlp(width)
+        self.first = nn.Linear(in_channels * input_size**2, width)
+        self.last = nn.Linear(width, 8)
+        nn.init.zeros_(self.last.weight)
+
+    def forward(self, x, t, y, mask=None):
+        return self.last(self.mlp(self.first(x.flatten(1)) + self.labels(y) * t[:, None].sin()))
+"""
+
+
+def test_from_the_template_to_a_branch_that_reaches_a_package(workbench, tmp_path):
+    library = write_tree(tmp_path / "site-packages", LIBRARY)
+    folder = commit_all(write_tree(tmp_path / "net", {"model.py": DIFFUSION}))
+    env = {"EDITOR": "true", "PYTHONPATH": os.pathsep.join([str(library), *sys.path[1:]])}
+    screen = workbench(folder, "--device", "cpu", env=env).expect("0 of 3 on").send("E")
+
+    screen.send(DOWN, DOWN, DOWN, ENTER).expect("model warm", seconds=LOADING)
+    screen.send("1").expect("parts.py", "model warm", seconds=LOADING)
+    screen.send("a", "r").expect("Untrained weights", "100% of matrix FLOPs", seconds=LOADING)
+    assert "delta +0 " not in screen.text
+
+    screen.send("B", ENTER).expect("Committed to the branch fp8", seconds=LOADING)
+    assert "Verified" in git(folder, "log", "-1", "fp8")
+    assert "blocks/parts.py:Mlp.__init__:linear:0" in git(folder, "show", "fp8:model.py")
 
 
 def test_with_a_hugging_face_model_and_on_to_a_checkpoint(workbench, tmp_path):

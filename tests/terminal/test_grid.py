@@ -87,7 +87,7 @@ def test_cells_rows_columns_and_ranges_become_rules_with_a_true_prediction(workb
     assert number_after(screen, "KL ") == pytest.approx(predicted, rel=0.5)
 
     screen.send(ENTER).expect("[1 Sites]", "self.head = ", "harm")
-    screen.send("w", ENTER).expect("fp8swap.bind(model)")
+    screen.send("w", ENTER).expect("Saved fp8swap.patch")
     screen.send("b").expect("logits.kl under each", "3 of 3", seconds=60).expect_gone("cancel")
     screen.send(ESCAPE, "q").wait_for_exit()
 

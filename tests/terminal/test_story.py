@@ -140,7 +140,7 @@ def test_a_runs_table_keeps_each_site_on_one_line_of_a_narrow_window(workbench, 
     write_tree(project, {f"{name}.py": MODEL, "model.py": f"from {name} import Net\n"})
     screen = workbench(project, "--eval", project / "check.py", columns=80, rows=24)
     run_and_wait(screen.expect("0 of 5 on").send(" "), "33%")
-    screen.send("3").expect("%  Net.__init__:linear:0")
+    screen.send("3", "\x1b[6~").expect("%  Net.__init__:linear:0")
 
 
 def test_a_wrapped_interval_stays_under_its_column(workbench, trained_demo):

@@ -92,6 +92,7 @@ def test_colours_suit_the_terminal_and_never_carry_meaning_alone(
 
 
 @pytest.mark.parametrize("how", ["signal", "closed", "closed, with SIGHUP ignored"])
+@pytest.mark.usefixtures("real_python")
 def test_a_dropped_connection_saves_and_stops_the_worker(how, workbench, project, tmp_path):
     write_tree(project, {"check.py": f"{EVALUATOR}\nopen('pid', 'w').write(str(os.getpid()))"})
     command = (

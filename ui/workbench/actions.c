@@ -334,7 +334,7 @@ const struct action_row actions[ACTION_COUNT] = {
                      .handle = add_rule,
                      .group = GROUP_PLAN,
                      .question = {.label = "Skip the module paths (a glob)"}},
-    [ACTION_STYLE] = {{"style", "m", "Go to the next patch style: fp8swap, apply or mpemu"},
+    [ACTION_STYLE] = {{"style", "m", "Go to the next patch style: fp8swap, mpemu or apply"},
                       .handle = switch_style,
                       .group = GROUP_PLAN},
     [ACTION_UNDO] = {{"undo", "u", "Undo"}, .handle = undo, .group = GROUP_PLAN},

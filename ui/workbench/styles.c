@@ -9,7 +9,7 @@ void switch_style(struct app *app, struct call call)
     text_list unwritable = {0};
 
     (void)call;
-    plan_set_style(plan, (enum style)((plan->style + 1) % COUNT(style_names)));
+    plan_set_style(plan, (enum style)((plan->style + COUNT(style_names) - 1) % COUNT(style_names)));
     plan_commit(plan);
     plan_list_unwritable(&unwritable, plan);
 
