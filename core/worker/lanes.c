@@ -134,12 +134,11 @@ static int make_ready(struct runner *runner, struct lane *lane, const struct sel
 
 static void note_coldness(struct result *result, const struct runner *runner)
 {
-    bool is_noisy = false;
+    /* A script's timings never repeat, and come last. */
+    bool is_noisy = runner->metrics.count && runner->metrics.items->noise != 0;
 
-    for (size_t i = 0; i < MIN(result->metrics.count, runner->metrics.count); i++) {
+    for (size_t i = 0; i < MIN(result->metrics.count, runner->metrics.count); i++)
         result->metrics.items[i].noise = runner->metrics.items[i].noise;
-        is_noisy |= runner->metrics.items[i].noise != 0;
-    }
 
     result->standing = STANDING_COLD;
     if (is_noisy)

@@ -280,10 +280,10 @@ static int try_patch(struct result **out, struct runner *runner, const struct se
     if (runner_measure(out, runner, selection, true, job) < 0)
         return -1;
 
-    /* Where the baseline does not repeat, no two runs agree. */
-    bool is_noisy = false;
+    /* Where no metric of the baseline repeats, no two runs agree. */
+    bool is_noisy = true;
     each_item (metric, &(*out)->metrics)
-        is_noisy |= metric->noise != 0;
+        is_noisy &= metric->noise != 0;
     if ((*out)->standing != STANDING_DIFFERS || is_noisy)
         return 0;
     return fail("In a fresh process, the patch gave another result than the one shown. To keep it "

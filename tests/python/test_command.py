@@ -100,6 +100,12 @@ def test_a_failure_says_why(command, message, project):
         ("at: 12:30 version: 1.2.3 state: info, ppl = 4.", [], {"ppl": 4}),
         ("score is 1\nscore is 2", [r"is (\d)"], {"metric": 2}),
         ("3 of 4", [r"(?P<right>\d) of (?P<all>\d)"], {"right": 3, "all": 4}),
+        (
+            " Average Precision  (AP) @[ IoU=0.50:0.95 | area=   all | maxDets=100 ] = 0.420\n"
+            " Average Recall     (AR) @[ IoU=0.75      | area= small | maxDets=100 ] = 0.300",
+            [],
+            {"mAP": 0.42},
+        ),
     ],
 )
 def test_metrics_are_found_in_what_scripts_print(output, patterns, want):

@@ -1,5 +1,6 @@
 """What a run reports besides its delta, and the runs that are kept."""
 
+import copy
 import csv
 import json
 import math
@@ -212,6 +213,7 @@ def whole_graph(x):
         (flex, 2 * 16),
         (jagged, 16 + 3),
         (whole_graph, 16),
+        (lambda x: copy.deepcopy(torch.nn.Linear(16, 16, device=x.device))(x), 16),
     ],
 )
 def test_flops_are_counted_however_a_product_is_reached(function, rows, mode, device):

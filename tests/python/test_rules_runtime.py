@@ -61,10 +61,20 @@ class Net(nn.Module):
 
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
 def test_rules_hold_in_direct_calls_and_in_copies(mode, device):
-    net, x = fp8swap.bind(Net().to(device)), torch.randn(4, 8, device=device)
+    net, x = Net().to(device), torch.randn(4, 8, device=device)
     with mode():
         for each in (net, copy.deepcopy(net), pickle.loads(pickle.dumps(net))):
             assert torch.equal(each.forward(x), net.by_hand(x))
+
+
+@pytest.mark.skipif(torch.__version__ < "2.5", reason="needs PyTorch 2.5")
+def test_a_whole_model_loads_under_weights_only_with_its_own_classes_allowed(tmp_path):
+    net, x = Net(), torch.randn(4, 8)
+    wanted = net(x)
+    assert torch.equal(wanted, net.by_hand(x))
+    torch.save(net, tmp_path / "net.pt")
+    with torch.serialization.safe_globals([Net, Block, nn.ModuleList, set]):
+        assert torch.equal(torch.load(tmp_path / "net.pt", weights_only=True)(x), wanted)
 
 
 @pytest.mark.parametrize("wrap", [nn.DataParallel, torch.compile])

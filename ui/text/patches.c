@@ -7,8 +7,9 @@
 
 void describe_patch(struct buffer *out, const struct patch *patch)
 {
-    buffer_format(out, "%zu site%s in %zu file%s", patch->site_count, plural(patch->site_count),
-                  patch->changes.count, plural(patch->changes.count));
+    if (patch->site_count)
+        buffer_format(out, "%zu site%s in ", patch->site_count, plural(patch->site_count));
+    buffer_format(out, "%zu file%s", patch->changes.count, plural(patch->changes.count));
 }
 
 static void add_naming(struct buffer *out, const char *text, const char *name)

@@ -13,8 +13,9 @@ from torch import Tensor, nn
 from ._emu.recipe import parse
 from ._ops import modules, multihead
 from ._runtime.models import follow_models
-from ._runtime.rules import Rules
-from ._runtime.scopes import options, repin_forward, scope_of
+from ._runtime.pickling import allow_loading
+from ._runtime.rules import Rule, Rules, restore_rules
+from ._runtime.scopes import Scope, options, repin_forward, scope_of
 
 
 def _follow_if_stateful(recipe: str | Rules) -> None:
@@ -220,3 +221,6 @@ def swap_class(callee: Any, recipe: str | Rules) -> Any:
 def build(callee: Any, recipe: str, /, *args: Any, **kwargs: Any) -> nn.Module:
     """Older pickles name this, where a model keeps a swapped class."""
     return swap_class(callee, recipe)(*args, **kwargs)
+
+
+allow_loading(*EMULATING.values(), _blank, restore_rules, Rule, Scope)

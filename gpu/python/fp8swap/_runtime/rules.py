@@ -92,9 +92,7 @@ class Rules:
             follow_models()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        named: dict[str, Any] = {"calibration": self.calibration, "site": self.site}
-        make = functools.partial(Rules, **named) if any(named.values()) else Rules
-        return make, (self.recipe, *self.rules)
+        return restore_rules, (self.recipe, self.rules, self.calibration, self.site)
 
     def __deepcopy__(self, memo: Any) -> Rules:
         return self
@@ -197,6 +195,13 @@ class Rules:
         for scope in list(every_scope):
             scope.layers.pop(self, None)
             scope.keys.pop(self, None)
+
+
+def restore_rules(
+    recipe: str, rules: tuple[Rule, ...], calibration: str | None, site: str | None
+) -> Rules:
+    """Pickles name this."""
+    return Rules(recipe, *rules, calibration=calibration, site=site)
 
 
 by_name: weakref.WeakValueDictionary[str, Rules] = weakref.WeakValueDictionary()

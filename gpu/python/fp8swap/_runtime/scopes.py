@@ -15,6 +15,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from .pickling import allow_loading
 from .switch import ENABLED
 
 if TYPE_CHECKING:
@@ -167,6 +168,7 @@ def _is_wrapping(parent: nn.Module, name: str) -> bool:
 
 def name_modules(model: nn.Module, is_provisional: bool = False) -> None:
     """A provisional naming leaves the paths that the user gave."""
+    allow_loading(Scope)
     seen, pending = set[int](), [(model, "", "")]
     while pending:
         module, path, full_path = pending.pop()
@@ -195,12 +197,18 @@ def bind(model: Model) -> Model:
 
 
 def running_modules() -> Iterator[nn.Module]:
-    """Those that are being called on this thread, the innermost first. It walks the stack."""
-    call = sys.modules["torch"].nn.Module._call_impl.__code__
+    """Those that are being called on this thread, the innermost first. It walks the stack.
+
+    A direct call of `forward` counts too, so one may come twice.
+    """
+    base = sys.modules["torch"].nn.Module
     frame: types.FrameType | None = sys._getframe()
     while frame is not None:
-        if frame.f_code is call:
-            yield frame.f_locals["self"]
+        code = frame.f_code
+        if code is base._call_impl.__code__ or (code.co_name == "forward" and code.co_argcount):
+            first = frame.f_locals.get(code.co_varnames[0])
+            if issubclass(type(first), base):
+                yield first  # type: ignore[misc]
         frame = frame.f_back
 
 

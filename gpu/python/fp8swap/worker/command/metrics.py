@@ -19,6 +19,7 @@ _PAIR = re.compile(
     rf"({_NUMBER})(?![\w:/]|\.\w|,\d)",
     re.IGNORECASE,
 )
+_COCO = re.compile(rf"\((A[PR])\) @\[ IoU=(\S+) *\| area= *(\w+).*\] = ({_NUMBER})")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")
 
 _QUALITY = re.compile(
@@ -68,6 +69,12 @@ def _read_line(line: str) -> Iterator[tuple[str, float, bool]]:
         for key, value in record.items():
             if (number := _as_number(value)) is not None:
                 yield str(key), number, not (_COUNTER.search(str(key)) or TIMING.search(str(key)))
+        return
+
+    # Of pycocotools' table, whose brackets hold settings, this is the row that papers report.
+    if row := _COCO.search(line):
+        if row.groups()[:3] == ("AP", "0.50:0.95", "all"):
+            yield "mAP", float(row[4]), True
         return
 
     # With only a space between them, as in "val loss 2.38", both must look like a metric.

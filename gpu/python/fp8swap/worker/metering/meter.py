@@ -161,8 +161,8 @@ class FlopMeter(TorchDispatchMode):
         if torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None:
             return func(*args, **kwargs)
 
-        # A subclass of Tensor goes first, and its own ops then come here.
-        if any(kind is not Tensor for kind in types):
+        # A subclass that dispatches goes first, and its own ops then come here.
+        if any(kind.__torch_dispatch__ is not Tensor.__torch_dispatch__ for kind in types):
             return NotImplemented
 
         is_nested = any(isinstance(arg, Tensor) and arg.is_nested for arg in args)
