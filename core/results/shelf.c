@@ -108,15 +108,22 @@ static void run_arguments(text_list *out, const struct open_request *request)
     evaluator_arguments(out, request);
 }
 
-json_t *shelf_heading(const char *format, int version, const struct workspace *workspace)
+char *time_stamp(void)
 {
-    char *model = plan_owner(workspace);
-    text_list arguments = {0};
     time_t moment = time(NULL);
     struct tm parts;
     char stamp[32];
 
     strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&moment, &parts));
+    return copy_text(stamp);
+}
+
+json_t *shelf_heading(const char *format, int version, const struct workspace *workspace)
+{
+    char *model = plan_owner(workspace);
+    char *stamp = time_stamp();
+    text_list arguments = {0};
+
     run_arguments(&arguments, &workspace->request);
 
     json_t *heading =
@@ -124,6 +131,7 @@ json_t *shelf_heading(const char *format, int version, const struct workspace *w
                   "time", stamp, "workspace", json_text(workspace->name), "model", json_text(model),
                   "fp8swap", VERSION, "arguments", json_texts(&arguments));
     text_list_free(&arguments);
+    free(stamp);
     free(model);
     return heading;
 }

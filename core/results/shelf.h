@@ -17,6 +17,9 @@ char *shelf_find(const char *shelf, const char *number, const struct workspace *
 /* Appends the arguments of `fp8swap run` for a request's evaluator, with its settings. */
 void evaluator_arguments(text_list *out, const struct open_request *request);
 
+/* The present moment in UTC, as ISO 8601. */
+NEVER_NULL char *time_stamp(void);
+
 /* A stored file's first members: its format, and when and on what it was measured. */
 json_t *shelf_heading(const char *format, int version, const struct workspace *workspace);
 

@@ -373,6 +373,11 @@ struct trace *runner_trace(const struct runner *runner)
     return runner->trace;
 }
 
+const char *runner_computed(const struct runner *runner)
+{
+    return runner->computed;
+}
+
 const metric_list *runner_metrics(const struct runner *runner)
 {
     return &runner->metrics;

@@ -71,6 +71,9 @@ bool runner_found_packages(const struct runner *runner);
 /* NULL until there is a baseline. */
 struct trace *runner_trace(const struct runner *runner);
 
+/* A digest of the weights and the inputs behind the baseline; NULL until there is one. */
+const char *runner_computed(const struct runner *runner);
+
 /* It needs a baseline. They are the baseline's against itself. */
 const metric_list *runner_metrics(const struct runner *runner);
 

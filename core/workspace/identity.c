@@ -83,3 +83,13 @@ char *evaluation_identity(const struct open_request *request)
     buffer_free(&facts);
     return model;
 }
+
+char *path_for_model(enum place place, const char *folder, const struct workspace *workspace,
+                     const char *suffix)
+{
+    char *text = model_identity(&workspace->request);
+
+    replace_text(&text, format_text("%s%s", workspace->identity, text));
+    replace_text(&text, user_path_for(place, folder, workspace->name, text, suffix));
+    return text;
+}

@@ -2,6 +2,7 @@
 #ifndef CORE_IDENTITY_H
 #define CORE_IDENTITY_H
 
+#include "core/system/paths.h"
 #include "workspace.h"
 
 /*
@@ -15,6 +16,10 @@ NEVER_NULL char *model_identity(const struct open_request *request);
  * model's files. Measurements can be reused while it stays the same.
  */
 NEVER_NULL char *evaluation_identity(const struct open_request *request);
+
+/* A file of fp8swap's own for this code and this model. */
+NEVER_NULL char *path_for_model(enum place place, const char *folder,
+                                const struct workspace *workspace, const char *suffix);
 
 /* A model's folder as an absolute path, or else its name. */
 NEVER_NULL char *model_location(const char *model);

@@ -104,10 +104,13 @@ void complete_recipe(completion_list *out, const char *text, const void *context
     free(setting);
 }
 
-void complete_format(completion_list *out, const char *text, const void *context)
+void complete_dtype(completion_list *out, const char *text, const void *context)
 {
     (void)context;
-    complete_setting(out, text, "a");
+    offer_word(out, text, "auto", "the checkpoint's own on a GPU, and float32 on a CPU");
+    offer_word(out, text, "float32", "the baseline has no rounding error of its own");
+    offer_word(out, text, "bfloat16", "half the memory; what most models are served in");
+    offer_word(out, text, "float16", "half the memory, with less range");
 }
 
 void complete_theme(completion_list *out, const char *text, const void *context)

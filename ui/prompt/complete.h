@@ -15,7 +15,7 @@ typedef LIST(struct completion) completion_list;
 /* Appends the completions of `text`. */
 typedef void completer(completion_list *out, const char *text, const void *context);
 
-completer complete_path, complete_recipe, complete_format, complete_theme, complete_gpu;
+completer complete_path, complete_recipe, complete_dtype, complete_theme, complete_gpu;
 
 /* Appends `word` if it begins with `typed`, in either case. `help` may be NULL. */
 void offer_word(completion_list *out, const char *typed, const char *word, const char *help);

@@ -111,7 +111,9 @@ static void draw_list(const struct prompt *prompt, struct area area, size_t top)
 void prompt_draw_choices(const struct prompt *prompt, struct area *area)
 {
     size_t count = prompt->completions.count;
-    int height = MIN(TALLEST_LIST + 1, area->height / 2);
+    int height = prompt->question && prompt->question->is_menu
+                     ? MIN((int)count + 1, area->height - 1)
+                     : MIN(TALLEST_LIST + 1, area->height / 2);
 
     if (!lists_choices(prompt) || height < 2)
         return;

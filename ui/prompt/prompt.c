@@ -21,6 +21,7 @@ void prompt_ask(struct prompt *prompt, const struct question *question, const vo
 
     if (lists_choices(prompt))
         prompt_find_completions(prompt, "");
+    prompt->chosen = question->is_menu && !*suggestion && prompt->completions.count;
 }
 
 void prompt_confirm(struct prompt *prompt, char *confirmation, const char *text)
@@ -43,7 +44,8 @@ static bool choose(struct prompt *prompt, int key)
         return false;
 
     const char *text = prompt->completions.items[prompt->chosen - 1].text;
-    bool is_whole = key == PRESS_ENTER && !ends_with(text, "=") && !ends_with(text, "/");
+    bool is_whole = key == PRESS_ENTER && !ends_with(text, "=") && !ends_with(text, "/") &&
+                    !ends_with(text, " ");
 
     prompt_set_text(prompt, text, strlen(text));
     prompt->is_suggested = false;
@@ -62,6 +64,7 @@ static void edit(struct prompt *prompt, const struct input *input)
     replace_text(&prompt->complaint, NULL);
     if (lists_choices(prompt))
         prompt_find_completions(prompt, buffer_text(&prompt->text));
+    prompt->chosen |= prompt->question->is_menu && prompt->completions.count;
 }
 
 enum prompt_outcome prompt_input(struct prompt *prompt, const struct input *input)

@@ -11,6 +11,7 @@ struct question {
     const char *hint;    /* or NULL for the usual one */
     completer *complete; /* or NULL */
     bool lists_choices;  /* above the prompt, all the time; otherwise only after a tab */
+    bool is_menu;        /* its first choice is chosen from the start */
     bool accepts_empty;
 };
 

@@ -25,29 +25,36 @@ double add_shares(double sum, double share)
     return isnan(sum) ? share : isnan(share) ? sum : sum + share;
 }
 
+/* Returns how many layers count. */
+static size_t add_up(struct harm *harm, const struct trace *baseline)
+{
+    size_t count = 0;
+
+    for (size_t site = 0; site < baseline->site_count; site++) {
+        harm->by_site[site] = NAN;
+        each_item (layer, &baseline->sites[site].layers) {
+            bool counts = harm->counts_all || plan_layer_recipe(harm->plan, site, layer->path);
+            double value = counts ? layer_harm(harm, site, layer->path) : NAN;
+
+            harm->by_site[site] = add_shares(harm->by_site[site], value);
+            count += !isnan(value);
+        }
+        harm->total = add_shares(harm->total, harm->by_site[site]);
+    }
+    return count;
+}
+
 void harm_weigh(struct harm *out, const struct estimates *estimates, const struct plan *plan,
                 const struct selection *selection, const struct trace *baseline)
 {
-    double logarithms = 0;
-    size_t count = 0;
-
     *out = (struct harm){.estimates = estimates,
                          .plan = plan,
+                         .counts_all = !selection->count,
                          .by_site = allocate(baseline->site_count, sizeof *out->by_site),
                          .prediction = predict_delta(estimates, selection, baseline)};
 
-    for (size_t site = 0; site < baseline->site_count; site++) {
-        out->by_site[site] = NAN;
-        each_item (layer, &baseline->sites[site].layers) {
-            double value = layer_harm(out, site, layer->path);
-
-            out->by_site[site] = add_shares(out->by_site[site], value);
-            logarithms += value > 0 ? log(value) : 0;
-            count += value > 0;
-        }
-        out->total = add_shares(out->total, out->by_site[site]);
-    }
-    out->typical = count ? share_of(out, exp(logarithms / (double)count)) : 1;
+    size_t count = add_up(out, baseline);
+    out->mean = count ? 1.0 / (double)count : NAN;
 }
 
 void harm_free(struct harm *harm)

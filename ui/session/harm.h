@@ -6,15 +6,16 @@
 #include "core/results/estimates.h"
 
 /*
- * A layer that is off counts with the recipe that a toggle would give it, so shares stay as they
- * are while layers are switched. Zeroed, nothing is estimated.
+ * Shares are of the plan's own harm. While nothing is on, they are of the
+ * harm that all would do. Zeroed, nothing is estimated.
  */
 struct harm {
     const struct estimates *estimates;
     const struct plan *plan;
     double total;
-    double typical;  /* the geometric mean of the layers' shares */
-    double *by_site; /* NaN for a site that was not estimated */
+    double mean;     /* of the shares of the layers that count */
+    bool counts_all; /* and not only those that are on */
+    double *by_site; /* NaN for a site that does not count */
     struct prediction prediction;
 };
 
@@ -23,7 +24,8 @@ void harm_weigh(struct harm *out, const struct estimates *estimates, const struc
                 const struct selection *selection, const struct trace *baseline);
 void harm_free(struct harm *harm);
 
-/* From 0 to 1, or NaN if it was not estimated under its recipe. */
+/* NaN if it was not estimated under its recipe. For a layer that is off, it is what it would add.
+ */
 double layer_harm_share(const struct harm *harm, size_t site, const char *path);
 double site_harm_share(const struct harm *harm, size_t site);
 

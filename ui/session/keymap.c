@@ -39,6 +39,21 @@ int keymap_bind(struct keymap *keymap, enum action action, const char *keys)
     return 0;
 }
 
+int keymap_bind_more(struct keymap *keymap, enum action action, const char *keys)
+{
+    struct binding before = keymap->bindings[action];
+    int *now = keymap->bindings[action].keys;
+    int count = 0;
+
+    if (keymap_bind(keymap, action, keys) < 0)
+        return -1;
+
+    while (count < MOST_KEYS && now[count])
+        count++;
+    memcpy(now + count, before.keys, (size_t)(MOST_KEYS - count) * sizeof *now);
+    return 0;
+}
+
 static bool has_key(const struct binding *binding, int key)
 {
     for (int i = 0; i < MOST_KEYS && binding->keys[i]; i++)

@@ -15,6 +15,7 @@ struct binding {
     int keys[MOST_KEYS];
     int precedence;  /* 0 for its usual keys; the user's later bindings have more */
     bool is_offered; /* by the view on screen */
+    bool is_in_bar;  /* of that view, if there is room */
 };
 
 struct keymap {
@@ -28,6 +29,9 @@ void keymap_add(struct keymap *keymap, enum action action, const struct action_i
 
 /* Gives an action these keys, separated by spaces, in place of those that it had. */
 int keymap_bind(struct keymap *keymap, enum action action, const char *keys);
+
+/* The same, but it keeps those that it had. */
+int keymap_bind_more(struct keymap *keymap, enum action action, const char *keys);
 
 /* These two give ACTION_NONE if there is none. The first finds only what is offered. */
 enum action keymap_find(const struct keymap *keymap, int key);

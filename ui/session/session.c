@@ -38,8 +38,11 @@ const struct layer *measured_layer(const struct session *session, size_t site, c
 
 const struct run_record *last_result(const struct session *session)
 {
-    const struct run_record *run = session->runs.count ? list_last(&session->runs) : NULL;
+    for (size_t i = session->runs.count; i-- > 0;) {
+        const struct run_record *run = &session->runs.items[i];
 
-    return run && run->is_recent && run->kept.result && run->kept.result->metrics.count ? run
-                                                                                        : NULL;
+        if ((run->is_recent || run->plan) && run->kept.result && run->kept.result->metrics.count)
+            return run;
+    }
+    return NULL;
 }

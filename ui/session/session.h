@@ -28,11 +28,13 @@ enum task_kind {
     TASK_COUNT,
 };
 
+/* A run, or whatever else the model was asked to do. */
 struct run_record {
-    struct kept_run kept;    /* with no result if it failed */
-    char *error;             /* of the run, or of verifying it */
-    const struct plan *plan; /* NULL once that is gone */
-    unsigned long generation;
+    struct kept_run kept; /* with only a time if it has no result */
+    char *error;          /* of the job, or of verifying its result */
+    char *title;          /* these two are of an export or a timing; else NULL */
+    char *outcome;
+    const struct plan *plan; /* that it may still speak for, or NULL */
     bool is_recent; /* it was made since the code was opened, and is not from the history */
 };
 
@@ -47,13 +49,14 @@ struct model_facts {
     const struct result_site **measured; /* by site, from the last run with it on; or NULL */
     struct estimates *estimates;
     struct frontier frontier;    /* of the last tuning */
+    size_t tuned_run;            /* the place of its run, plus 1 */
     struct selection tuned_from; /* what that chose among */
     struct ranking *ranking;
     search_list searches; /* the kept ones */
     long shown_search;    /* the number of the one that `ranking` is from, or 0 */
-    char *outcome;        /* of the last export or timing, in words; or NULL */
     char *device_name;
     char *first_metric;
+    char *computed; /* the digest of the weights and inputs that runs and estimates are from */
     bool is_warm;
 };
 
@@ -96,6 +99,8 @@ struct session {
 
     struct model_facts model;
     LIST(struct run_record) runs; /* of this code and model, the oldest first */
+    size_t current_run; /* the place of the last that measured the plan as it is, plus 1; or 0 */
+    text_list budgets;  /* of the last tuning */
     struct shown_patch diff;
     struct style_offer styles;
     struct shown_findings lab;
@@ -104,6 +109,7 @@ struct session {
     bool is_busy[TASK_COUNT];
     LIST(struct message) messages;
     const struct keymap *keymap;
+    const char *legend;    /* of the view on screen, or NULL */
     const struct gpu *gpu; /* for predictions of speed; NULL goes by the device */
 };
 
@@ -119,12 +125,18 @@ const struct result_site *measured_site(const struct session *session, size_t si
 /* The same for one of its layers. */
 const struct layer *measured_layer(const struct session *session, size_t site, const char *path);
 
-/* The last run, if it gave metrics and is not from the history; else NULL. */
+/* The last run that gave metrics, unless it is only history; or NULL. */
 const struct run_record *last_result(const struct session *session);
 
-static inline bool is_of_current_plan(const struct session *session, const struct run_record *run)
+static inline const struct run_record *current_run(const struct session *session)
 {
-    return run->plan && run->plan == session->plan && run->generation == run->plan->generation;
+    return session->current_run ? &session->runs.items[session->current_run - 1] : NULL;
+}
+
+/* Whether what is open is a Hugging Face model, and not the user's code. */
+static inline bool is_of_model(const struct workspace *workspace)
+{
+    return workspace->request.harness && workspace->request.harness->model;
 }
 
 /* Why an engine could not run a layer, or for a NULL path some layer of a site; or NULL. */

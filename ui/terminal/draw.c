@@ -11,10 +11,10 @@ enum {
 };
 
 static const char *const glyphs[][2] = {
-    [GLYPH_ACROSS] = {"-", "─"}, [GLYPH_DOWN] = {"|", "│"},   [GLYPH_OPEN] = {"v", "▾"},
-    [GLYPH_FOLDED] = {">", "▸"}, [GLYPH_ARROW] = {"->", "→"}, [GLYPH_MORE] = {"~", "…"},
-    [GLYPH_DOT] = {"-", "·"},    [GLYPH_DONE] = {"#", "█"},   [GLYPH_TO_DO] = {".", "░"},
-    [GLYPH_HERE] = {">>", "»"},
+    [GLYPH_ACROSS] = {"-", "─"}, [GLYPH_DOWN] = {"|", "│"},      [GLYPH_OPEN] = {"v", "▾"},
+    [GLYPH_FOLDED] = {">", "▸"}, [GLYPH_ARROW] = {"->", "→"},    [GLYPH_MORE] = {"~", "…"},
+    [GLYPH_DOT] = {"-", "·"},    [GLYPH_DONE] = {"#", "█"},      [GLYPH_TO_DO] = {".", "░"},
+    [GLYPH_HERE] = {">>", "»"},  [GLYPH_CURSOR_ON] = {"@", "◆"}, [GLYPH_CURSOR_OFF] = {"O", "◇"},
 };
 
 static struct look looks[ROLE_COUNT];
@@ -41,6 +41,14 @@ const char *glyph_filled(double share)
                                             {"=", "▆"}, {"#", "▇"}, {"#", "█"}};
 
     return levels[share > 0 ? (int)MIN(8, MAX(1, share * 8 + 0.5)) : 0][has_unicode];
+}
+
+const char *glyph_shade(int level)
+{
+    static const char *const shades[SHADE_COUNT][2] = {
+        {".", "░"}, {":", "▒"}, {"*", "▓"}, {"#", "█"}};
+
+    return shades[level][has_unicode];
 }
 
 /* Colours would break a reversed bar into patches, so they are left off it. */

@@ -36,6 +36,8 @@ enum glyph {
     GLYPH_DONE,
     GLYPH_TO_DO,
     GLYPH_HERE,
+    GLYPH_CURSOR_ON,
+    GLYPH_CURSOR_OFF,
 };
 
 /* Call once the terminal is open, and whenever the theme has changed. */
@@ -51,6 +53,13 @@ const char *glyph(enum glyph glyph);
 
 /* A cell that is filled from below by this share of its height. Only 0 leaves it empty. */
 const char *glyph_filled(double share);
+
+enum {
+    SHADE_COUNT = 4
+};
+
+/* From the faintest, at 0. */
+const char *glyph_shade(int level);
 
 /* These cut a piece off `area`, and return it. */
 struct area take_top(struct area *area, int height);

@@ -6,6 +6,7 @@
 
 #include <curses.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <langinfo.h>
 #include <signal.h>
 #include <sys/eventfd.h>
@@ -189,7 +190,7 @@ static bool take(int signal)
     return was_pending;
 }
 
-bool terminal_take_signals(void)
+void terminal_take_signals(void)
 {
     eventfd_t count = 0;
 
@@ -204,7 +205,26 @@ bool terminal_take_signals(void)
     }
     if (take(SIGWINCH))
         fit_to_window();
-    return !pending[SIGHUP] && !pending[SIGTERM] && !pending[SIGINT] && !pending[SIGQUIT];
+}
+
+bool terminal_has_hung_up(void)
+{
+    return pending[SIGHUP];
+}
+
+bool terminal_is_told_to_end(void)
+{
+    return pending[SIGTERM] || pending[SIGINT] || pending[SIGQUIT];
+}
+
+void terminal_let_go(void)
+{
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO && nothing >= 0; stream++)
+        dup2(nothing, stream);
+    if (nothing > STDERR_FILENO)
+        close(nothing);
 }
 
 void terminal_suspend(void)

@@ -12,8 +12,15 @@ void terminal_set_mouse(bool on);
 /* Readable after a signal. terminal_take_signals then sees to it. */
 int terminal_signal_descriptor(void);
 
-/* Resizes, or suspends and resumes, as was asked. False once the program has been told to end. */
-bool terminal_take_signals(void);
+/* Resizes, or suspends and resumes, as was asked. */
+void terminal_take_signals(void);
+
+/* Whether SIGHUP has come; and whether another signal that ends a program has. */
+bool terminal_has_hung_up(void);
+bool terminal_is_told_to_end(void);
+
+/* After a hang-up: closes the terminal's files, so that whatever held them can end. */
+void terminal_let_go(void);
 
 /* Ctrl-Z. Returns when the program is resumed. */
 void terminal_suspend(void);

@@ -1,5 +1,4 @@
-/* The Evaluator view: the four ways to evaluate a model, and the settings of the one in use. */
-#include "ui/session/evaluator.h"
+/* One form: the four ways to evaluate a model, and the settings of the one in use. */
 #include "core/evaluators/command.h"
 #include "core/system/paths.h"
 #include "cursor.h"
@@ -15,25 +14,47 @@ enum use {
     FOR_COMMANDS,
 };
 
+#define DATA_HINT "a file, a folder or a dataset's name; leave it empty for the default"
+#define COUNT_HINT "a whole number; leave it empty for the default"
+#define SETTING(flag, label, ...)                                                                  \
+    ACTION_SETTING,                                                                                \
+    {                                                                                              \
+        flag,                                                                                      \
+        {                                                                                          \
+            label, .accepts_empty = true, __VA_ARGS__                                              \
+        }                                                                                          \
+    }
+
 static const struct entry {
     const char *title;
     const char *remark; /* stands in for a value */
-    enum action action;
     enum use use;
+    enum action action;
+    struct form_field field;
 } entries[] = {
-    {"Hugging Face model", "by its name or folder; needs no code", ACTION_MODEL, FOR_ALL},
-    {"A command", "a script that prints metrics, such as loss: 0.5", ACTION_SCRIPT, FOR_ALL},
-    {"An existing file", "a .py file that defines evaluate()", ACTION_EVALUATOR_FILE, FOR_ALL},
-    {"A new evaluator", "from a template for this code, in $EDITOR", ACTION_NEW_EVALUATOR, FOR_ALL},
-    {"Data", "the default for the model's task", ACTION_DATA, FOR_MODELS},
-    {"Samples", "the default for the model's task", ACTION_SAMPLES, FOR_MODELS},
-    {"Length", "each sample as it comes", ACTION_LENGTH, FOR_MODELS},
-    {"dtype", DEFAULT_DTYPE, ACTION_DTYPE, FOR_MODELS},
-    {"Generate", "no text is generated", ACTION_GENERATE, FOR_MODELS},
-    {"Calibration", "other samples of the data", ACTION_CALIBRATION, FOR_MODELS},
-    {"Original", "only for a quantised checkpoint", ACTION_ORIGINAL, FOR_MODELS},
-    {"Other options", "none", ACTION_OPTION, FOR_MODELS},
-    {"Metric pattern", "JSON lines, or text such as loss: 0.5", ACTION_METRIC, FOR_COMMANDS},
+    {"Hugging Face model", "by its name or folder; needs no code", FOR_ALL, ACTION_MODEL, {"--hf"}},
+    {"A command", "a script that prints metrics, such as loss: 0.5", FOR_ALL, ACTION_SCRIPT},
+    {"An existing file", "a .py file that defines evaluate()", FOR_ALL, ACTION_EVALUATOR_FILE},
+    {"A new evaluator", "from a template for this code, in $EDITOR", FOR_ALL, ACTION_NEW_EVALUATOR},
+    {"Data", "the default for the model's task", FOR_MODELS,
+     SETTING("--data", "Data", .hint = DATA_HINT, .complete = complete_path)},
+    {"Samples", "the default for the model's task", FOR_MODELS,
+     SETTING("--samples", "Samples", .hint = COUNT_HINT)},
+    {"Length", "each sample as it comes", FOR_MODELS,
+     SETTING("--length", "Tokens in a sample", .hint = COUNT_HINT)},
+    {"dtype", DEFAULT_DTYPE, FOR_MODELS,
+     SETTING("--dtype", "dtype", .complete = complete_dtype, .lists_choices = true)},
+    {"Generate", "no text is generated", FOR_MODELS,
+     SETTING("--generate", "Tokens to generate", .hint = COUNT_HINT)},
+    {"Calibration", "other samples of the data", FOR_MODELS,
+     SETTING("--calibration", "Calibration data", .hint = DATA_HINT, .complete = complete_path)},
+    {"Original", "only for a quantised checkpoint", FOR_MODELS,
+     SETTING("--original", "Original model", .complete = complete_path,
+             .hint = "a name or a folder; leave it empty to go by the checkpoint's card")},
+    {"Other options", "none", FOR_MODELS, ACTION_OPTION},
+    {"Metric pattern", "JSON lines, or text such as loss: 0.5", FOR_COMMANDS,
+     SETTING("--metric", "Pattern",
+             .hint = "such as top-1 (?P<accuracy>\\S+); leave it empty to read name: value")},
 };
 
 struct shown_entries {
@@ -53,22 +74,52 @@ static struct shown_entries list_entries(const struct session *session)
     return shown;
 }
 
-static char *value_of(const struct workspace *workspace, enum action action)
+/* Of a word that is a flag, alone or with = and its value. */
+static const struct entry *entry_of(const char *word)
+{
+    each_row (entry, entries)
+        if (entry->field.flag && starts_with(word, entry->field.flag) &&
+            strchr("=", word[strlen(entry->field.flag)]))
+            return entry;
+    return NULL;
+}
+
+/* The value of the entry's flag; or for one without a flag, the options that have no entry. */
+static char *option_value(const struct harness *harness, const struct entry *entry)
+{
+    text_list words = {0};
+    struct buffer text = {0};
+
+    harness_arguments(&words, harness);
+    for (size_t i = 0; i < words.count && !same_text(words.items[i], "--"); i++) {
+        const struct entry *owner = entry_of(words.items[i]);
+        const char *equals = strchr(words.items[i], '=');
+        const char *value = !owner ? words.items[i] : equals ? equals + 1 : words.items[++i];
+
+        if (owner ? owner == entry && !text.length : !entry->field.flag)
+            buffer_format(&text, "%s%s", text.length ? " " : "", value);
+    }
+    text_list_free(&words);
+    return text.length ? buffer_take(&text) : NULL;
+}
+
+static char *value_of(const struct workspace *workspace, const struct entry *entry)
 {
     const struct open_request *request = &workspace->request;
 
-    if (action == ACTION_EVALUATOR_FILE)
+    if (entry->action == ACTION_EVALUATOR_FILE)
         return request->evaluator ? path_for_display(request->evaluator) : NULL;
-    if (action == ACTION_SCRIPT)
-        return request->harness ? command_as_line(&request->harness->command, workspace->root)
-                                : NULL;
-    return evaluator_setting(request->harness, action);
+    if (!request->harness || entry->action == ACTION_NEW_EVALUATOR)
+        return NULL;
+    return entry->action == ACTION_SCRIPT
+               ? command_as_line(&request->harness->command, workspace->root)
+               : option_value(request->harness, entry);
 }
 
 static void draw_entry(struct pen pen, const struct session *session, const struct entry *entry,
                        bool is_current)
 {
-    char *value = value_of(session->workspace, entry->action);
+    char *value = value_of(session->workspace, entry);
     const char *box = entry->use != FOR_ALL ? "    " : value ? "(*) " : "( ) ";
 
     pen.under = is_current ? ROLE_CURSOR : ROLE_TEXT;
@@ -130,6 +181,17 @@ static struct effect choose(const struct pane *pane)
                                     : no_effect();
 }
 
+static void point(const struct pane *pane, struct target *out)
+{
+    const struct cursor *cursor = pane->state;
+    struct shown_entries shown = list_entries(pane->session);
+
+    if (cursor->at < shown.count && shown.items[cursor->at]->action == ACTION_SETTING) {
+        out->field = &shown.items[cursor->at]->field;
+        out->value = value_of(pane->session->workspace, shown.items[cursor->at]);
+    }
+}
+
 static struct effect act(const struct pane *pane, enum action action, const char *argument)
 {
     (void)argument;
@@ -153,17 +215,19 @@ static void adjust_offers(const struct pane *pane, struct offers *offers)
 }
 
 const struct view evaluator_view = {
-    .title = "Eval",
+    .title = "Evaluator",
+    .is_overlay = true,
     .state_size = sizeof(struct cursor),
     .needs_code = true,
-    .shows_result = true,
     .offers = {.groups = GROUPS_OF_WORK,
                .bar = {{ACTION_ENTER, "choose"},
                        {ACTION_EDIT, "edit the file"},
                        {ACTION_RUN, "run"},
-                       {ACTION_BACK, "back"}}},
+                       {ACTION_BACK, "back"}},
+               .others = {ACTION_SETTING}},
     .draw = draw,
     .act = act,
     .adjust_offers = adjust_offers,
     .click = click,
+    .point = point,
 };

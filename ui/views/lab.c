@@ -59,7 +59,8 @@ static void point(const struct pane *pane, struct target *out)
 {
     struct lab_state *lab = pane->state;
 
-    out->value = json_member_text(values_of(lab), current(lab)->parameters[lab->parameter].name);
+    out->value =
+        copy_text(json_member_text(values_of(lab), current(lab)->parameters[lab->parameter].name));
 }
 
 static void draw_experiments(struct lab_state *lab, struct area line)
@@ -156,9 +157,9 @@ static struct effect act(const struct pane *pane, enum action action, const char
                             json_text(same_text(argument, "-") ? "" : argument));
         lab->is_computed = false;
         return no_effect();
-    case ACTION_NEXT_EXPERIMENT:
-    case ACTION_PREVIOUS_EXPERIMENT:
-        go_to(lab, lab->experiment + (action == ACTION_NEXT_EXPERIMENT ? 1 : -1));
+    case ACTION_NEXT:
+    case ACTION_PREVIOUS:
+        go_to(lab, lab->experiment + (action == ACTION_NEXT ? 1 : -1));
         return no_effect();
     default:
         return handled_if(scroll_move(&lab->scroll, action, lab->page));
@@ -182,9 +183,9 @@ const struct view lab_view = {
                .bar = {{ACTION_LEFT, "less"},
                        {ACTION_RIGHT, "more"},
                        {ACTION_PARAMETER, "type"},
-                       {ACTION_NEXT_EXPERIMENT, "experiment"},
+                       {ACTION_NEXT, "experiment"},
                        {ACTION_BACK, "back"}},
-               .others = {ACTION_PREVIOUS_EXPERIMENT}},
+               .others = {ACTION_PREVIOUS}},
     .draw = draw,
     .act = act,
     .click = click,

@@ -1,7 +1,4 @@
-/* The views that are only text: the help, the messages, and the outcome of an export or a timing.
- */
-#include <string.h>
-
+/* The views that are only text: the help and the messages. */
 #include "cursor.h"
 #include "views.h"
 
@@ -13,29 +10,17 @@ struct pager_state {
     int scroll;
     int page;
     bool has_more;
-};
 
-static const char introduction[] =
-    "A site is one product, add, linear layer or attention in the source. Switch some on, look at "
-    "the diff, run to see what FP8 there costs in accuracy, and save the patch. Your files are not "
-    "changed unless you ask for that.";
+    /* Of the view that the help was opened from. */
+    bool is_in_bar[ACTION_COUNT];
+    const char *legend;
+};
 
 static const struct {
     const char *heading;
     const char *term;
     const char *meaning;
 } glossary[] = {
-    {"In the list", "[x] [-] [ ]", "On, partly on, off"},
-    {NULL, "[!]", "Blocked; the reason is under the source"},
-    {NULL, "add?", "Unlikely: the source shows numbers, text or lists"},
-    {NULL, "12%", "Its share of the model's matrix FLOPs; adds have none"},
-    {NULL, "harm", "Its share of the estimated harm, if all were on"},
-    {NULL, "precise", "It must stay precise, so a group's toggle leaves it off"},
-    {NULL, "unservable", "An engine could not run it under the plan's scheme"},
-    {NULL, "idle", "It did not run on floating tensors"},
-    {"In the layers", "e4m3 e4~2", "Its recipe; a number tells apart those that begin alike"},
-    {NULL, "the bar", "Its harm once that is estimated, and before that its rounding error"},
-    {NULL, "!", "An engine could not run it"},
     {"Filters: all words must hold, and a - negates one", "word",
      "In the site's text, scope or path"},
     {NULL, "kind:", "matmul, add, linear, attention or fusion; fusions show only if named"},
@@ -48,7 +33,7 @@ static const struct {
 };
 
 /* Draws from row `-scroll` on, and returns the row after the last. */
-typedef int page_drawer(const struct session *session, struct area area, int row);
+typedef int page_drawer(const struct pane *pane, struct area area, int row);
 
 static int draw_heading(struct area area, int row, const char *heading)
 {
@@ -84,53 +69,54 @@ static int draw_entry(struct area area, int row, int width, const char *term, co
     return row + draw_wrapped(area, ROLE_TEXT, meaning, -row);
 }
 
-static int draw_help(const struct session *session, struct area area, int row)
+static int draw_action(struct area area, int row, int width, const struct keymap *keymap,
+                       enum action action)
 {
-    int width = column_width(session->keymap);
+    const struct action_info *info = keymap->bindings[action].info;
     struct buffer keys = {0};
 
-    row += draw_wrapped(area, ROLE_TEXT, introduction, -row);
-    for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++) {
-        const struct binding *binding = &session->keymap->bindings[action];
-
-        buffer_truncate(&keys, 0);
-        keymap_describe(&keys, session->keymap, action, 2);
-        row = draw_heading(area, row, binding->heading);
-        row = draw_entry(area, row, width, buffer_text(&keys), binding->info->name,
-                         binding->info->help);
-    }
-
-    for (size_t i = 0; i < COUNT(glossary); i++) {
-        row = draw_heading(area, row, glossary[i].heading);
-        row = draw_entry(area, row, width, glossary[i].term, "", glossary[i].meaning);
-    }
+    keymap_describe(&keys, keymap, action, 2);
+    row = draw_entry(area, row, width, buffer_text(&keys), info->name, info->help);
     buffer_free(&keys);
     return row;
 }
 
-static int draw_messages(const struct session *session, struct area area, int row)
+/* The first page is for the place that the user is in, and all the rest begins on the next. */
+static int draw_help(const struct pane *pane, struct area area, int row)
 {
+    const struct pager_state *pager = pane->state;
+    const struct keymap *keymap = pane->session->keymap;
+    int width = column_width(keymap);
+    int second_page = row + pager->page - 1;
+
+    for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
+        if (pager->is_in_bar[action])
+            row = draw_action(area, row, width, keymap, action);
+    if (pager->legend)
+        row += 1 + draw_wrapped(area, ROLE_TEXT, pager->legend, -row - 1);
+
+    row = MAX(row, second_page);
+    for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++) {
+        row = draw_heading(area, row, keymap->bindings[action].heading);
+        row = draw_action(area, row, width, keymap, action);
+    }
+    for (size_t i = 0; i < COUNT(glossary); i++) {
+        row = draw_heading(area, row, glossary[i].heading);
+        row = draw_entry(area, row, width, glossary[i].term, "", glossary[i].meaning);
+    }
+    return row;
+}
+
+static int draw_messages(const struct pane *pane, struct area area, int row)
+{
+    const struct session *session = pane->session;
+
     if (!session->messages.count)
         return row + draw_wrapped(area, ROLE_DIM, "There have been no messages.", -row);
 
     for (size_t i = session->messages.count; i-- > 0;)
         row += draw_wrapped(area, session->messages.items[i].role, session->messages.items[i].text,
                             -row);
-    return row;
-}
-
-static int draw_outcome(const struct session *session, struct area area, int row)
-{
-    char *advice = format_text(
-        "%s writes the plan as a compressed-tensors checkpoint, which vLLM and transformers load. "
-        "It needs a Hugging Face model, and a plan that an engine can run: %s chooses a scheme.\n\n"
-        "%s freezes the model, and measures its speed beside bf16. It needs a GPU with FP8.",
-        key_of(session, ACTION_EXPORT), key_of(session, ACTION_SCHEME),
-        key_of(session, ACTION_SPEED));
-    const char *outcome = session->model.outcome;
-
-    row += draw_wrapped(area, outcome ? ROLE_TEXT : ROLE_DIM, outcome ? outcome : advice, -row);
-    free(advice);
     return row;
 }
 
@@ -143,31 +129,26 @@ static void draw_page(const struct pane *pane, struct area area, const char *tit
     take_left(&area, 1);
     area.width -= 1;
 
-    int rows = draw(pane->session, (struct area){.width = area.width}, 0);
     pager->page = area.height;
+    int rows = draw(pane, (struct area){.width = area.width}, 0);
     pager->scroll = MAX(0, MIN(pager->scroll, rows - area.height));
     pager->has_more = pager->scroll + area.height < rows;
 
     char *place = format_text("lines %d-%d of %d", pager->scroll + 1,
                               MIN(rows, pager->scroll + area.height), rows);
     draw_rule(heading, title, rows > area.height ? place : "");
-    draw(pane->session, area, -pager->scroll);
+    draw(pane, area, -pager->scroll);
     free(place);
 }
 
 static void draw_help_page(const struct pane *pane, struct area area)
 {
-    draw_page(pane, area, "Help", draw_help);
+    draw_page(pane, area, "Help: this place first, then all keys", draw_help);
 }
 
 static void draw_messages_page(const struct pane *pane, struct area area)
 {
     draw_page(pane, area, "Messages, the newest first", draw_messages);
-}
-
-static void draw_shipping_page(const struct pane *pane, struct area area)
-{
-    draw_page(pane, area, "Shipping", draw_outcome);
 }
 
 static struct effect act(const struct pane *pane, enum action action, const char *argument)
@@ -182,17 +163,12 @@ static struct effect act(const struct pane *pane, enum action action, const char
 
 static void enter(const struct pane *pane, const struct target *target)
 {
-    (void)target;
-    *(struct pager_state *)pane->state = (struct pager_state){0};
-}
-
-/* An outcome ends with what to do next. */
-static void enter_at_end(const struct pane *pane, const struct target *target)
-{
     struct pager_state *pager = pane->state;
 
     (void)target;
-    scroll_move(&pager->scroll, ACTION_BOTTOM, pager->page);
+    *pager = (struct pager_state){.legend = pane->session->legend};
+    for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
+        pager->is_in_bar[action] = pane->session->keymap->bindings[action].is_in_bar;
 }
 
 static void adjust_offers(const struct pane *pane, struct offers *offers)
@@ -224,20 +200,4 @@ const struct view messages_view = {
     .act = act,
     .adjust_offers = adjust_offers,
     .enter = enter,
-};
-
-const struct view shipping_view = {
-    .title = "Shipping",
-    .state_size = sizeof(struct pager_state),
-    .needs_code = true,
-    .is_overlay = true,
-    .offers = {.groups = GROUPS_OF_WORK,
-               .bar = {{ACTION_EXPORT, "export"},
-                       {ACTION_EXPORT_VERIFIED, "and check"},
-                       {ACTION_SPEED, "speed"},
-                       {ACTION_SCHEME, "scheme"},
-                       {ACTION_BACK, "back"}}},
-    .draw = draw_shipping_page,
-    .act = act,
-    .enter = enter_at_end,
 };

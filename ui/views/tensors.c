@@ -54,11 +54,9 @@ static void draw_counts(struct pen *pen, const struct fp8emu_statistics *counts,
                  glyph_filled((double)counts->exponents[bin] / greatest_bin(counts)));
 }
 
-void draw_tensor_row(struct pen *pen, const struct session *session, size_t site,
+void draw_tensor_row(struct pen *pen, const char *text, const statistics_list *statistics,
                      const struct site_tensor *tensor)
 {
-    const char *text = plan_recipe_of(session->plan, site);
-    const struct result_site *measured = measured_site(session, site);
     fp8emu_recipe *recipe = recipe_open(text ? text : "none");
     const char *format = fp8emu_recipe_get(recipe, tensor->role, "format");
     bool is_cast = !same_text(format, "none");
@@ -67,12 +65,12 @@ void draw_tensor_row(struct pen *pen, const struct session *session, size_t site
                is_cast ? fp8emu_recipe_get(recipe, tensor->role, "block") : "");
 
     const struct fp8emu_statistics *counts =
-        measured ? statistics_find(&measured->activity.statistics, tensor->key) : NULL;
+        statistics ? statistics_find(statistics, tensor->key) : NULL;
     if (counts && counts->count)
         draw_counts(pen, counts, format);
     else if (is_cast)
         pen_text(pen, ROLE_DIM,
-                 measured && tensor->is_gradient ? " no backward pass ran" : " not run yet");
+                 statistics && tensor->is_gradient ? " no backward pass ran" : " not run yet");
 
     pen_finish(pen);
     fp8emu_recipe_free(recipe);

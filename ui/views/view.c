@@ -23,6 +23,7 @@ void target_free(struct target *target)
 {
     free(target->sites.items);
     free(target->layers.items);
+    free(target->value);
 }
 
 void withdraw_offer(struct offers *offers, enum action action)

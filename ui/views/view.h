@@ -7,6 +7,7 @@
 
 #include "core/selection/layers.h"
 #include "core/workspace/recent.h"
+#include "ui/prompt/prompt.h"
 #include "ui/session/session.h"
 #include "ui/terminal/draw.h"
 
@@ -25,11 +26,19 @@ struct offers {
     bool is_modal; /* it is left before anything else is done, so its bar has no help or quit */
 };
 
-/* What is under the cursor. It borrows from the session and the view, apart from its lists. */
+/* An option of the evaluator that has a row in its form. */
+struct form_field {
+    const char *flag;
+    struct question question;
+};
+
+/* What is under the cursor. It borrows from the session and the view, apart from its lists and its
+ * value. */
 struct target {
     site_list sites;
     layer_list layers;
     bool is_group;   /* they were not picked one by one */
+    bool is_range;   /* the user has marked them */
     bool is_changes; /* they are lines of the patch, which a toggle takes out */
 
     const struct source_file *file; /* where that is not the first site's */
@@ -38,10 +47,9 @@ struct target {
     const char *recipe;
     const struct scheme *scheme;
     const struct selection *selection; /* a whole plan, which a toggle adopts */
-    const struct site_tensor *tensor;
+    const struct form_field *field;
     const struct run_record *run;
-    const struct rule *rule;
-    const char *value; /* that a prompt about it starts with */
+    char *value; /* that a prompt about it starts with */
 };
 
 enum effect_kind {
@@ -51,6 +59,7 @@ enum effect_kind {
     EFFECT_SWITCH,     /* `site`, to `is_on` */
     EFFECT_REOPEN,     /* `recent` */
     EFFECT_PATCH,      /* bring the session's patch up to date */
+    EFFECT_SEARCH,     /* make the kept search `number` the session's ranking */
     EFFECT_EXPERIMENT, /* run `experiment` on `values` */
 };
 
@@ -62,6 +71,7 @@ struct effect {
     size_t site;
     bool is_on;
     const struct recent *recent;
+    long number;
     int experiment;
     json_t *values;
     struct message message; /* to show, with any kind; or without a text */
@@ -75,9 +85,8 @@ enum news {
     NEWS_FILTER,
     NEWS_CHOICE, /* an action was carried out on the view's target */
     NEWS_RUNS,
-    NEWS_RANKING, /* another is shown */
+    NEWS_RANKING, /* one has begun, or has ended */
     NEWS_ESTIMATES,
-    NEWS_FRONTIER,
     NEWS_PATCH, /* there is a new one; the old one is freed afterwards */
 };
 
@@ -86,14 +95,15 @@ struct pane {
     const struct view *view;
     const struct session *session;
     void *state;
+    const struct run_record *run; /* that a page of Results is about */
 };
 
 struct view {
     const char *title;
     size_t state_size;
     bool needs_code;
-    bool shows_result; /* the last result stands under it */
-    bool is_overlay;   /* going back leads to the view before it, and not to the sites */
+    bool is_overlay;    /* going back leads to the view before it, and not to a place */
+    const char *legend; /* for its page of the help, or NULL */
 
     struct offers offers;
     void (*draw)(const struct pane *pane, struct area area);

@@ -16,6 +16,7 @@ struct task {
     void *argument;
     void (*conclude)(struct app *app, void *argument, int status); /* also frees the argument */
     struct job_status status;
+    bool only_loads; /* the model, so that it has no result to store */
 };
 
 /* One opened tree. The session shows its workspace and its plan. */
@@ -27,7 +28,12 @@ struct opened {
     unsigned long selected_generation; /* of the plan, when the session's selection was made */
     size_t selected_sites;
     int package_rounds;   /* how often it has been opened again for installed packages */
+    bool measures_itself; /* a model that has just been opened: a run, and then an estimate */
     bool awaits_baseline; /* the command line's selection does, as it depends on what runs */
+};
+
+enum {
+    PLACE_TABS = 4 /* the first of the tabs; the others lie over them */
 };
 
 /* A view as the workbench knows it. */
@@ -72,6 +78,7 @@ struct app {
     char *saved_path;
     struct buffer *farewell; /* printed after the screen is closed */
     bool is_quitting;
+    bool has_hung_up;
 };
 
 /* The line under the view shows a message until the next key; the Messages view keeps it. */
@@ -98,6 +105,7 @@ static inline bool is_busy(const struct app *app, enum task_kind kind)
 void tabs_open(struct app *app);
 void tabs_close(struct app *app);
 void show_view(struct app *app, const struct view *view, const struct target *target);
+const struct view *home_view(const struct app *app);
 void tell_views(struct app *app, enum news news);
 
 static inline bool is_showing(const struct app *app, const struct view *view)
@@ -116,11 +124,9 @@ void carry_out(struct app *app, struct effect effect);
 /* Updates the view on screen, and which actions have keys. Call it before a key or a frame. */
 void refresh_view(struct app *app);
 
-/* frame.c: the whole screen. header.c takes its rows from the top of the area. */
+/* frame.c: the whole screen. header.c and verdict.c draw a line each. */
 void draw_frame(struct app *app);
-void draw_header(struct app *app, struct area *area);
-
-/* result_line.c. Takes its rows from the bottom of the area. */
-void draw_result(const struct session *session, struct area *area);
+void draw_header(struct app *app, struct area line);
+void draw_verdict(const struct session *session, struct area line);
 
 #endif

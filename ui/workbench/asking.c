@@ -5,19 +5,29 @@
 
 static void open_prompt(struct app *app, enum action action, const char *text)
 {
+    struct target target = current_target(app);
+    bool is_field = action == ACTION_SETTING && target.field;
+
     app->asking = action;
     replace_text(&app->suggestion, copy_text(text));
-    prompt_ask(&app->prompt, &actions[action].question, app, text);
+    prompt_ask(&app->prompt, is_field ? &target.field->question : &actions[action].question, app,
+               text);
+    target_free(&target);
 }
 
 void ask_for_argument(struct app *app, enum action action)
 {
-    const struct action_row *row = &actions[action];
     struct target target = current_target(app);
-    const char *usual = row->suggestion ? row->suggestion : target.value;
+
+    if (action == ACTION_FORMAT && target.is_range && !app->prompt.is_open)
+        action = ACTION_ROW_RECIPE;
+
+    const struct action_row *row = &actions[action];
+    const char *usual =
+        row->handle == ask_view || action == ACTION_SETTING ? target.value : row->suggestion;
     char *text = row->suggest ? row->suggest(app, action) : copy_text(usual);
 
-    open_prompt(app, action, text && action != ACTION_COMMAND ? text : "");
+    open_prompt(app, action, text ? text : "");
     app->prompt.is_suggested = action != ACTION_FILTER;
     if (!app->session.styles.count)
         offer_styles(app);
@@ -84,12 +94,17 @@ static void follow_filter(struct app *app, const char *text)
 /* Between the recipe of the plan and that of the view's target, with the text as it is. */
 static bool switches_scope(struct app *app, const struct input *input)
 {
-    enum action other = app->asking == ACTION_RECIPE ? ACTION_ROW_RECIPE : ACTION_RECIPE;
+    enum action other = app->asking == ACTION_FORMAT ? ACTION_ROW_RECIPE : ACTION_FORMAT;
 
     if (input->type != INPUT_KEY || input->key != CONTROL('f') ||
-        (app->asking != ACTION_RECIPE && app->asking != ACTION_ROW_RECIPE) ||
+        (app->asking != ACTION_FORMAT && app->asking != ACTION_ROW_RECIPE) ||
         !app->session.keymap->bindings[other].is_offered)
         return false;
+
+    if (app->prompt.is_suggested) {
+        ask_for_argument(app, other);
+        return true;
+    }
 
     app->asking = other;
     app->prompt.question = &actions[other].question;

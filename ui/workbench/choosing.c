@@ -117,7 +117,7 @@ static void toggle_layers(struct app *app, const layer_list *layers)
 
     count = went_on ? count : -count;
     if (!plan_commit(plan))
-        say(app, ROLE_WARNING, "This cannot be swapped. The Sites view says why.");
+        say(app, ROLE_WARNING, "This cannot be swapped. Its site in Code says why.");
     else if (layers->count > 1)
         say(app, ROLE_TEXT, "%zu layer%s switched %s.", count, plural(count),
             went_on ? "on" : "off");
@@ -162,6 +162,8 @@ void toggle_target(struct app *app, struct call call)
         perform(app, ACTION_RECIPE, target.recipe);
     else if (target.layers.count)
         toggle_layers(app, &target.layers);
+    else if (target.run)
+        restore_run(app, &target.run->kept);
     else if (!target.sites.count)
         say(app, ROLE_WARNING, "There is no site to switch here.");
     else if (target.is_changes)

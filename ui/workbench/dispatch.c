@@ -17,6 +17,8 @@ void carry_out(struct app *app, struct effect effect)
         open_recent(app, effect.recent);
     } else if (effect.kind == EFFECT_PATCH) {
         build_shown_patch(app);
+    } else if (effect.kind == EFFECT_SEARCH) {
+        show_search(app, effect.number);
     } else if (effect.kind == EFFECT_EXPERIMENT) {
         queue_experiment(app, effect);
     }
@@ -36,10 +38,15 @@ void refresh_view(struct app *app)
         carry_out(app, pane->view->update(pane));
 
     struct offers offers = current_offers(app);
-    for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
+    for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++) {
         bindings[action].is_offered = actions[action].group & (offers.groups | GROUP_ALWAYS);
-    for (int i = 0; i < MOST_OFFERS; i++)
+        bindings[action].is_in_bar = false;
+    }
+    for (int i = 0; i < MOST_OFFERS; i++) {
         bindings[offers.bar[i].action].is_offered = bindings[offers.others[i]].is_offered = true;
+        bindings[offers.bar[i].action].is_in_bar = true;
+    }
+    app->session.legend = pane->view->legend;
 }
 
 void perform(struct app *app, enum action action, const char *argument)
@@ -76,6 +83,9 @@ void cancel(struct app *app, struct call call)
 {
     (void)call;
     app->waiting = ACTION_NONE;
+    app->opened.measures_itself = false;
+    if (cancel_followed(app))
+        return;
 
     for (enum task_kind kind = 0; kind <= TASK_LAB; kind++) {
         if (is_busy(app, kind)) {
@@ -91,7 +101,7 @@ void go_back(struct app *app, struct call call)
 {
     bool has_job = is_busy(app, TASK_OPEN) || is_busy(app, TASK_KEEP) || is_busy(app, TASK_MODEL);
     bool is_at_home =
-        is_showing(app, &sites_view) ||
+        is_showing(app, home_view(app)) ||
         (is_showing(app, &start_view) && (is_busy(app, TASK_OPEN) || !app->opened.workspace));
 
     if (view_takes(app, call))
@@ -100,7 +110,7 @@ void go_back(struct app *app, struct call call)
     if (app->tab->came_from)
         app->tab = app->tab->came_from;
     else if (!is_at_home)
-        show_view(app, &sites_view, NULL);
+        show_view(app, home_view(app), NULL);
     else if (has_job)
         cancel(app, call);
 }

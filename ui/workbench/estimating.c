@@ -32,20 +32,21 @@ static void conclude(struct app *app, void *argument, int status)
     struct estimation *work = argument;
     struct error error = status < 0 ? copy_last_error() : (struct error){0};
 
-    record_run(app, NULL, NULL, 0, error);
+    record_run(app, NULL, NULL, error);
     settle_model(app, error);
 
     if (status == 0 && work->estimates->unavailable) {
-        say(app, ROLE_WARNING, "Nothing could be estimated, so each layer is measured instead. %s",
-            work->estimates->unavailable);
-        put_off(app, (struct call){.action = ACTION_RANK_LAYERS});
+        say(app, ROLE_WARNING,
+            "Nothing could be estimated, as %s. %s can measure each layer instead.",
+            work->estimates->unavailable, key_of(&app->session, ACTION_HARM));
     } else if (status == 0) {
         estimates_free(app->session.model.estimates);
         app->session.model.estimates = work->estimates;
         work->estimates = NULL;
         tell_views(app, NEWS_ESTIMATES);
-        say(app, ROLE_TEXT,
-            "Sites and Layers now show shares of the harm. Toggles predict a delta.");
+        save_findings(app);
+        if (!is_showing(app, &model_view))
+            say(app, ROLE_TEXT, "Code and Model now show the harm, and toggles predict a delta.");
     }
     free(error.message);
     free_estimation(work);
@@ -64,14 +65,13 @@ static void offer_shown_and_chosen(struct selection *out, const struct session *
     free(sites.items);
 }
 
-/* `:estimate nvfp4 e5m2` covers those recipes too. */
-void estimate_harm(struct app *app, struct call call)
+void estimate_harm(struct app *app, struct call call, const char *recipes)
 {
     struct estimation *work = allocate(1, sizeof *work);
     const struct plan *plan = app->opened.plan;
 
-    if (read_recipes(&work->recipes, call.argument ? call.argument : "") < 0) {
-        say_error(app);
+    if (read_recipes(&work->recipes, recipes) < 0) {
+        ask_again(app, call);
     } else if (claim_model(app, call)) {
         /* A layer that a rule switches off has no recipe of its own. */
         if (plan->rules.count)

@@ -7,7 +7,6 @@
 #include "core/system/paths.h"
 #include "core/worker/python.h"
 #include "core/workspace/model_code.h"
-#include "ui/session/evaluator.h"
 
 static const struct harness *current_harness(const struct app *app)
 {
@@ -18,7 +17,7 @@ static void use_evaluator(struct app *app, const char *file, const struct harnes
 {
     change_evaluator(app, file, harness, true);
     if (is_showing(app, &evaluator_view))
-        show_view(app, &sites_view, NULL);
+        show_view(app, harness && harness->model ? &model_view : &sites_view, NULL);
 }
 
 void show_evaluator(struct app *app, struct call call)
@@ -173,14 +172,26 @@ static int check_settings(const struct harness *harness)
     return harness_check(harness);
 }
 
+static int set_in_harness(struct harness *harness, const char *flag, const char *value)
+{
+    if (!same_text(flag, "--metric"))
+        return harness_set(harness, flag, *value ? value : NULL);
+
+    text_list_free(&harness->metrics);
+    if (*value)
+        list_push(&harness->metrics, copy_text(value));
+    return 0;
+}
+
 static void set_option(struct app *app, struct call call, const char *flag, const char *value)
 {
     struct harness *harness = harness_copy(current_harness(app));
 
-    if (!harness || !harness->model)
-        say(app, ROLE_WARNING, "%s is a setting of Hugging Face models. Press %s to choose one.",
-            flag, key_of(&app->session, ACTION_EVALUATOR));
-    else if (harness_set(harness, flag, *value ? value : NULL) < 0 || check_settings(harness) < 0)
+    if (!harness)
+        say(app, ROLE_WARNING,
+            "%s is for a Hugging Face model or a command. Press %s to choose one.", flag,
+            key_of(&app->session, ACTION_EVALUATOR));
+    else if (set_in_harness(harness, flag, value) < 0 || check_settings(harness) < 0)
         ask_again(app, call);
     else if (!must_wait_for_scan(app, call))
         change_evaluator(app, NULL, harness, false);
@@ -189,10 +200,11 @@ static void set_option(struct app *app, struct call call, const char *flag, cons
 
 void change_setting(struct app *app, struct call call)
 {
-    char *flag = format_text("--%s", actions[call.action].info.name);
+    struct target target = current_target(app);
 
-    set_option(app, call, flag, call.argument);
-    free(flag);
+    if (target.field)
+        set_option(app, call, target.field->flag, call.argument);
+    target_free(&target);
 }
 
 /* "--batch 4", "batch=4" or "--trust-remote-code" */
@@ -206,25 +218,10 @@ void change_option(struct app *app, struct call call)
     free(flag);
 }
 
-void change_metric(struct app *app, struct call call)
+char *suggest_model(const struct app *app, enum action action)
 {
-    struct harness *harness = harness_copy(current_harness(app));
-
-    if (!harness || !harness->command.count) {
-        say(app, ROLE_WARNING, "A pattern is for a command's output. Press %s to choose one.",
-            key_of(&app->session, ACTION_EVALUATOR));
-    } else if (!must_wait_for_scan(app, call)) {
-        text_list_free(&harness->metrics);
-        if (*call.argument)
-            list_push(&harness->metrics, copy_text(call.argument));
-        change_evaluator(app, NULL, harness, false);
-    }
-    harness_free(harness);
-}
-
-char *suggest_setting(const struct app *app, enum action action)
-{
-    return evaluator_setting(current_harness(app), action);
+    (void)action;
+    return current_harness(app) ? copy_text(current_harness(app)->model) : NULL;
 }
 
 void complete_script(completion_list *out, const char *text, const void *context)
@@ -251,13 +248,4 @@ void complete_evaluator(completion_list *out, const char *text, const void *cont
     if (!out->count)
         complete_path(out, text, context);
     text_list_free(&files);
-}
-
-void complete_dtype(completion_list *out, const char *text, const void *context)
-{
-    (void)context;
-    offer_word(out, text, "auto", "the checkpoint's own on a GPU, and float32 on a CPU");
-    offer_word(out, text, "float32", "the baseline has no rounding error of its own");
-    offer_word(out, text, "bfloat16", "half the memory; what most models are served in");
-    offer_word(out, text, "float16", "half the memory, with less range");
 }

@@ -6,23 +6,14 @@
 #include "core/plan/store.h"
 #include "core/system/paths.h"
 #include "ui/text/exports.h"
-#include "ui/text/gain.h"
 
 struct export_work {
     struct runner *runner;
     struct selection selection;
-    unsigned long generation;
     char *folder;
     struct export_request request;
     struct checkpoint checkpoint;
 };
-
-void show_outcome(struct app *app, struct buffer *text)
-{
-    replace_text(&app->session.model.outcome, buffer_take(text));
-    if (!app->prompt.is_open)
-        show_view(app, &shipping_view, NULL);
-}
 
 static int write_checkpoint(void *argument, struct job *job)
 {
@@ -32,17 +23,18 @@ static int write_checkpoint(void *argument, struct job *job)
                              job);
 }
 
-static void announce(struct app *app, const struct checkpoint *checkpoint, struct error error)
+static void announce(struct app *app, const struct checkpoint *checkpoint, struct run_record *run,
+                     struct error error)
 {
     struct buffer text = {0};
     char *folder = path_for_display(checkpoint->folder);
+    char *title = format_text("Export to %s", folder);
 
-    describe_gain(&text, &checkpoint->run.result->outline, chosen_gpu(&app->session));
-    buffer_add_byte(&text, '\n');
     describe_checkpoint(&text, checkpoint);
     if (error.message)
         buffer_format(&text, "\n%s\n", error.message);
-    show_outcome(app, &text);
+    show_outcome(app, run, title, &text);
+    free(title);
 
     buffer_format(app->farewell, "Exported %s.\n", folder);
     say(app, error.message ? ROLE_WARNING : ROLE_GOOD, "Exported %s.", folder);
@@ -57,12 +49,11 @@ static void conclude(struct app *app, void *argument, int status)
 
     settle_model(app, error);
     if (checkpoint->folder)
-        announce(app, checkpoint, error);
-
-    if (checkpoint->run.result)
-        add_run(app, checkpoint->run, work->generation, error);
+        announce(app, checkpoint, add_run(app, checkpoint->run, error), error);
+    else if (checkpoint->run.result)
+        add_run(app, checkpoint->run, error);
     else
-        record_run(app, NULL, NULL, 0, error);
+        record_run(app, NULL, NULL, error);
     checkpoint->run = (struct kept_run){0};
 
     checkpoint_free(checkpoint);
@@ -81,6 +72,7 @@ static bool settle_objections(struct app *app, struct call call)
     struct selection nearest;
     struct buffer text = {0};
 
+    update_selection(app);
     list_export_objections(&objections, &app->session.selection, trace);
     if (!objections.count)
         return true;
@@ -88,7 +80,10 @@ static bool settle_objections(struct app *app, struct call call)
     select_nearest_exportable(&nearest, &app->session.selection, trace);
     describe_objections(&text, &objections);
     bool is_of_use = describe_nearest(&text, &nearest, trace);
-    show_outcome(app, &text);
+    if (call.is_confirmed)
+        buffer_free(&text);
+    else
+        show_outcome(app, NULL, "Not exported", &text);
 
     bool agrees = is_of_use && confirmed(app, call, "Adopt the nearest plan, and export that?");
     if (agrees) {
@@ -97,7 +92,7 @@ static bool settle_objections(struct app *app, struct call call)
         update_selection(app);
     } else if (!is_of_use) {
         say(app, ROLE_WARNING, "Nothing was exported. Press %s to choose a scheme.",
-            key_of(&app->session, ACTION_SCHEME));
+            key_of(&app->session, ACTION_FORMAT));
     }
 
     selection_free(&nearest);
@@ -116,12 +111,10 @@ static void start(struct app *app, const char *folder, bool verifies)
 
     struct export_work *work = allocate(1, sizeof *work);
     work->runner = app->opened.runner;
-    work->generation = plan->generation;
     work->folder = copy_text(folder);
     work->request =
         (struct export_request){work->folder, plan_to_json(plan), verifies, write_model_card};
     plan_select(&work->selection, plan);
-    replace_text(&app->session.model.outcome, NULL);
     task_start(app, TASK_MODEL, write_checkpoint, work, conclude);
 }
 

@@ -1,4 +1,4 @@
-/* What surrounds every view: the header, the last result, the status line and the key bar. */
+/* What surrounds every view: the header, the verdict, the status line and the key bar. */
 #include "app.h"
 
 #define SLOW_SECONDS 0.2 /* before a diff or an experiment deserves a progress bar */
@@ -6,7 +6,6 @@
 enum {
     LEAST_WIDTH = 30,
     LEAST_HEIGHT = 8,
-    RESULT_HEIGHT = 8, /* of a view that can spare two lines for the last result */
     BAR_WIDTH = 20,
 };
 
@@ -111,11 +110,11 @@ void draw_frame(struct app *app)
         return;
     }
 
-    draw_header(app, &screen);
+    draw_header(app, take_top(&screen, 1));
+    if (app->session.workspace)
+        draw_verdict(&app->session, take_top(&screen, 1));
     struct area bar = take_bottom(&screen, 1);
     struct area status = take_bottom(&screen, 1);
-    if (app->tab->pane.view->shows_result && screen.height >= RESULT_HEIGHT)
-        draw_result(&app->session, &screen);
     tour_draw(app, &screen);
     prompt_draw_choices(&app->prompt, &screen);
     app->tab->pane.view->draw(&app->tab->pane, screen);

@@ -39,7 +39,7 @@ completer complete_command;
 bool view_takes(struct app *app, struct call call);
 
 /* tabs.c */
-handler show_tab, next_tab, inspect_target, show_source;
+handler show_tab, next_tab, inspect_target;
 
 /* asking.c */
 void ask_for_argument(struct app *app, enum action action);
@@ -55,7 +55,7 @@ PRINTF_LIKE(3) bool confirmed(struct app *app, struct call call, const char *for
 bool may_replace(struct app *app, struct call call, const char *path);
 
 /* preferences.c */
-handler choose_theme, next_theme, choose_gpu, switch_mouse, redraw, suspend;
+handler choose_theme, choose_gpu, switch_mouse, redraw, suspend;
 void set_theme(struct app *app, const char *name);
 
 /* opening.c */
@@ -75,6 +75,9 @@ void rescan_after_writing(struct app *app);
 /* Opens the code again if the baseline has shown sites in installed packages. */
 bool take_in_packages(struct app *app);
 
+/* Asks a job from before to stop, if the code that is being opened waits for one. */
+bool cancel_followed(struct app *app);
+
 /* Takes in what the scan has found since the last frame. */
 void follow_scan(struct app *app);
 
@@ -84,9 +87,9 @@ void put_off(struct app *app, struct call call);
 
 /* evaluating.c */
 handler show_evaluator, choose_model, choose_command, choose_file, write_evaluator, change_setting,
-    change_option, change_metric;
-suggester suggest_setting, suggest_command;
-completer complete_script, complete_evaluator, complete_dtype;
+    change_option;
+suggester suggest_model, suggest_command;
+completer complete_script, complete_evaluator;
 
 /* opened.c. Retiring stops all that uses the code, and hands it over; closing also frees it. */
 void begin_code(struct app *app, struct workspace *workspace);
@@ -122,20 +125,40 @@ bool knows_layers(struct app *app);
 void settle_model(struct app *app, struct error error);
 
 /* runs.c. Takes over the result and the plan; without a result, it records the error alone. */
-handler restore_run, report_run;
-void record_run(struct app *app, struct result *result, json_t *plan, unsigned long generation,
-                struct error error);
+handler report_run;
+void record_run(struct app *app, struct result *result, json_t *plan, struct error error);
 
-/* The same for a run that is in the history already. */
-void add_run(struct app *app, struct kept_run run, unsigned long generation, struct error error);
+/* The same for a run that is in the history already. The record is valid until the next. */
+struct run_record *add_run(struct app *app, struct kept_run run, struct error error);
 void forget_runs(struct app *app);
+void find_current_run(struct session *session);
+void restore_run(struct app *app, const struct kept_run *run);
 
-/* estimating.c */
-handler estimate_harm;
+/* The run that the view points at, or else the last; or NULL. */
+const struct kept_run *run_to_report(const struct app *app);
+
+/* Takes over the text, and shows it in Results: with a run, or for NULL alone. */
+void show_outcome(struct app *app, struct run_record *run, const char *title, struct buffer *text);
+
+/* remembering.c. `computed` is the new baseline's digest, or NULL if there is none. */
+void save_findings(const struct app *app);
+void restore_findings(struct app *app);
+void drop_outdated_findings(struct app *app, const char *computed);
+
+/* loop.c: concludes the jobs that have ended, and does what has waited for them. */
+void follow_jobs(struct app *app);
+
+/* detaching.c. NULL if there was nothing to finish; else the caller ends it, with `messages`. */
+struct detached *finish_detached(text_list *messages, struct app *app);
+
+/* estimating.c. `recipes` are to be covered besides each layer's own. */
+void estimate_harm(struct app *app, struct call call, const char *recipes);
 
 /* ranking.c */
-handler rank_shown, rank_recipes, rank_schemes, show_kept_ranking;
+handler find_harm;
+completer complete_harm;
 void list_searches(struct app *app);
+void show_search(struct app *app, long number);
 
 /* The shown sites, as a search takes them. */
 void offer_shown(struct selection *out, const struct app *app);
@@ -152,8 +175,9 @@ suggester suggest_patch_path;
 handler export_to_folder, export_to_torchao;
 suggester suggest_checkpoint;
 
-/* Takes over the text, and shows it in the Shipping view. */
-void show_outcome(struct app *app, struct buffer *text);
+/* shipping.c */
+handler ship;
+completer complete_shipping;
 
 /* timing.c */
 handler measure_speed;
@@ -169,8 +193,8 @@ suggester suggest_filter;
 int set_filter(struct app *app, const char *text);
 
 /* planning.c */
-handler set_recipe, set_target_recipe, set_tensor_format, undo, redo, clear_plan, import_plan,
-    take_spare_plan, accept_nearest;
+handler set_recipe, set_target_recipe, undo, redo, clear_plan, import_plan, take_spare_plan,
+    accept_nearest;
 suggester suggest_recipe;
 
 /* Says the last error, and takes back whatever the failed change had done so far. */
@@ -192,12 +216,9 @@ bool chooses_style(struct app *app, const struct input *input);
 void end_style_offer(struct app *app, bool keeps_choice);
 
 /* schemes.c */
-handler use_scheme, switch_kv_cache;
-completer complete_scheme;
-suggester suggest_scheme;
-
-/* Makes the plan what a quantised checkpoint stores. It needs a baseline. */
-void use_stored_layers(struct app *app);
+handler choose_format, use_scheme;
+completer complete_plan_format, complete_scheme;
+suggester suggest_format;
 
 /* With the recipe that it was ranked with. */
 void adopt_scheme(struct app *app, const struct scheme *scheme, const char *recipe);
@@ -209,7 +230,7 @@ int read_scheme_options(struct scheme_options *out, const struct app *app, const
 
 /* rules.c */
 handler add_rule, remove_rule;
-completer complete_rule;
+completer complete_rule, list_rules;
 
 /* editing.c */
 handler edit_target;

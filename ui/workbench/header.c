@@ -1,114 +1,82 @@
-/* The top of the screen: what is open, how it is set up, and a tab for each view. */
+/* The top line: what is open, the four places, and how the plan is set up. */
 #include "app.h"
 
-#include "base/text.h"
-
-#include <ctype.h>
+#include "core/system/paths.h"
 
 enum {
-    TWO_LINE_HEIGHT = 16, /* of a window that can spare a line for the tabs */
-    ROOMY_WIDTH = 100,
+    TABS_WIDTH = sizeof " 1 Code  2 Model  3 Results  4 Lab ",
+    LEAST_NAME = 8,
 };
 
-static void describe_state(struct buffer *out, const struct session *session)
+/* As much as fits. */
+static char *describe_state(const struct session *session, int room)
 {
+    const struct plan *plan = session->plan;
     const char *device = session->model.device_name;
+    char *style = format_text("%s style", style_names[plan->style]);
+    const char *parts[] = {plan->style == STYLE_FP8SWAP ? NULL : style,
+                           device && starts_with(device, "NVIDIA ") ? device + strlen("NVIDIA ")
+                                                                    : device,
+                           session->model.is_warm ? "warm" : NULL};
+    char *state = copy_text(plan->scheme ? plan->scheme : plan->recipe);
 
-    if (device)
-        buffer_format(out, "%s %s ",
-                      device + (starts_with(device, "NVIDIA ") ? strlen("NVIDIA ") : 0),
-                      glyph(GLYPH_DOT));
-    buffer_add_text(out, session->plan->scheme ? session->plan->scheme : session->plan->recipe);
-    if (session->objections.count)
-        buffer_format(out, " (%zu unservable)", session->objections.count);
-    if (session->plan->style != STYLE_FP8SWAP)
-        buffer_format(out, " %s %s style", glyph(GLYPH_DOT), style_names[session->plan->style]);
-    if (session->model.is_warm)
-        buffer_format(out, " %s model warm", glyph(GLYPH_DOT));
-    buffer_add_byte(out, ' ');
+    each_row (part, parts)
+        if (*part && width_of(state) + width_of(*part) + width_of(" - ") < room)
+            replace_text(&state, format_text("%s %s %s", state, glyph(GLYPH_DOT), *part));
+    free(style);
+    return state;
 }
 
-static void draw_state(struct pen *pen, const struct session *session)
+static void draw_name(struct pen *pen, const struct workspace *workspace, int room)
 {
-    const struct workspace *workspace = session->workspace;
-    const char *model = workspace->request.harness ? workspace->request.harness->model : NULL;
-    struct buffer state = {0};
+    char *name = copy_text(!workspace               ? "fp8swap"
+                           : is_of_model(workspace) ? path_name(workspace->request.harness->model)
+                                                    : workspace->name);
+    struct pen cut = *pen;
 
-    describe_state(&state, session);
-    int start = pen->end - text_width(state.data, state.length);
+    if (workspace && workspace->branch && !is_of_model(workspace) &&
+        width_of(name) + width_of(workspace->branch) + width_of(" ()") < room)
+        replace_text(&name, format_text("%s (%s)", name, workspace->branch));
 
-    pen_format(pen, ROLE_TEXT, "  %s", workspace->name);
-    if (workspace->branch && pen->x + (int)strlen(workspace->branch) + 4 < start)
-        pen_format(pen, ROLE_TEXT, " (%s)", workspace->branch);
-    if (model && pen->x + 8 < start) {
-        pen_text(pen, ROLE_TEXT, "  ");
-        pen_tail(pen, ROLE_TEXT, model, start - pen->x - 2);
-    }
-
-    pen_fill(pen, ROLE_TEXT, " ", MAX(start, pen->x + 2));
-    pen_text(pen, ROLE_TEXT, buffer_text(&state));
-    buffer_free(&state);
+    cut.end = MIN(cut.end, cut.x + MIN(room, width_of(name) + 1));
+    pen_format(&cut, ROLE_TEXT, " %s", name);
+    pen_finish(&cut);
+    pen->x = cut.end;
+    pen_text(pen, ROLE_TEXT, "  ");
+    free(name);
 }
 
-/* With its number, if it has one among its keys. */
-static char *title_of(const struct app *app, const struct tab *tab)
+/* The diff is part of Code. */
+static void draw_places(struct pen *pen, struct app *app, bool only_current)
 {
-    const struct binding *binding = &app->session.keymap->bindings[tab->action];
+    const struct tab *current = is_showing(app, &diff_view) ? app->tabs.items : app->tab;
 
-    for (int i = 0; i < MOST_KEYS; i++)
-        if (binding->keys[i] < PRESS_UP && isdigit(binding->keys[i]))
-            return format_text("%c %s", binding->keys[i], tab->pane.view->title);
-    return format_text("%s %s", key_of(&app->session, tab->action), tab->pane.view->title);
-}
-
-/* As many as fit, and always that of the view on screen. */
-static void draw_tabs(struct pen *pen, struct app *app, bool only_current)
-{
-    char *current = title_of(app, app->tab);
-    bool is_full = only_current;
-    bool is_roomy = pen->end >= ROOMY_WIDTH;
-    bool follows_current = false;
-
-    each_item (tab, &app->tabs) {
-        char *title = title_of(app, tab);
+    for (struct tab *tab = app->tabs.items; tab < app->tabs.items + PLACE_TABS; tab++) {
         int start = pen->x;
-        int reserved = tab < app->tab ? (int)strlen(current) + 2 : 0;
 
-        if (tab == app->tab) {
-            pen_format(pen, ROLE_TAB, "[%s]", title);
-        } else {
-            is_full |= start + (int)strlen(title) + 1 + is_roomy + reserved > pen->end;
-            if (!is_full)
-                pen_format(pen, ROLE_TEXT, "%s%s%s", follows_current && !is_roomy ? "" : " ", title,
-                           is_roomy ? " " : "");
-        }
-
-        follows_current = tab == app->tab;
+        if (tab == current || !only_current)
+            pen_format(pen, tab == current ? ROLE_TAB : ROLE_TEXT,
+                       tab == current ? "[%s %s]" : " %s %s ", key_of(&app->session, tab->action),
+                       tab->pane.view->title);
         tab->title_area = (struct area){pen->y, start, 1, pen->x - start};
-        free(title);
     }
-    free(current);
 }
 
-void draw_header(struct app *app, struct area *area)
+void draw_header(struct app *app, struct area line)
 {
-    bool has_two_lines = area->height >= TWO_LINE_HEIGHT && app->session.workspace;
-    struct pen pen = pen_at(take_top(area, 1), 0);
-
-    each_item (tab, &app->tabs)
-        tab->title_area = (struct area){0};
+    const struct session *session = &app->session;
+    struct pen pen = pen_at(line, 0);
+    bool is_narrow = line.width < TABS_WIDTH + 2 * LEAST_NAME;
 
     pen.under = ROLE_BAR;
-    if (has_two_lines || !app->session.workspace)
-        pen_text(&pen, ROLE_TEXT, " fp8swap");
-    else
-        draw_tabs(&pen, app, true);
-    if (app->session.workspace)
-        draw_state(&pen, &app->session);
-    pen_finish(&pen);
+    draw_name(&pen, session->workspace, MAX(LEAST_NAME, (line.width - TABS_WIDTH) / 2));
+    if (session->workspace) {
+        draw_places(&pen, app, is_narrow);
 
-    if (has_two_lines) {
-        pen = pen_at(take_top(area, 1), 0);
-        draw_tabs(&pen, app, false);
+        char *state = describe_state(session, pen.end - pen.x - 1);
+        pen_fill(&pen, ROLE_TEXT, " ", MAX(pen.x + 1, pen.end - width_of(state) - 1));
+        pen_text(&pen, ROLE_TEXT, state);
+        free(state);
     }
+    pen_finish(&pen);
 }

@@ -18,7 +18,6 @@ struct keeping {
     struct runner *runner; /* where the model must try the patch, or calibrate; else NULL */
     struct result *result;
     json_t *plan;
-    unsigned long generation;
     text_list notes;
 };
 
@@ -118,7 +117,7 @@ static void conclude(struct app *app, void *argument, int status)
 
     struct error error = copy_last_error();
     say_all(app, &work->notes);
-    record_run(app, work->result, work->plan, work->generation, (struct error){0});
+    record_run(app, work->result, work->plan, (struct error){0});
     if (status < 0)
         say(app, ROLE_ERROR, "%s", error.message);
     else if (work->action == ACTION_EXPORT_PLAN)
@@ -170,7 +169,6 @@ static void start(struct app *app, struct call call)
     work->action = call.action;
     work->name = copy_text(call.argument);
     work->plan = work->runner ? plan_to_json(app->opened.plan) : NULL;
-    work->generation = app->opened.plan->generation;
     if (call.action == ACTION_BRANCH) {
         describe_plan_for_commit(&work->details, app->opened.plan);
         history_find_plan(&work->earlier, app->opened.plan);

@@ -2,6 +2,7 @@
 #include "handlers.h"
 #include "workbench.h"
 
+#include "core/worker/detached.h"
 #include "ui/terminal/terminal.h"
 
 #include <poll.h>
@@ -61,7 +62,7 @@ static bool handle_inputs(struct app *app)
     return true;
 }
 
-static void follow_jobs(struct app *app)
+void follow_jobs(struct app *app)
 {
     follow_scan(app);
 
@@ -122,8 +123,9 @@ static void sleep_until_news(struct app *app, bool has_more_input)
         watched[count++] = (struct pollfd){job_descriptor(saving), POLLIN, 0};
 
     poll(watched, count, has_more_input ? 0 : timeout);
-    if (has_hung_up(&watched[0]) || !terminal_take_signals())
-        app->is_quitting = true;
+    terminal_take_signals();
+    app->has_hung_up = has_hung_up(&watched[0]) || terminal_has_hung_up();
+    app->is_quitting = app->has_hung_up || terminal_is_told_to_end();
 }
 
 static void set_up(struct app *app)
@@ -166,6 +168,7 @@ static void tear_down(struct app *app)
     prompt_close(&app->prompt);
     settings_free(&app->settings);
     filter_free(app->session.filter);
+    text_list_free(&app->session.budgets);
     free(app->session.filter_text);
     free(app->session.runs.items);
     free(app->session.messages.items);
@@ -206,8 +209,8 @@ int workbench_main(struct buffer *farewell, const struct options *options)
     set_up(&app);
     while (!app.is_quitting) {
         follow_jobs(&app);
-        tour_follow(&app);
         refresh_view(&app);
+        tour_follow(&app);
         draw_frame(&app);
         follow_background(&app);
 
@@ -215,7 +218,13 @@ int workbench_main(struct buffer *farewell, const struct options *options)
         has_more_input = handle_inputs(&app);
     }
 
+    text_list messages = {0};
+    struct detached *detached = app.has_hung_up ? finish_detached(&messages, &app) : NULL;
+
     tear_down(&app);
+    if (detached)
+        detached_end(detached, &messages);
+    text_list_free(&messages);
     terminal_close();
     return 0;
 }

@@ -2,7 +2,6 @@
 #include "handlers.h"
 
 #include "base/text.h"
-#include "core/deploy/stored.h"
 #include "core/plan/store.h"
 
 enum {
@@ -13,7 +12,6 @@ struct measurement {
     struct runner *runner;
     struct selection selection;
     json_t *plan;
-    unsigned long generation;
     enum action action; /* ACTION_NONE only loads the model */
     struct result *result;
 };
@@ -47,28 +45,53 @@ static void advise_on_baseline(struct app *app)
 
     for (size_t site = 0; site < trace->site_count; site++)
         ran += trace->sites[site].calls > 0;
+    if (is_of_model(app->opened.workspace))
+        return;
     if (ran && trace->site_count > ran + MANY_IDLE_SITES && !app->session.filter_text)
         say(app, ROLE_TEXT,
             "Your model runs %zu site%s. To see only those, press %s and type ran:yes.", ran,
             plural(ran), key_of(&app->session, ACTION_FILTER));
     else if (!plan_count(app->opened.plan) && !app->waiting && !app->tour.is_on &&
-             app->first_unread == app->session.messages.count && app->tab->pane.view->shows_result)
+             app->first_unread == app->session.messages.count && is_showing(app, &sites_view))
         say(app, ROLE_TEXT,
             "The model has run. Switch sites on with %s or %s, and press %s to measure.",
             key_of(&app->session, ACTION_TOGGLE), key_of(&app->session, ACTION_TOGGLE_SHOWN),
             key_of(&app->session, ACTION_RUN));
 }
 
-/* With nothing chosen, a model starts as engines would serve it. */
-static void start_with_scheme(struct app *app)
+/* With nothing chosen, a model starts with what `fp8swap run` would take. */
+static void start_with_default(struct app *app)
 {
-    struct plan_request request = options_plan_request(app->options);
+    struct plan_request given = options_plan_request(app->options);
     struct plan *plan = app->opened.plan;
-    const struct scheme *scheme = default_scheme(plan, app->session.model.trace);
+    struct plan_request request = {.has_default = true,
+                                   .has_recipes =
+                                       !same_text(plan->recipe, DEFAULT_RECIPE) || given.recipe};
+    text_list notices = {0};
 
-    if (scheme && !request.plan && !request.filters.count &&
-        same_text(plan->recipe, DEFAULT_RECIPE) && !request.recipe)
-        perform(app, ACTION_SCHEME, scheme->name);
+    if (given.plan || given.filters.count)
+        return;
+    if (request_apply(&notices, plan, &request, app->session.model.trace) < 0)
+        abandon_change(app);
+    plan_commit(plan);
+    say_all(app, &notices);
+}
+
+/* A model that has just been opened runs its plan, and then estimates its layers. */
+static void measure_unasked(struct app *app, bool has_run)
+{
+    update_selection(app);
+    if (!app->opened.measures_itself || app->waiting || app->has_hung_up)
+        return;
+
+    if (!has_run && app->session.selection.count && !current_run(&app->session)) {
+        put_off(app, (struct call){.action = ACTION_RUN});
+        return;
+    }
+
+    app->opened.measures_itself = false;
+    if (app->session.selection.count && !app->session.model.estimates)
+        put_off(app, (struct call){.action = ACTION_HARM, .argument = "estimate"});
 }
 
 static void take_baseline(struct app *app)
@@ -76,10 +99,8 @@ static void take_baseline(struct app *app)
     plan_learn_paths(app->opened.plan, app->session.model.trace);
     if (app->opened.awaits_baseline)
         apply_launch_options(app);
-    if (!plan_count(app->opened.plan) && has_stored_layers(app->session.model.trace))
-        use_stored_layers(app);
-    if (!plan_count(app->opened.plan))
-        start_with_scheme(app);
+    if (!plan_count(app->opened.plan) && is_of_model(app->opened.workspace))
+        start_with_default(app);
     advise_on_baseline(app);
 }
 
@@ -89,11 +110,11 @@ void settle_model(struct app *app, struct error error)
 
     if (error.message && was_cancelled) {
         say(app, ROLE_WARNING, "The run was cancelled.%s",
-            error.kind == ERROR_CANCELLED ? "" : " The Runs view shows where it was.");
+            error.kind == ERROR_CANCELLED ? "" : " Results shows where it was.");
     } else if (error.message) {
         app->waiting = ACTION_NONE;
         if (current_offers(app).groups & GROUP_PLAN && !app->prompt.is_open)
-            show_view(app, &runs_view, NULL);
+            show_view(app, &results_view, NULL);
         else
             say(app, ROLE_ERROR, "%s", error.message);
     }
@@ -101,6 +122,7 @@ void settle_model(struct app *app, struct error error)
     bool was_traced = app->session.model.trace != NULL;
 
     forget_selection(app);
+    drop_outdated_findings(app, runner_computed(app->opened.runner));
     take_news(&app->session.model, app->opened.runner);
     if (!take_in_packages(app) && !was_traced && app->session.model.trace)
         take_baseline(app);
@@ -112,8 +134,14 @@ static void conclude(struct app *app, void *argument, int status)
     struct measurement *work = argument;
     struct error error = status < 0 ? copy_last_error() : (struct error){0};
 
-    record_run(app, work->result, work->plan, work->generation, error);
     settle_model(app, error);
+    record_run(app, work->result, work->plan, error);
+    save_findings(app);
+
+    if (status == 0 && !is_busy(app, TASK_OPEN))
+        measure_unasked(app, work->action != ACTION_NONE);
+    else if (status < 0)
+        app->opened.measures_itself = false;
 
     selection_free(&work->selection);
     free(error.message);
@@ -125,12 +153,11 @@ static void start(struct app *app, enum action action)
     struct measurement *work = allocate(1, sizeof *work);
     const struct plan *plan = app->opened.plan;
 
-    *work = (struct measurement){.runner = app->opened.runner,
-                                 .plan = action ? plan_to_json(plan) : NULL,
-                                 .generation = plan->generation,
-                                 .action = action};
+    *work = (struct measurement){
+        .runner = app->opened.runner, .plan = action ? plan_to_json(plan) : NULL, .action = action};
     plan_select(&work->selection, plan);
     task_start(app, TASK_MODEL, measure, work, conclude);
+    app->tasks[TASK_MODEL].only_loads = action == ACTION_NONE;
 }
 
 void load_model(struct app *app)

@@ -10,7 +10,7 @@ static void forget_model(struct model_facts *model)
     ranking_free(model->ranking);
     searches_free(&model->searches);
     free(model->measured);
-    free(model->outcome);
+    free(model->computed);
     free(model->device_name);
     free(model->first_metric);
     *model = (struct model_facts){0};
@@ -18,6 +18,8 @@ static void forget_model(struct model_facts *model)
 
 void forget_selection(struct app *app)
 {
+    app->session.current_run = 0;
+    app->session.gain = (struct gain){0};
     selection_free(&app->session.selection);
     objections_free(&app->session.objections);
     harm_free(&app->session.harm);
@@ -27,6 +29,8 @@ struct opened retire_code(struct app *app)
 {
     task_finish(app, TASK_KEEP);
     task_cancel(app, TASK_MODEL);
+
+    save_findings(app);
 
     struct opened opened = app->opened;
     if (autosave_close(opened.autosave) < 0) {
@@ -102,6 +106,7 @@ void update_selection(struct app *app)
     plan_select(selection, opened->plan);
     if (app->session.model.trace)
         judge_selection(&app->session);
+    find_current_run(&app->session);
     opened->selected_generation = opened->plan->generation;
     opened->selected_sites = opened->plan->choices.count;
 }

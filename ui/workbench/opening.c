@@ -6,6 +6,7 @@
 
 #include "core/fetch/address.h"
 #include "core/plan/store.h"
+#include "core/worker/detached.h"
 #include "core/worker/python.h"
 
 enum purpose {
@@ -24,6 +25,8 @@ struct opening {
     unsigned long first_generation; /* of the new code's plan */
     run_list runs;
     text_list notices;
+    atomic_bool follows_job; /* one that outlived an earlier workbench's terminal */
+    text_list outcome;       /* of that job */
 };
 
 static void conclude(struct app *app, void *argument, int status);
@@ -41,6 +44,10 @@ static int open_workspace(void *argument, struct job *job)
         return -1;
 
     if (is_new_code(opening) || opening->purpose == FOR_EVALUATOR) {
+        detached_follow(&opening->outcome, &opening->follows_job, opening->workspace, job);
+        if (job_check(job) < 0)
+            return -1;
+
         history_list(&opening->runs, &opening->notices, opening->workspace);
         recent_add(&opening->workspace->request);
     }
@@ -60,7 +67,7 @@ static void show_new_code(struct app *app, struct opening *opening)
         forget_runs(app);
         tell_views(app, NEWS_OTHER_CODE);
         set_filter(app, harness && harness->model ? MODEL_FILTER : "");
-        show_view(app, &sites_view, NULL);
+        show_view(app, home_view(app), NULL);
     }
 
     if (workspace_catch_up(opening->workspace)) {
@@ -106,6 +113,16 @@ void follow_scan(struct app *app)
         start_saving_early(app);
 }
 
+bool cancel_followed(struct app *app)
+{
+    const struct opening *opening = app->tasks[TASK_OPEN].argument;
+    bool follows = app->tasks[TASK_OPEN].conclude == conclude && opening->follows_job;
+
+    if (follows)
+        detached_cancel(opening->workspace);
+    return follows;
+}
+
 static void take_runs(struct app *app, struct opening *opening)
 {
     forget_runs(app);
@@ -145,6 +162,7 @@ static void complete_rescan(struct app *app, struct opening *opening)
     begin_code(app, opening->workspace);
     app->opened.awaits_baseline = earlier.awaits_baseline && is_same_model;
     app->opened.package_rounds = opening->purpose == FOR_PACKAGES ? earlier.package_rounds + 1 : 0;
+    app->opened.measures_itself = earlier.measures_itself && opening->purpose == FOR_PACKAGES;
     if (!is_same_model)
         take_runs(app, opening);
 
@@ -201,8 +219,15 @@ static void conclude(struct app *app, void *argument, int status)
     } else {
         (is_new_code(opening) ? complete_new_code : complete_rescan)(app, opening);
         workspace_problems(&opening->notices, workspace);
+        restore_findings(app);
         list_searches(app);
         report_lost(app, &opening->notices);
+        each_item (message, &opening->outcome)
+            say(app, ROLE_TEXT, "%s", *message);
+
+        if (opening->purpose != FOR_PACKAGES)
+            app->opened.measures_itself =
+                opening->loads_model && is_of_model(workspace) && !opening->outcome.count;
 
         if (has_evaluator(&workspace->request))
             app->opened.runner = runner_new(workspace, &app->run_options);
@@ -214,6 +239,7 @@ static void conclude(struct app *app, void *argument, int status)
         kept_run_free(run);
     free(opening->runs.items);
     text_list_free(&opening->notices);
+    text_list_free(&opening->outcome);
     free(opening);
 }
 
@@ -280,7 +306,7 @@ void open_recent(struct app *app, const struct recent *recent)
           &(struct open_request){.targets = {&target, 1, 1},
                                  .evaluator = recent->evaluator,
                                  .harness = recent->harness},
-          FOR_NEW_CODE, false);
+          FOR_NEW_CODE, recent->harness && recent->harness->model && !recent->harness->trusts_code);
 }
 
 void open_with_model(struct app *app, const struct open_request *request)

@@ -114,21 +114,6 @@ void set_target_recipe(struct app *app, struct call call)
     target_free(&target);
 }
 
-void set_tensor_format(struct app *app, struct call call)
-{
-    struct target target = current_target(app);
-    char *settings = target.tensor ? format_text("%s=%s", target.tensor->key, call.argument) : NULL;
-
-    if (!settings)
-        say(app, ROLE_WARNING, "Move to a tensor first.");
-    else if (plan_amend(app->opened.plan, *target.sites.items, settings) < 0)
-        ask_again(app, call);
-
-    plan_commit(app->opened.plan);
-    target_free(&target);
-    free(settings);
-}
-
 void set_recipe(struct app *app, struct call call)
 {
     struct plan *plan = app->opened.plan;

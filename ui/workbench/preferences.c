@@ -17,20 +17,8 @@ void set_theme(struct app *app, const char *name)
 void choose_theme(struct app *app, struct call call)
 {
     set_theme(app, call.argument);
-}
-
-void next_theme(struct app *app, struct call call)
-{
-    text_list names = {0};
-
-    (void)call;
-    theme_names(&names);
-    int current = find_name(app->theme.name, (const char *const *)names.items, names.count);
-    const char *next = names.items[(size_t)(current + 1) % names.count];
-
-    say(app, ROLE_TEXT, "Theme: %s. To keep it, put `theme = %s` in config.ini.", next, next);
-    set_theme(app, next);
-    text_list_free(&names);
+    if (same_text(app->theme.name, call.argument))
+        say(app, ROLE_TEXT, "To keep it, put `theme = %s` in config.ini.", call.argument);
 }
 
 void choose_gpu(struct app *app, struct call call)

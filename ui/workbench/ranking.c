@@ -1,8 +1,10 @@
-/* Ranking sites, layers, recipes and schemes, and going through the rankings that were kept. */
+/* Ranking sites, layers, recipes and schemes, and showing a ranking that was kept. */
 #include "handlers.h"
 
 #include "base/text.h"
 #include "core/search/candidates.h"
+
+#define USUAL_RECIPES "e4m3 e5m2 rowwise mxfp8"
 
 struct ranking_work {
     struct runner *runner;
@@ -31,7 +33,6 @@ static void show_ranking(struct app *app, struct ranking *ranking)
 {
     ranking_free(app->session.model.ranking);
     app->session.model.ranking = ranking;
-    tell_views(app, NEWS_RANKING);
 }
 
 void list_searches(struct app *app)
@@ -41,6 +42,7 @@ void list_searches(struct app *app)
     searches_free(&app->session.model.searches);
     searches_list(&app->session.model.searches, &notices, app->opened.workspace);
     say_all(app, &notices);
+    tell_views(app, NEWS_RUNS);
 }
 
 /* The one that has just ended may have taken over an older record, so it is found by its file. */
@@ -61,10 +63,14 @@ static void conclude(struct app *app, void *argument, int status)
     struct error error = status < 0 ? copy_last_error() : (struct error){0};
 
     settle_model(app, error);
-    record_run(app, NULL, NULL, 0, error);
+    record_run(app, NULL, NULL, error);
     say_all(app, &work->ranking->notes);
     list_searches(app);
     app->session.model.shown_search = number_of_ranking(&app->session.model);
+    if (!app->session.model.shown_search)
+        show_ranking(app, NULL);
+    else if (!error.message || error.kind == ERROR_CANCELLED)
+        tell_views(app, NEWS_RANKING);
 
     free(error.message);
     free_work(work);
@@ -78,7 +84,8 @@ static void start(struct app *app, struct ranking_work *work)
 
     app->session.model.shown_search = 0;
     show_ranking(app, work->ranking);
-    show_view(app, &rank_view, NULL);
+    tell_views(app, NEWS_RANKING);
+    show_view(app, &results_view, NULL);
     task_start(app, TASK_MODEL, rank, work, conclude);
 }
 
@@ -91,89 +98,112 @@ void offer_shown(struct selection *out, const struct app *app)
     free(sites.items);
 }
 
-void rank_shown(struct app *app, struct call call)
+static int offer_target(struct ranking_work *work, const struct app *app)
 {
-    if (!claim_model(app, call))
-        return;
-
-    struct ranking_work *work = allocate(1, sizeof *work);
     struct target target = current_target(app);
     size_t site = 0;
+    bool has_site = target_site(&site, &target);
 
-    work->options.splits = call.action == ACTION_RANK_LAYERS;
-    if (work->options.splits && is_showing(app, &inspect_view) && target_site(&site, &target))
-        offer_sites(&work->selection, app->opened.plan,
-                    &(site_list){&(uint32_t){(uint32_t)site}, 1, 1});
-    else
-        offer_shown(&work->selection, app);
     target_free(&target);
-    start(app, work);
+    if (!has_site)
+        return fail("Move to a site or a layer first.");
+
+    offer_sites(&work->selection, app->opened.plan,
+                &(site_list){&(uint32_t){(uint32_t)site}, 1, 1});
+    return 0;
 }
 
-void rank_recipes(struct app *app, struct call call)
+static int offer_recipes(struct ranking_work *work, const struct app *app, const char *words)
 {
+    if (!plan_count(app->opened.plan))
+        return fail("Switch some sites on first.");
+
+    work->options.recipes = &work->words;
+    plan_select(&work->selection, app->opened.plan);
+    return read_recipes(&work->words, *words ? words : USUAL_RECIPES);
+}
+
+static int offer_schemes(struct ranking_work *work, const struct app *app, const char *words)
+{
+    split_text(&work->words, words, " ,");
+    if (read_scheme_options(&work->scheme_options, app, &work->words, 0) < 0)
+        return -1;
+    if (work->scheme_options.kv_cache)
+        return fail("Put the cache into the plan, and every scheme is then measured with it.");
+
+    work->options.schemes = &work->scheme_options;
+    plan_select(&work->selection, app->opened.plan);
+    return 0;
+}
+
+static int offer(struct ranking_work *work, const struct app *app, const char *what,
+                 const char *rest)
+{
+    if (same_text(what, "recipes"))
+        return offer_recipes(work, app, rest);
+    if (same_text(what, "schemes"))
+        return offer_schemes(work, app, rest);
+
+    work->options.splits = !same_text(what, "sites");
+    if (same_text(what, "here"))
+        return offer_target(work, app);
+    if (work->options.splits && !same_text(what, "layers"))
+        return fail("Choose one from the list.");
+
+    offer_shown(&work->selection, app);
+    return 0;
+}
+
+/* "layers", or "recipes e4m3 e5m2". */
+void find_harm(struct app *app, struct call call)
+{
+    char *what = copy_bytes(call.argument, strcspn(call.argument, " "));
+    const char *rest = call.argument + strlen(what) + strspn(call.argument + strlen(what), " ");
     struct ranking_work *work = allocate(1, sizeof *work);
 
-    if (!plan_count(app->opened.plan)) {
-        say(app, ROLE_WARNING, "Switch some sites on first.");
-    } else if (read_recipes(&work->words, call.argument) < 0 ||
-               (!work->words.count && fail("Type at least one."))) {
-        ask_again(app, call);
+    if (same_text(what, "estimate")) {
+        estimate_harm(app, call, rest);
     } else if (claim_model(app, call)) {
-        work->options.recipes = &work->words;
-        plan_select(&work->selection, app->opened.plan);
-        start(app, work);
-        return;
+        if (offer(work, app, what, rest) < 0) {
+            ask_again(app, call);
+        } else {
+            start(app, work);
+            work = NULL;
+        }
     }
-    free_work(work);
+
+    if (work)
+        free_work(work);
+    free(what);
 }
 
-void rank_schemes(struct app *app, struct call call)
+/* Once the plan has been estimated, measuring is what is left to do. */
+void complete_harm(completion_list *out, const char *text, const void *context)
 {
-    struct ranking_work *work = allocate(1, sizeof *work);
+    const struct harm *harm = &((const struct app *)context)->session.harm;
+    bool is_estimated = harm->estimates && !harm->prediction.unknown_count;
 
-    split_text(&work->words, call.argument ? call.argument : "", " ,");
-    if (read_scheme_options(&work->scheme_options, app, &work->words, 0) < 0) {
-        say_error(app);
-    } else if (work->scheme_options.kv_cache) {
-        say(app, ROLE_WARNING,
-            "Switch the cache on with %s. Every scheme is then measured with it.",
-            key_of(&app->session, ACTION_KV_CACHE));
-    } else if (claim_model(app, call)) {
-        work->options.schemes = &work->scheme_options;
-        plan_select(&work->selection, app->opened.plan);
-        start(app, work);
-        return;
-    }
-    free_work(work);
+    if (!is_estimated)
+        offer_word(out, text, "estimate", "every layer, from one backward pass");
+    offer_word(out, text, "layers",
+               is_estimated ? "measure what was estimated: each layer alone"
+                            : "measure each layer alone");
+    offer_word(out, text, "sites", "measure each site that Code shows, alone");
+    offer_word(out, text, "here", "measure each layer of this site");
+    offer_word(out, text, "recipes", "measure the plan in " USUAL_RECIPES ", or in those you add");
+    offer_word(out, text, "schemes", "measure every scheme that serving engines run");
+    if (is_estimated)
+        offer_word(out, text, "estimate", "again; add recipes to cover those too");
 }
 
-/* With none shown, the older one is the newest. */
-static const struct kept_search *next_search(const struct model_facts *model, bool is_older)
+void show_search(struct app *app, long number)
 {
-    const struct kept_search *found = NULL;
+    struct model_facts *model = &app->session.model;
 
-    each_item (search, &model->searches) {
-        if (is_older && (!model->shown_search || search->number < model->shown_search))
-            found = search;
-        if (!is_older && !found && model->shown_search && search->number > model->shown_search)
-            found = search;
-    }
-    return found;
-}
-
-void show_kept_ranking(struct app *app, struct call call)
-{
-    const struct kept_search *search =
-        next_search(&app->session.model, call.action == ACTION_OLDER_RANKING);
-
-    if (is_busy(app, TASK_MODEL) && app->tasks[TASK_MODEL].conclude == conclude) {
-        say(app, ROLE_WARNING, "Wait for this ranking, or stop it with %s.",
-            key_of(&app->session, ACTION_CANCEL));
-    } else if (search) {
-        app->session.model.shown_search = search->number;
-        show_ranking(app, search->ranking
-                              ? ranking_from_json(search->ranking, app->opened.workspace)
-                              : NULL);
-    }
+    model->shown_search = number;
+    each_item (search, &model->searches)
+        if (search->number == number)
+            show_ranking(app, search->ranking
+                                  ? ranking_from_json(search->ranking, app->opened.workspace)
+                                  : NULL);
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "core/plan/layer_rules.h"
 #include "core/results/unmatched.h"
+#include "core/system/paths.h"
 
 static void report_matches(struct app *app, const rule_list *rules)
 {
@@ -31,7 +32,7 @@ void add_rule(struct app *app, struct call call)
 {
     rule_list rules = {0};
 
-    if ((call.action == ACTION_SKIP ? rules_parse_skip : rules_parse)(&rules, call.argument) < 0) {
+    if (rules_parse(&rules, call.argument) < 0) {
         ask_again(app, call);
     } else {
         plan_add_rules(app->opened.plan, &rules);
@@ -41,19 +42,54 @@ void add_rule(struct app *app, struct call call)
     rules_free(&rules);
 }
 
+/* By its number, from 1. */
 void remove_rule(struct app *app, struct call call)
 {
     struct plan *plan = app->opened.plan;
-    struct target target = current_target(app);
+    size_t index = strtoul(call.argument, NULL, 10) - 1;
 
-    (void)call;
-    if (target.rule) {
-        say(app, ROLE_TEXT, "Removed the rule for %s; %s undoes that.", target.rule->glob,
-            key_of(&app->session, ACTION_UNDO));
-        plan_remove_rule(plan, (size_t)(target.rule - plan->rules.items));
-        plan_commit(plan);
+    if (index >= plan->rules.count) {
+        say(app, ROLE_WARNING, "There is no such rule. %s adds one.",
+            key_of(&app->session, ACTION_RULE));
+        return;
     }
-    target_free(&target);
+
+    say(app, ROLE_TEXT, "Removed the rule for %s; %s undoes that.", plan->rules.items[index].glob,
+        key_of(&app->session, ACTION_UNDO));
+    plan_remove_rule(plan, index);
+    plan_commit(plan);
+}
+
+static void describe_rule(struct buffer *out, const struct session *session,
+                          const struct rule *rule)
+{
+    const struct trace *trace = session->model.trace;
+    size_t count = trace ? count_rule_matches(rule, &session->selection, trace) : 0;
+
+    if (trace)
+        buffer_format(out, count ? "%zu layer%s: " : "no layer: ", count, plural(count));
+    buffer_add_text(out, rule->recipe ? rule->recipe : "the site's own recipe");
+    if (rule->site != ALL_SITES) {
+        struct site_ref ref = workspace_site(session->workspace, rule->site);
+
+        buffer_format(out, ", at %s:%u", path_name(ref.file->path), ref.site->line);
+    }
+}
+
+void list_rules(completion_list *out, const char *text, const void *context)
+{
+    const struct app *app = context;
+
+    for (size_t i = 0; app->opened.plan && i < app->opened.plan->rules.count; i++) {
+        const struct rule *rule = &app->opened.plan->rules.items[i];
+        char *word = format_text("%zu %s", i + 1, rule->glob);
+        struct buffer help = {0};
+
+        describe_rule(&help, &app->session, rule);
+        offer_word(out, text, word, buffer_text(&help));
+        buffer_free(&help);
+        free(word);
+    }
 }
 
 /* Each path with a * for its numbers; and once a digit has been typed, each path itself. */

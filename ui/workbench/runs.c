@@ -17,8 +17,9 @@ static void index_sites(struct session *session, const struct result *result)
             model->measured[site->number] = site;
 }
 
-void add_run(struct app *app, struct kept_run run, unsigned long generation, struct error error)
+struct run_record *add_run(struct app *app, struct kept_run run, struct error error)
 {
+    run.time = run.time ? run.time : time_stamp();
     if (run.result)
         index_sites(&app->session, run.result);
     if (run.result && *run.result->first_nan)
@@ -27,13 +28,44 @@ void add_run(struct app *app, struct kept_run run, unsigned long generation, str
     list_push(&app->session.runs, (struct run_record){.kept = run,
                                                       .error = copy_text(error.message),
                                                       .plan = app->opened.plan,
-                                                      .generation = generation,
                                                       .is_recent = true});
+    forget_selection(app);
     tell_views(app, NEWS_RUNS);
+    return list_last(&app->session.runs);
 }
 
-void record_run(struct app *app, struct result *result, json_t *plan, unsigned long generation,
-                struct error error)
+void show_outcome(struct app *app, struct run_record *run, const char *title, struct buffer *text)
+{
+    run = run ? run : add_run(app, (struct kept_run){0}, (struct error){0});
+    run->title = copy_text(title);
+    run->outcome = buffer_take(text);
+    if (!app->prompt.is_open)
+        show_view(app, &results_view, NULL);
+}
+
+/* The count rules most runs out, at no cost. */
+void find_current_run(struct session *session)
+{
+    json_t *plan = NULL;
+
+    session->current_run = 0;
+    for (size_t i = session->runs.count; i > 0 && !session->current_run; i--) {
+        const struct run_record *run = &session->runs.items[i - 1];
+        const struct result *result = run->kept.result;
+
+        if (run->plan != session->plan || !result || !result->metrics.count ||
+            result->sites.count != session->selection.count)
+            continue;
+
+        plan = plan ? plan : plan_to_json(session->plan);
+        if (same_stored_decisions(run->kept.plan, plan) &&
+            same_members(run->kept.plan, plan, (const char *[]){"scheme", NULL}))
+            session->current_run = i;
+    }
+    json_decref(plan);
+}
+
+void record_run(struct app *app, struct result *result, json_t *plan, struct error error)
 {
     struct kept_run run = {0};
 
@@ -43,7 +75,7 @@ void record_run(struct app *app, struct result *result, json_t *plan, unsigned l
         say(app, ROLE_WARNING, "%s", last_error());
 
     if (result || (error.message && error.kind != ERROR_CANCELLED))
-        add_run(app, run, generation, error);
+        add_run(app, run, error);
 }
 
 void forget_runs(struct app *app)
@@ -51,29 +83,19 @@ void forget_runs(struct app *app)
     each_item (run, &app->session.runs) {
         kept_run_free(&run->kept);
         free(run->error);
+        free(run->title);
+        free(run->outcome);
     }
-    app->session.runs.count = 0;
+    app->session.runs.count = app->session.current_run = app->session.model.tuned_run = 0;
     tell_views(app, NEWS_RUNS);
 }
 
-/* NULL, and it says so, if the view points at none. */
-static const struct kept_run *current_run(struct app *app)
+void restore_run(struct app *app, const struct kept_run *run)
 {
-    struct target target = current_target(app);
-
-    target_free(&target);
-    if (!target.run)
-        say(app, ROLE_WARNING, "Move to a finished run first.");
-    return target.run ? &target.run->kept : NULL;
-}
-
-void restore_run(struct app *app, struct call call)
-{
-    const struct kept_run *run = current_run(app);
     struct plan *plan = app->opened.plan;
     text_list lost = {0};
 
-    if (!run || must_wait_for_scan(app, call))
+    if (must_wait_for_scan(app, (struct call){.action = ACTION_TOGGLE}))
         return;
 
     plan_reset(plan);
@@ -87,12 +109,23 @@ void restore_run(struct app *app, struct call call)
     report_lost(app, &lost);
 }
 
+const struct kept_run *run_to_report(const struct app *app)
+{
+    struct target target = current_target(app);
+    const struct run_record *run = target.run ? target.run : last_result(&app->session);
+
+    target_free(&target);
+    return run ? &run->kept : NULL;
+}
+
 void report_run(struct app *app, struct call call)
 {
-    const struct kept_run *run = current_run(app);
+    const struct kept_run *run = run_to_report(app);
     char *path = path_absolute(call.argument);
 
-    if (run && may_replace(app, call, path)) {
+    if (!run) {
+        say(app, ROLE_WARNING, "There is no run to report yet.");
+    } else if (may_replace(app, call, path)) {
         if (write_report(run, app->session.gpu, path) < 0)
             say_error(app);
         else

@@ -1,11 +1,13 @@
-/* Choosing a scheme, and a KV cache. */
+/* Choosing the format of the plan: a scheme, a recipe, or a KV cache. */
 #include "handlers.h"
 
 #include "base/text.h"
 #include "core/deploy/apply.h"
 #include "core/deploy/stored.h"
 
-#define NO_SCHEME "none"
+#define NO_SCHEME "no-scheme"
+#define NO_CACHE "no-kv-cache"
+#define CACHE "kv-cache"
 #define STORED_SCHEME "checkpoint"
 
 int read_scheme_options(struct scheme_options *out, const struct app *app, const text_list *words,
@@ -55,7 +57,7 @@ static void announce(struct app *app, const struct scheme *scheme)
             key_of(&app->session, ACTION_RUN), key_of(&app->session, ACTION_UNDO));
 }
 
-void use_stored_layers(struct app *app)
+static void use_stored_layers(struct app *app)
 {
     if (!has_stored_layers(app->session.model.trace)) {
         say(app, ROLE_WARNING, "This model is no quantised checkpoint.");
@@ -75,7 +77,7 @@ static int apply_words(struct app *app, struct call call, const text_list *words
     struct plan *plan = app->opened.plan;
     struct scheme_options options;
 
-    if (!words->count || same_text(*words->items, NO_SCHEME)) {
+    if (!words->count || same_text(*words->items, NO_SCHEME) || same_text(*words->items, "none")) {
         plan_set_scheme(plan, NULL);
         plan_commit(plan);
         say(app, ROLE_TEXT, "The plan has no scheme now. Its sites and rules are as they were.");
@@ -126,11 +128,10 @@ void adopt_scheme(struct app *app, const struct scheme *scheme, const char *reci
     selection_free(&selection);
 }
 
-/* `:kv-cache head` gives each head a scale. */
-void switch_kv_cache(struct app *app, struct call call)
+/* `scales` is NULL for no cache. */
+static void set_kv_cache(struct app *app, struct call call, const char *scales)
 {
     struct plan *plan = app->opened.plan;
-    const char *scales = call.argument ? call.argument : plan_has_kv_cache(plan) ? NULL : "tensor";
 
     if (!has_baseline(app, call))
         return;
@@ -146,10 +147,46 @@ void switch_kv_cache(struct app *app, struct call call)
     plan_commit(plan);
 }
 
-char *suggest_scheme(const struct app *app, enum action action)
+/* mxfp8 and the like name both. They mean the scheme for a model, and the recipe for code. */
+static bool names_scheme(const struct app *app, const text_list *words)
 {
-    (void)action;
-    return copy_text(app->opened.plan->scheme ? app->opened.plan->scheme : schemes->name);
+    struct scheme_options options;
+    char *recipe = NULL;
+    const char *first = words->count ? *words->items : "";
+    bool is_recipe = canonical_recipe(&recipe, first) == 0;
+
+    free(recipe);
+    if (same_text(first, NO_SCHEME) || same_text(first, STORED_SCHEME))
+        return true;
+    return scheme_find(first) &&
+           (!is_recipe || (is_of_model(app->opened.workspace) &&
+                           read_scheme_options(&options, app, words, 1) == 0));
+}
+
+void choose_format(struct app *app, struct call call)
+{
+    const char *text = call.argument;
+    text_list words = {0};
+
+    split_text(&words, text, " ,");
+    if (same_text(text, NO_CACHE) || same_text(text, CACHE))
+        set_kv_cache(app, call, same_text(text, CACHE) ? "tensor" : NULL);
+    else if (starts_with(text, CACHE "="))
+        set_kv_cache(app, call, text + strlen(CACHE "="));
+    else if (names_scheme(app, &words))
+        use_scheme(app, call);
+    else
+        set_recipe(app, call);
+    text_list_free(&words);
+}
+
+char *suggest_format(const struct app *app, enum action action)
+{
+    const struct plan *plan = app->opened.plan;
+
+    return copy_text(plan->scheme              ? plan->scheme
+                     : action == ACTION_SCHEME ? schemes->name
+                                               : plan->recipe);
 }
 
 static void complete_option(completion_list *out, const char *text, const void *context)
@@ -180,4 +217,28 @@ void complete_scheme(completion_list *out, const char *text, const void *context
         offer_word(out, text, STORED_SCHEME,
                    "the layers, weights and scales that this checkpoint stores");
     offer_word(out, text, NO_SCHEME, "keep the selection, but stop checking it against an engine");
+}
+
+/* Schemes come first for a model, and last for code. */
+void complete_plan_format(completion_list *out, const char *text, const void *context)
+{
+    const struct app *app = context;
+    char *first = copy_bytes(text, strcspn(text, ","));
+    text_list words = {&first, 1, 1};
+    bool is_model = app->opened.plan && is_of_model(app->opened.workspace);
+    bool is_first_word = !strchr(text, ',');
+
+    if (!app->opened.plan || !is_first_word) {
+        (app->opened.plan && names_scheme(app, &words) ? complete_scheme
+                                                       : complete_recipe)(out, text, context);
+    } else {
+        (is_model ? complete_scheme : complete_recipe)(out, text, context);
+        if (plan_has_kv_cache(app->opened.plan))
+            offer_word(out, text, NO_CACHE, "stop rounding keys and values");
+        else if (app->opened.runner)
+            offer_word(out, text, CACHE, "also cache keys and values in e4m3");
+        if (app->opened.runner)
+            (is_model ? complete_recipe : complete_scheme)(out, text, context);
+    }
+    free(first);
 }

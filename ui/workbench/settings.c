@@ -47,6 +47,42 @@ static int set_setting(struct settings *settings, const char *key, const char *v
                 key);
 }
 
+/* Stored settings may name an action that another has taken in. Its keys then go to that one. */
+static const struct {
+    const char *names;
+    enum action action;
+} successors[] = {
+    {"sites source", ACTION_SHOW_CODE},
+    {"layers", ACTION_SHOW_MODEL},
+    {"runs ranking texts tuning shipping", ACTION_SHOW_RESULTS},
+    {"lab", ACTION_SHOW_LAB},
+    {"estimate rank rank-layers rank-recipes rank-schemes", ACTION_HARM},
+    {"tune-layers", ACTION_TUNE},
+    {"kv-cache", ACTION_FORMAT},
+    {"tensor", ACTION_ROW_RECIPE},
+    {"restore", ACTION_TOGGLE},
+    {"data samples length dtype generate calibration original metric", ACTION_EVALUATOR},
+    {"skip", ACTION_RULE},
+    {"remove-rule", ACTION_RULES},
+    {"next-hunk next-lab newer-ranking", ACTION_NEXT},
+    {"previous-hunk previous-lab older-ranking", ACTION_PREVIOUS},
+    {"next-theme", ACTION_THEME},
+};
+
+static enum action successor_of(const char *name)
+{
+    enum action action = ACTION_NONE;
+
+    each_row (row, successors) {
+        text_list names = {0};
+
+        split_text(&names, row->names, " ");
+        action = text_list_has(&names, name) ? row->action : action;
+        text_list_free(&names);
+    }
+    return action;
+}
+
 static int set(void *context, const char *section, const char *key, const char *value)
 {
     struct settings *settings = context;
@@ -55,6 +91,8 @@ static int set(void *context, const char *section, const char *key, const char *
         return set_setting(settings, key, value);
     if (!same_text(section, "keys"))
         return fail("There is no section [%s]. Use [settings] or [keys].", section);
+    if (successor_of(key))
+        return keymap_bind_more(&settings->keymap, successor_of(key), value);
     if (!keymap_named(&settings->keymap, key))
         return fail("There is no action '%s'. The help lists their names.", key);
     return keymap_bind(&settings->keymap, keymap_named(&settings->keymap, key), value);

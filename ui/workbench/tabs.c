@@ -5,13 +5,14 @@ static const struct {
     const struct view *view;
     enum action action;
 } tab_order[] = {
-    {&sites_view, ACTION_SITES},     {&diff_view, ACTION_DIFF},
-    {&runs_view, ACTION_RUNS},       {&lab_view, ACTION_LAB},
-    {&rank_view, ACTION_RANKING},    {&layers_view, ACTION_LAYERS},
-    {&rules_view, ACTION_RULES},     {&texts_view, ACTION_TEXTS},
-    {&tuning_view, ACTION_TUNING},   {&evaluator_view, ACTION_EVALUATOR},
-    {&inspect_view, ACTION_INSPECT}, {&shipping_view, ACTION_OUTCOME},
-    {&start_view, ACTION_START},     {&messages_view, ACTION_MESSAGES},
+    {&sites_view, ACTION_SHOW_CODE},
+    {&model_view, ACTION_SHOW_MODEL},
+    {&results_view, ACTION_SHOW_RESULTS},
+    {&lab_view, ACTION_SHOW_LAB},
+    {&diff_view, ACTION_DIFF},
+    {&evaluator_view, ACTION_EVALUATOR},
+    {&start_view, ACTION_START},
+    {&messages_view, ACTION_MESSAGES},
     {&help_view, ACTION_HELP},
 };
 
@@ -50,8 +51,9 @@ void show_view(struct app *app, const struct view *view, const struct target *ta
     struct tab *tab = tab_of(app, view->needs_code && !app->opened.workspace ? &start_view : view);
     struct tab *before = app->tab;
 
-    /* Going back skips the help and the messages. */
-    if (before->came_from && (before == tab || current_offers(app).is_modal))
+    /* Going back leads to a place, or from the help to whatever it was opened from. */
+    while (before->came_from &&
+           (before == tab || tab->pane.view->needs_code || !before->pane.view->needs_code))
         before = before->came_from;
 
     tab->came_from = tab->pane.view->is_overlay ? before : NULL;
@@ -60,23 +62,8 @@ void show_view(struct app *app, const struct view *view, const struct target *ta
         tab->pane.view->enter(&tab->pane, target);
 }
 
-/* The Inspect view is about one site of the workspace, so nothing may lead back to it. */
-static void leave_closing_code(struct app *app)
-{
-    struct tab *inspect = tab_of(app, &inspect_view);
-
-    each_item (tab, &app->tabs)
-        if (tab->came_from == inspect)
-            tab->came_from = inspect->came_from;
-    if (app->tab == inspect)
-        app->tab = inspect->came_from;
-}
-
 void tell_views(struct app *app, enum news news)
 {
-    if (news == NEWS_CLOSING)
-        leave_closing_code(app);
-
     each_item (tab, &app->tabs)
         if (tab->pane.view->hear)
             tab->pane.view->hear(&tab->pane, news);
@@ -92,8 +79,9 @@ struct offers current_offers(const struct app *app)
     return offers;
 }
 
-static struct target target_of(const struct pane *pane)
+struct target current_target(const struct app *app)
 {
+    const struct pane *pane = &app->tab->pane;
     struct target target = {0};
 
     if (pane->view->point)
@@ -101,9 +89,9 @@ static struct target target_of(const struct pane *pane)
     return target;
 }
 
-struct target current_target(const struct app *app)
+const struct view *home_view(const struct app *app)
 {
-    return target_of(&app->tab->pane);
+    return app->opened.workspace && is_of_model(app->opened.workspace) ? &model_view : &sites_view;
 }
 
 void show_tab(struct app *app, struct call call)
@@ -118,54 +106,44 @@ void show_tab(struct app *app, struct call call)
             show_view(app, tab->pane.view, NULL);
 }
 
-/* Through those that come before the first overlay. */
 void next_tab(struct app *app, struct call call)
 {
-    const struct tab *next = app->tab->came_from ? app->tabs.items : app->tab + 1;
+    const struct tab *place = app->tab->came_from ? app->tab->came_from : app->tab;
+    size_t next = (size_t)(place - app->tabs.items) + 1;
 
     (void)call;
-    show_view(app, next->pane.view->is_overlay ? &sites_view : next->pane.view, NULL);
+    show_view(app, app->tabs.items[next < PLACE_TABS ? next : 0].pane.view, NULL);
 }
 
-/* Where the view points at no site, that of the Sites view is meant. */
-void inspect_target(struct app *app, struct call call)
+static void show_source(struct app *app, const struct target *target, size_t site)
 {
-    const struct pane *sites = &tab_of(app, &sites_view)->pane;
-    struct target target = current_target(app);
-    size_t site = 0;
-
-    (void)call;
-    if (!target_site(&site, &target) && app->opened.workspace) {
-        target_free(&target);
-        update_selection(app);
-        carry_out(app, sites->view->update(sites));
-        target = target_of(sites);
-    }
-
-    if (target_site(&site, &target))
-        show_view(app, &inspect_view, &target);
-    else
-        say(app, ROLE_WARNING, "Move to a site first.");
-    target_free(&target);
-}
-
-void show_source(struct app *app, struct call call)
-{
-    struct target target = current_target(app);
     site_list shown = {0};
-    size_t site = 0;
     bool is_shown = false;
 
-    (void)call;
-    if (target_site(&site, &target)) {
-        list_shown_sites(&shown, &app->session);
-        each_item (other, &shown)
-            is_shown |= *other == site;
+    list_shown_sites(&shown, &app->session);
+    each_item (other, &shown)
+        is_shown |= *other == site;
 
-        if (!is_shown)
-            set_filter(app, "status:any");
-        show_view(app, &sites_view, &target);
-    }
+    if (!is_shown)
+        set_filter(app, "status:any");
+    show_view(app, &sites_view, target);
     free(shown.items);
+}
+
+/* A ranked layer is shown in Model, and a ranked site in Code. */
+void inspect_target(struct app *app, struct call call)
+{
+    struct target target = current_target(app);
+    size_t site = 0;
+
+    (void)call;
+    if (!target_site(&site, &target))
+        say(app, ROLE_WARNING, "Move to a site first.");
+    else if (is_showing(app, &model_view) || !(target.layers.count || is_showing(app, &sites_view)))
+        show_source(app, &target, site);
+    else if (knows_layers(app) && trace_calls(app->session.model.trace, site))
+        show_view(app, &model_view, &target);
+    else if (app->session.model.trace)
+        say(app, ROLE_WARNING, "This site did not run, so it has no layer.");
     target_free(&target);
 }

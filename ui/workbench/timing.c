@@ -62,11 +62,11 @@ static void conclude(struct app *app, void *argument, int status)
     struct error error = status < 0 ? copy_last_error() : (struct error){0};
     struct buffer text = {0};
 
-    record_run(app, NULL, NULL, 0, error);
+    record_run(app, NULL, NULL, error);
     settle_model(app, error);
     if (status == 0) {
         describe_timings(&text, work, app->session.model.device_name);
-        show_outcome(app, &text);
+        show_outcome(app, NULL, "Speed", &text);
     }
 
     text_list_free(&work->timings.notes);

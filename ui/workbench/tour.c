@@ -21,11 +21,10 @@ static size_t count_sites(const struct app *app, enum site_kind kind, bool on)
 /* Whether the last run is of the plan as it is now. If so, its delta is noted. */
 static bool has_measured(struct app *app, int slot)
 {
-    const struct run_record *run = app->session.runs.count ? list_last(&app->session.runs) : NULL;
+    const struct run_record *run = current_run(&app->session);
     const struct result *result = run ? run->kept.result : NULL;
 
-    if (!result || !is_of_current_plan(&app->session, run) || !result->metrics.count ||
-        !result->sites.count)
+    if (!result || !result->sites.count)
         return false;
 
     app->tour.deltas[slot] =
@@ -72,7 +71,7 @@ static bool has_mended(struct app *app)
 
 static bool sees_the_layers(struct app *app)
 {
-    return is_showing(app, &layers_view) && app->session.model.estimates;
+    return is_showing(app, &model_view) && app->session.model.estimates;
 }
 
 static bool has_tuned(struct app *app)
@@ -80,7 +79,7 @@ static bool has_tuned(struct app *app)
     const struct result *result =
         app->session.runs.count ? list_last(&app->session.runs)->kept.result : NULL;
 
-    return result && result->evaluations;
+    return result && result->evaluations && text_list_has(&app->session.budgets, "perplexity=1%");
 }
 
 /* In a text, {NAME} is the key of that action, and {0} to {2} are the deltas. */
@@ -98,25 +97,27 @@ static const struct step {
     {"What does that cost? Press {run} to run the model on text that it has not seen. Perplexity "
      "is how many letters it hesitates between, so lower is better.",
      has_first_delta},
-    {"Perplexity moved by {0}: one product hardly matters. Press {sites} for the list, and "
+    {"Perplexity moved by {0}: one product hardly matters. Press {show-code} for the list, and "
      "{toggle-shown} to switch every site on.",
      has_swapped_the_layers},
-    {"Now for a poor recipe. Press {recipe}, type e2m1 and press enter: that format has four "
+    {"Now for a poor recipe. Press {format}, type e2m1 and press enter: that format has four "
      "bits. Then press {run}.",
      has_lost_accuracy},
-    {"Perplexity rose by {1}. Which lines are to blame? Press {rank} to measure each site alone.",
+    {"Perplexity rose by {1}. Which lines are to blame? Press {harm}, and choose sites, to measure "
+     "each site alone.",
      has_ranked},
     {"The longest bar does the most harm. Give that site more bits: press {recipe-here}, type "
      "e4m3 and press enter. Then press {run}.",
      has_mended},
     {"That one site took it from {1} to {2}. One line of source can serve many layers. Press "
-     "{layers} to see each of them, and {estimate} to estimate their harm in one pass.",
+     "{show-model} to see each of them, then {harm} and enter to estimate their harm in one pass.",
      sees_the_layers},
-    {"A taller bar is a more harmful layer. Switch one with {toggle}, and the prediction below "
-     "follows. Then press {tune} and enter, to keep the most FLOPs within a budget of 1%.",
+    {"A darker cell is a more harmful layer. Switch one with {toggle}, and the prediction above "
+     "follows. Then press {tune}, type perplexity=1% and press enter, to keep the most FLOPs "
+     "within that.",
      has_tuned},
-    {"That is the whole job. {save} saves the patch, {inspect} on a site shows why it errs, and "
-     "{lab} opens the Lab. For your own model, quit with {quit} and run: fp8swap --hf NAME",
+    {"That is the whole job. {save} saves the patch, {ship} lists all that you can take along, and "
+     "{show-lab} opens the Lab. For your own model, quit with {quit} and run: fp8swap --hf NAME",
      NULL},
 };
 

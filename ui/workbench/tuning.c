@@ -1,4 +1,4 @@
-/* Tuning to a budget, by site or by layer. */
+/* Tuning to a budget: by site in Code, and else by layer. */
 #include "handlers.h"
 
 #include "base/text.h"
@@ -46,12 +46,12 @@ static void adopt(struct app *app, struct tuning *tuning, struct error error)
     plan_commit(plan);
     plan_adopt(plan, &tuning->chosen);
     plan_commit(plan);
-    record_run(app, tuning->result, plan_to_json(plan), plan->generation, error);
+    record_run(app, tuning->result, plan_to_json(plan), error);
     tuning->result = NULL;
 
     say(app, error.message || misses ? ROLE_WARNING : ROLE_GOOD,
-        "%s%sThe %s, with %.0f%% of the FLOPs, is now the selection; %s undoes that.",
-        buffer_text(&verdict), verdict.length ? " " : "",
+        "%s%sThe %s keeps %.0f%% of the FLOPs; %s undoes it.", buffer_text(&verdict),
+        verdict.length ? " " : "",
         error.message ? "best plan so far"
         : misses      ? "plan"
                       : "best plan",
@@ -69,7 +69,8 @@ static void take_frontier(struct app *app, struct tuning_work *work)
     model->tuned_from = work->selection;
     work->tuning.frontier = (struct frontier){0};
     work->selection = (struct selection){0};
-    tell_views(app, NEWS_FRONTIER);
+    model->tuned_run = app->session.runs.count;
+    tell_views(app, NEWS_RUNS);
 }
 
 static void conclude(struct app *app, void *argument, int status)
@@ -79,12 +80,14 @@ static void conclude(struct app *app, void *argument, int status)
 
     settle_model(app, error);
     list_searches(app);
-    if (work->tuning.result)
+    if (work->tuning.result) {
         adopt(app, &work->tuning, error);
-    else
-        record_run(app, NULL, NULL, 0, error);
-    if (work->tuning.frontier.points.count)
-        take_frontier(app, work);
+        if (work->tuning.frontier.points.count)
+            take_frontier(app, work);
+    } else {
+        record_run(app, NULL, NULL, error);
+    }
+    save_findings(app);
 
     free(error.message);
     free_work(work);
@@ -111,6 +114,8 @@ static int read_words(struct tuning_work *work, const char *text)
 
         if (same_text(word, "memory"))
             work->options.saves_memory = true;
+        else if (same_text(word, "sites") || same_text(word, "layers"))
+            work->options.splits = same_text(word, "layers");
         else if (same_text(word, "ladder"))
             work->options.ladder = &work->ladder;
         else if (work->options.ladder)
@@ -174,8 +179,8 @@ static void start(struct app *app, struct tuning_work *work)
     }
 
     work->runner = app->opened.runner;
-    if (work->options.splits)
-        show_view(app, &tuning_view, NULL);
+    text_list_free(&app->session.budgets);
+    app->session.budgets = text_list_copy(&work->budgets);
     task_start(app, TASK_MODEL, tune, work, conclude);
 }
 
@@ -184,7 +189,7 @@ void tune_shown(struct app *app, struct call call)
     struct tuning_work *work = allocate(1, sizeof *work);
 
     work->options.budgets = &work->budgets;
-    work->options.splits = call.action == ACTION_TUNE_LAYERS;
+    work->options.splits = !is_showing(app, &sites_view) && !is_showing(app, &diff_view);
     if (read_words(work, call.argument) < 0) {
         ask_again(app, call);
     } else if (claim_model(app, call)) {
@@ -201,7 +206,10 @@ char *suggest_budget(const struct app *app, enum action action)
     const struct metric *kl = run ? metrics_find(&run->kept.result->metrics, "kl") : NULL;
     const char *first = app->session.model.first_metric;
 
-    if (action == ACTION_TUNE_LAYERS && kl && kl->patched > 0)
+    (void)action;
+    if (app->session.budgets.count)
+        return copy_text(*app->session.budgets.items);
+    if (!is_showing(app, &sites_view) && kl && kl->patched > 0)
         return format_text("kl=%.2g", SUGGESTED_SHARE * kl->patched);
     return format_text("%s=1%%", first ? first : "perplexity");
 }

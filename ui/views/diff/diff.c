@@ -154,9 +154,9 @@ static struct effect act(const struct pane *pane, enum action action, const char
     case ACTION_RIGHT:
         diff->shift = MAX(0, diff->shift + (action == ACTION_LEFT ? -SHIFT_STEP : SHIFT_STEP));
         return no_effect();
-    case ACTION_NEXT_HUNK:
-    case ACTION_PREVIOUS_HUNK:
-        jump(diff, LINE_HUNK, action == ACTION_NEXT_HUNK ? 1 : -1);
+    case ACTION_NEXT:
+    case ACTION_PREVIOUS:
+        jump(diff, LINE_HUNK, action == ACTION_NEXT ? 1 : -1);
         return no_effect();
     case ACTION_NEXT_FILE:
     case ACTION_PREVIOUS_FILE:
@@ -189,19 +189,19 @@ static void release(const struct pane *pane)
 }
 
 const struct view diff_view = {
-    .title = "Diff",
+    .title = "Code",
+    .is_overlay = true,
     .state_size = sizeof(struct diff_state),
     .needs_code = true,
-    .shows_result = true,
     .offers = {.groups = GROUPS_OF_WORK,
                .bar = {{ACTION_TOGGLE, "toggle"},
                        {ACTION_RUN, "run"},
                        {ACTION_SAVE, "save patch"},
-                       {ACTION_NEXT_HUNK, "hunk"},
+                       {ACTION_NEXT, "hunk"},
                        {ACTION_NEXT_FILE, "file"},
                        {ACTION_SEARCH, "search"},
                        {ACTION_BACK, "back"}},
-               .others = {ACTION_LEFT, ACTION_RIGHT, ACTION_PREVIOUS_HUNK, ACTION_PREVIOUS_FILE,
+               .others = {ACTION_LEFT, ACTION_RIGHT, ACTION_PREVIOUS, ACTION_PREVIOUS_FILE,
                           ACTION_NEXT_MATCH, ACTION_PREVIOUS_MATCH, ACTION_EDIT}},
     .draw = draw_diff,
     .act = act,

@@ -272,13 +272,15 @@ static void draw_tensors(const struct session *session, struct area *area, size_
 
     struct area table = take_bottom(area, count + 1);
     struct pen pen = pen_at(table, 0);
-    char *hint = format_text("%s: edit", key_of(session, ACTION_INSPECT));
+    const struct result_site *measured = measured_site(session, site);
+    char *hint = format_text("%s: edit", key_of(session, ACTION_ROW_RECIPE));
 
     draw_tensor_heading(&pen, hint);
     for (int i = 0; i < count; i++) {
         pen = pen_at(table, i + 1);
         pen_text(&pen, ROLE_TEXT, " ");
-        draw_tensor_row(&pen, session, site, &tensors[i]);
+        draw_tensor_row(&pen, plan_recipe_of(session->plan, site),
+                        measured ? &measured->activity.statistics : NULL, &tensors[i]);
     }
     free(hint);
 }

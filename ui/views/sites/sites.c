@@ -1,4 +1,4 @@
-/* The Sites view: moving through the list, folding it, and pointing at sites. */
+/* Code: moving through the list, folding it, and pointing at sites. */
 #include "sites.h"
 
 static const struct row *current_row(const struct sites_state *sites)
@@ -111,6 +111,7 @@ static void point(const struct pane *pane, struct target *out)
     for (uint32_t i = top->first; i < (ends_on_heading ? bottom->first : bottom->end); i++)
         list_push(&out->sites, sites->rows.shown.items[i]);
     out->is_group = top != bottom || top->type != ROW_SITE;
+    out->is_range = sites->has_range;
 }
 
 static void fold(const struct pane *pane, const struct row *row, bool folded)
@@ -292,10 +293,12 @@ static void adjust_offers(const struct pane *pane, struct offers *offers)
 }
 
 const struct view sites_view = {
-    .title = "Sites",
+    .title = "Code",
+    .legend = "[x] [-] [ ] on, partly on, off; [!] blocked; add? unlikely to see floating tensors; "
+              "idle: did not run; precise: a group's toggle leaves it off; unservable: no engine "
+              "could run it",
     .state_size = sizeof(struct sites_state),
     .needs_code = true,
-    .shows_result = true,
     .offers = {.groups = GROUPS_OF_WORK,
                .bar = {{ACTION_TOGGLE, "toggle"},
                        {ACTION_TOGGLE_SHOWN, "all"},
@@ -303,12 +306,12 @@ const struct view sites_view = {
                        {ACTION_DIFF, "diff"},
                        {ACTION_RUN, "run"},
                        {ACTION_SAVE, "save patch"},
-                       {ACTION_SCHEME, "scheme"},
-                       {ACTION_ESTIMATE, "harm"},
-                       {ACTION_RANK, "rank"},
-                       {ACTION_RECIPE, "recipe"},
+                       {ACTION_FORMAT, "format"},
+                       {ACTION_HARM, "harm"},
+                       {ACTION_TUNE, "tune"},
+                       {ACTION_SHIP, "ship"},
+                       {ACTION_INSPECT, "layer"},
                        {ACTION_UNDO, "undo"},
-                       {ACTION_START, "open"},
                        {ACTION_EDIT, "edit"}},
                .others = {ACTION_RANGE, ACTION_TOGGLE_ALIKE, ACTION_REVIEW, ACTION_ROW_RECIPE,
                           ACTION_LEFT, ACTION_RIGHT, ACTION_ENTER, ACTION_FOLD_ALL, ACTION_LAYOUT,

@@ -1,13 +1,11 @@
 /* The chart of how far each block's output is from the baseline's, in running order. */
-#include "layers.h"
+#include "model.h"
 
 #include "base/text.h"
 
 #include <math.h>
 
 enum {
-    LEAST_ROOM = 14, /* rows, from which a chart can be spared */
-    TALLEST = 7,
     WIDEST_BAR = 6,
     AXIS_WIDTH = 8,
 };
@@ -52,14 +50,14 @@ static void draw_bars(const struct result *result, struct area area, double grea
     }
 }
 
-void draw_depth(const struct session *session, struct area *area, const char *block)
+bool has_depth(const struct session *session)
 {
-    const struct run_record *run = last_result(session);
-    const struct result *result = run ? run->kept.result : NULL;
+    return last_result(session) && last_result(session)->kept.result->depth.count > 1;
+}
 
-    if (!result || result->depth.count < 2 || area->height < LEAST_ROOM)
-        return;
-
+void draw_depth(const struct session *session, struct area chart, const char *block)
+{
+    const struct result *result = last_result(session)->kept.result;
     const struct block_error *shown = list_last(&result->depth);
     double greatest = 1e-30;
 
@@ -68,7 +66,6 @@ void draw_depth(const struct session *session, struct area *area, const char *bl
         shown = same_text(entry->path, block) ? entry : shown;
     }
 
-    struct area chart = take_bottom(area, 1 + MIN(TALLEST, area->height / 6));
     char *remark = format_text("%.2g%% after %s", 100 * shown->error, shown->path);
     draw_rule(take_top(&chart, 1), "Error of each block's output", remark);
     free(remark);

@@ -1,11 +1,10 @@
-/* The Tuning view: the frontier of saving against delta, and a cursor that moves along it. */
-#include "cursor.h"
-#include "page.h"
-#include "views.h"
+/* The frontier of saving against delta, and a cursor that moves along it. */
+#include "pages.h"
 
 #include "base/text.h"
 #include "ui/text/describe.h"
 #include "ui/text/gain.h"
+#include "ui/views/page.h"
 
 #include <math.h>
 
@@ -136,32 +135,13 @@ static const struct frontier_point *current_point(const struct pane *pane)
     const struct frontier *frontier = &pane->session->model.frontier;
     const struct cursor *cursor = pane->state;
 
-    return cursor->at < frontier->points.count ? &frontier->points.items[cursor->at] : NULL;
+    return &frontier->points.items[cursor->at];
 }
 
 static void draw(const struct pane *pane, struct area area)
 {
     const struct session *session = pane->session;
     struct cursor *cursor = pane->state;
-
-    if (!current_point(pane) && session->is_busy[TASK_MODEL]) {
-        draw_advice(area, "Tuning",
-                    "The chart of saving against delta is drawn when a tuning ends.");
-        return;
-    }
-    if (!current_point(pane)) {
-        draw_advice(area, "Tuning",
-                    "Press %s to choose a recipe for each layer, so that the most is saved within "
-                    "a budget. This view then charts the saving against the delta, and you can "
-                    "adopt any plan on that curve.",
-                    key_of(session, ACTION_TUNE_LAYERS));
-        return;
-    }
-
-    char *remark =
-        format_text("plan %zu of %zu", cursor->at + 1, session->model.frontier.points.count);
-    draw_rule(take_top(&area, 1), "Saving against delta", remark);
-    free(remark);
 
     cursor->area = area;
     draw_details(take_bottom(&area, DETAILS_HEIGHT), session, current_point(pane));
@@ -170,48 +150,35 @@ static void draw(const struct pane *pane, struct area area)
 
 static void point(const struct pane *pane, struct target *out)
 {
-    out->selection = current_point(pane) ? &current_point(pane)->selection : NULL;
+    out->selection = &current_point(pane)->selection;
 }
 
 static struct effect act(const struct pane *pane, enum action action, const char *argument)
 {
     (void)argument;
-    if (action == ACTION_ENTER && current_point(pane))
+    if (action == ACTION_ENTER)
         return performing(ACTION_TOGGLE, NULL);
 
     action = action == ACTION_LEFT ? ACTION_UP : action == ACTION_RIGHT ? ACTION_DOWN : action;
     return handled_if(cursor_move(pane->state, action, pane->session->model.frontier.points.count));
 }
 
-static void hear(const struct pane *pane, enum news news)
+static void enter(const struct pane *pane, const struct target *target)
 {
     const struct frontier *frontier = &pane->session->model.frontier;
     struct cursor *cursor = pane->state;
 
-    if (news != NEWS_FRONTIER)
-        return;
-
-    cursor->at = 0;
+    (void)target;
     each_item (point, &frontier->points)
         cursor->at = point->is_chosen ? (size_t)(point - frontier->points.items) : cursor->at;
 }
 
-const struct view tuning_view = {
-    .title = "Tuning",
+const struct view frontier_page = {
+    .title = "frontier",
     .state_size = sizeof(struct cursor),
-    .needs_code = true,
-    .shows_result = true,
-    .offers = {.groups = GROUPS_OF_WORK,
-               .bar = {{ACTION_LEFT, "less"},
-                       {ACTION_RIGHT, "more"},
-                       {ACTION_ENTER, "adopt"},
-                       {ACTION_RUN, "run"},
-                       {ACTION_EXPORT, "export"},
-                       {ACTION_TUNE_LAYERS, "tune"},
-                       {ACTION_UNDO, "undo"},
-                       {ACTION_BACK, "back"}}},
+    .offers = {.bar = {{ACTION_LEFT, "less"}, {ACTION_RIGHT, "more"}, {ACTION_TOGGLE, "adopt"}}},
     .draw = draw,
     .act = act,
     .point = point,
-    .hear = hear,
+    .enter = enter,
 };

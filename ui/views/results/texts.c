@@ -1,6 +1,5 @@
-/* The Texts view: what the model wrote before and after, side by side from one prompt. */
-#include "cursor.h"
-#include "views.h"
+/* What the model wrote before and after, side by side from one prompt. */
+#include "pages.h"
 
 #include "base/text.h"
 
@@ -14,18 +13,6 @@ struct texts_state {
     int page;
     bool has_scrolled; /* until it has, the first difference is kept in view */
 };
-
-/* The newest run that has any. */
-static const struct kept_run *run_with_texts(const struct session *session)
-{
-    for (size_t i = session->runs.count; i-- > 0;) {
-        const struct kept_run *run = &session->runs.items[i].kept;
-
-        if (run->result && run->result->texts.count)
-            return run;
-    }
-    return NULL;
-}
 
 /* The bytes that both texts share, up to a whole character. */
 static size_t shared_length(const struct generated_text *sample, const char *text)
@@ -100,18 +87,9 @@ static void draw_prompt(struct area *area, const char *prompt)
 
 static void draw(const struct pane *pane, struct area area)
 {
-    const struct kept_run *run = run_with_texts(pane->session);
+    const struct kept_run *run = &pane->run->kept;
     struct texts_state *state = pane->state;
     size_t differing = 0;
-
-    if (!run) {
-        draw_advice(area, "Texts",
-                    "No run has generated text yet. For a Hugging Face model, press %s, set "
-                    "Generate, and run. "
-                    "An evaluator of your own can return strings.",
-                    key_of(pane->session, ACTION_EVALUATOR));
-        return;
-    }
 
     size_t count = run->result->texts.count;
     state->sample = MIN(state->sample, count - 1);
@@ -119,8 +97,7 @@ static void draw(const struct pane *pane, struct area area)
         differing += text->first_difference >= 0;
 
     const struct generated_text *sample = &run->result->texts.items[state->sample];
-    char *title = format_text("Run %ld, text %zu of %zu: %s", run->number, state->sample + 1, count,
-                              sample->name);
+    char *title = format_text("Text %zu of %zu: %s", state->sample + 1, count, sample->name);
     char *remark =
         format_text("%zu changed; %s marks the first difference", differing, glyph(GLYPH_HERE));
 
@@ -149,13 +126,11 @@ static struct effect go_to_changed(struct texts_state *state, const struct resul
 
 static struct effect act(const struct pane *pane, enum action action, const char *argument)
 {
-    const struct kept_run *run = run_with_texts(pane->session);
+    const struct kept_run *run = &pane->run->kept;
     struct texts_state *state = pane->state;
     struct cursor cursor = {.at = state->sample};
 
     (void)argument;
-    if (!run)
-        return handled_if(false);
     if (action == ACTION_NEXT_MATCH || action == ACTION_PREVIOUS_MATCH)
         return go_to_changed(state, run->result, action == ACTION_NEXT_MATCH ? 1 : -1);
 
@@ -170,37 +145,24 @@ static struct effect act(const struct pane *pane, enum action action, const char
     return no_effect();
 }
 
-/* A new run is shown at its first text that changed. */
-static void hear(const struct pane *pane, enum news news)
+/* A run is shown at its first text that changed. */
+static void enter(const struct pane *pane, const struct target *target)
 {
+    const struct result *result = pane->run->kept.result;
     struct texts_state *state = pane->state;
-    const struct kept_run *run = news == NEWS_RUNS ? run_with_texts(pane->session) : NULL;
 
-    if (!run)
-        return;
-
-    *state = (struct texts_state){0};
-    each_item (text, &run->result->texts) {
-        if (text->first_difference >= 0) {
-            state->sample = (size_t)(text - run->result->texts.items);
-            return;
-        }
-    }
+    (void)target;
+    for (size_t i = result->texts.count; i-- > 0;)
+        state->sample = result->texts.items[i].first_difference >= 0 ? i : state->sample;
 }
 
-const struct view texts_view = {
-    .title = "Texts",
+const struct view texts_page = {
+    .title = "texts",
     .state_size = sizeof(struct texts_state),
-    .needs_code = true,
-    .shows_result = true,
-    .offers = {.groups = GROUPS_OF_WORK,
-               .bar = {{ACTION_DOWN, "next"},
-                       {ACTION_NEXT_MATCH, "next changed"},
-                       {ACTION_PAGE_DOWN, "scroll"},
-                       {ACTION_RUN, "run"},
-                       {ACTION_BACK, "back"}},
-               .others = {ACTION_PREVIOUS_MATCH}},
+    .offers = {.bar = {{ACTION_DOWN, "next"},
+                       {ACTION_NEXT_MATCH, "changed"},
+                       {ACTION_PAGE_DOWN, "scroll"}}},
     .draw = draw,
     .act = act,
-    .hear = hear,
+    .enter = enter,
 };

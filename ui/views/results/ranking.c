@@ -1,6 +1,5 @@
 /* The ranking: a sorted bar chart that fills as results arrive. */
-#include "cursor.h"
-#include "views.h"
+#include "pages.h"
 
 #include "base/text.h"
 #include "ui/text/describe.h"
@@ -136,9 +135,11 @@ static void draw_chart(const struct pane *pane, struct area area, const struct r
                               metric->baseline);
     char *remark = format_text("%zu of %zu%s, on %s", ranking->measured, ranking->total,
                                ranking->is_estimated ? ", predicted" : "", ranking->device_name);
-    draw_rule(take_top(&area, 1), title, remark);
-
     struct pen pen = pen_at(take_top(&area, 1), 0);
+    pen_format(&pen, ROLE_TEXT, " %s; %s", title, remark);
+    pen_finish(&pen);
+
+    pen = pen_at(take_top(&area, 1), 0);
     pen_format(&pen, ROLE_DIM, "     %-*s %-*s FLOPs", area.width / 6, "harm", DELTA_WIDTH,
                "delta");
 
@@ -165,35 +166,8 @@ static size_t count_measured(const struct pane *pane)
     return count;
 }
 
-/* The newest first. Takes its rows from the top of the area. */
-static void draw_searches(const struct model_facts *model, struct area *area)
-{
-    size_t count = model->searches.count;
-    struct area list = take_top(area, (int)MIN(count, (size_t)area->height / 6));
-    struct cursor cursor = {0};
-
-    each_item (search, &model->searches)
-        if (search->number == model->shown_search)
-            cursor.at = (size_t)(list_last(&model->searches) - search);
-    cursor_show(&cursor, list, count);
-
-    for (size_t i = cursor.top; i < cursor.top + (size_t)list.height; i++) {
-        const struct kept_search *search = &model->searches.items[count - 1 - i];
-        bool is_shown = search->number == model->shown_search;
-        struct pen pen = pen_at(list, (int)(i - cursor.top));
-
-        pen_format(&pen, is_shown ? ROLE_TITLE : ROLE_DIM, "%c%4ld  %.10s  %s, %zu trial%s",
-                   is_shown ? '*' : ' ', search->number, search->time, search->title,
-                   search->trial_count, plural(search->trial_count));
-        if (search->state != SEARCH_COMPLETE)
-            pen_format(&pen, ROLE_WARNING, ", %s", search_state_names[search->state]);
-        pen_finish(&pen);
-    }
-}
-
 static void draw(const struct pane *pane, struct area area)
 {
-    draw_searches(&pane->session->model, &area);
     if (count_measured(pane)) {
         pthread_mutex_lock(&pane->session->model.ranking->lock);
         draw_chart(pane, area, pane->session->model.ranking);
@@ -201,18 +175,11 @@ static void draw(const struct pane *pane, struct area area)
         return;
     }
 
-    if (pane->session->model.ranking && pane->session->is_busy[TASK_MODEL])
-        draw_advice(area, "Ranking", "Measuring...");
-    else if (pane->session->model.shown_search)
-        draw_advice(area, "Ranking",
-                    "This search has no ranking. The plan that a tuning chose is in Runs. If a "
-                    "search was cut short, start it again, and it goes on where it stopped.");
-    else
-        draw_advice(area, "Ranking",
-                    "Press %s to measure each site alone, and see which cost the most accuracy. "
-                    "%s does that for each layer, and %s compares the schemes.",
-                    key_of(pane->session, ACTION_RANK), key_of(pane->session, ACTION_RANK_LAYERS),
-                    key_of(pane->session, ACTION_RANK_SCHEMES));
+    draw_advice(
+        area, NULL,
+        pane->session->is_busy[TASK_MODEL]
+            ? "Measuring..."
+            : "This search was cut short. Start it again, and it goes on where it stopped.");
 }
 
 static void point(const struct pane *pane, struct target *out)
@@ -237,7 +204,7 @@ static struct effect act(const struct pane *pane, enum action action, const char
 
     (void)argument;
     if (action == ACTION_ENTER && current_entry(&entry, pane))
-        return performing(entry.site == ALL_SITES ? ACTION_TOGGLE : ACTION_SOURCE, NULL);
+        return performing(entry.site == ALL_SITES ? ACTION_TOGGLE : ACTION_INSPECT, NULL);
     return handled_if(cursor_move(pane->state, action, count_measured(pane)));
 }
 
@@ -246,39 +213,14 @@ static struct effect click(const struct pane *pane, int y, int x)
     return handled_if(cursor_click(pane->state, y, x, count_measured(pane)));
 }
 
-static void adjust_offers(const struct pane *pane, struct offers *offers)
-{
-    if (!pane->session->model.searches.count)
-        withdraw_offer(offers, ACTION_OLDER_RANKING);
-}
-
-static void hear(const struct pane *pane, enum news news)
-{
-    if (news == NEWS_RANKING)
-        *(struct cursor *)pane->state = (struct cursor){0};
-}
-
-const struct view rank_view = {
-    .title = "Ranking",
+const struct view ranking_page = {
+    .title = "ranking",
     .state_size = sizeof(struct cursor),
-    .needs_code = true,
-    .shows_result = true,
-    .offers = {.groups = GROUPS_OF_WORK,
-               .bar = {{ACTION_TOGGLE, "toggle"},
-                       {ACTION_RUN, "run"},
-                       {ACTION_OLDER_RANKING, "older"},
-                       {ACTION_INSPECT, "inspect"},
-                       {ACTION_RANK_LAYERS, "by layer"},
-                       {ACTION_TUNE, "tune"},
-                       {ACTION_RANK_SCHEMES, "schemes"},
+    .offers = {.bar = {{ACTION_TOGGLE, "toggle"},
                        {ACTION_ROW_RECIPE, "recipe"},
-                       {ACTION_SAVE, "save patch"},
-                       {ACTION_BACK, "back"}},
-               .others = {ACTION_ENTER, ACTION_SOURCE, ACTION_EDIT, ACTION_NEWER_RANKING}},
+                       {ACTION_ENTER, "show"}}},
     .draw = draw,
     .act = act,
-    .adjust_offers = adjust_offers,
     .click = click,
     .point = point,
-    .hear = hear,
 };

@@ -1,0 +1,177 @@
+/* The chosen cells close up: their harm, the rule that they follow, and a layer's tensors. */
+#include "model.h"
+
+#include "core/results/precise.h"
+#include "ui/text/describe.h"
+#include "ui/views/tensors.h"
+
+#include <math.h>
+
+enum {
+    RULE_MARGINS = 8, /* the columns of a rule that neither its title nor its remark can have */
+    TABLE_WIDTH = 80,
+    HISTOGRAM_WIDTH = 50,
+    HISTOGRAM_HEIGHT = 5,
+};
+
+static void add_share(struct buffer *out, const char *before, double share, const char *after)
+{
+    if (!isnan(share)) {
+        buffer_add_text(out, before);
+        describe_share(out, 0, share);
+        buffer_add_text(out, after);
+    }
+}
+
+static void describe_calibration(struct buffer *out, const struct layer *layer)
+{
+    each_item (gain, &layer->gains)
+        buffer_format(out, "%s%s %.3g%%%s", gain == layer->gains.items ? " Output error: " : "",
+                      gain->method, 100 * gain->error,
+                      gain == list_last(&layer->gains) ? "." : ", then ");
+    each_item (amax, &layer->static_amaxes)
+        buffer_format(out, "%s%s %.4g%s",
+                      amax == layer->static_amaxes.items ? " Static amax: " : "", amax->key,
+                      amax->amax, amax == list_last(&layer->static_amaxes) ? "." : ", ");
+}
+
+static void describe_layer(struct buffer *out, const struct session *session,
+                           struct layer_ref layer)
+{
+    const struct rule *rule = rules_find(&session->plan->rules, layer.site, layer.path);
+    const struct layer *measured = measured_layer(session, layer.site, layer.path);
+    struct site_ref ref = workspace_site(session->workspace, layer.site);
+    const char *name = strrchr(ref.file->path, '/');
+
+    if (rule)
+        buffer_format(out, " It follows the rule for %s.", rule->glob);
+    if (measured)
+        describe_calibration(out, measured);
+    buffer_format(out, " From %s:%u, on %s.", name ? name + 1 : ref.file->path, ref.site->line,
+                  session->model.trace->sites[layer.site].operands);
+}
+
+static void describe_cells(struct buffer *out, const struct session *session,
+                           const layer_list *layers, const struct summary *summary)
+{
+    double all_flops = session->model.trace->flops;
+
+    if (summary->objection)
+        buffer_format(out, "An engine could not run it: %s. ", summary->objection);
+    if (summary->precise)
+        buffer_format(out, "Keep %s precise: %s. ", layers->count > 1 ? "some" : "it",
+                      precise_reasons[summary->precise]);
+
+    add_share(out, "", summary->harm, " of the harm; ");
+    add_share(out, summary->on ? "the others would add " : "It would add ", summary->harm_if_on,
+              " to the harm; ");
+    add_share(out, "", all_flops > 0 ? summary->flops / all_flops : 0, " of matrix FLOPs.");
+
+    if (layers->count == 1)
+        describe_layer(out, session, *layers->items);
+    else if (isfinite(summary->sqnr))
+        buffer_format(out, " SQNR %.1f dB at worst, in the layer below.", summary->sqnr);
+}
+
+static void draw_heading(struct area line, const layer_list *layers, const struct summary *summary)
+{
+    char *title = layers->count == 1
+                      ? copy_text(*layers->items->path ? layers->items->path : "The model itself")
+                  : layers->count ? format_text("%zu layers", layers->count)
+                                  : copy_text("This block has no such layer");
+    char *remark = summary->on && summary->on < layers->count
+                       ? format_text("%zu on, in %s", summary->on, summary->recipe)
+                       : copy_text(summary->on ? summary->recipe : "off");
+    int room = line.width - width_of(title) - RULE_MARGINS;
+
+    if (room > 0 && (int)strlen(remark) > room)
+        replace_text(&remark, format_text("%.*s%s", room - 1, remark, glyph(GLYPH_MORE)));
+    draw_rule(line, title, layers->count ? remark : "");
+    free(remark);
+    free(title);
+}
+
+/* The one that was measured with the most error, or else the first. */
+static struct layer_ref worst_layer(const struct session *session, const layer_list *layers,
+                                    double sqnr)
+{
+    each_item (ref, layers) {
+        const struct layer *measured = measured_layer(session, ref->site, ref->path);
+
+        if (measured && statistics_worst_sqnr(&measured->statistics) == sqnr)
+            return *ref;
+    }
+    return *layers->items;
+}
+
+/* Of the tensor that fared worst. */
+static void draw_histogram(struct area area, const struct site_tensor *tensors, const char *text,
+                           const statistics_list *statistics)
+{
+    for (const struct site_tensor *tensor = tensors; tensor->key; tensor++) {
+        const struct fp8emu_statistics *counts = statistics_find(statistics, tensor->key);
+
+        if (!counts || statistics_sqnr(counts) != statistics_worst_sqnr(statistics))
+            continue;
+
+        fp8emu_recipe *recipe = recipe_open(text);
+        char *title = format_text("Exponents of %s, after scaling", tensor->label);
+
+        draw_rule(take_top(&area, 1), title, "- subnormal, = normal");
+        draw_exponents(area, counts, fp8emu_recipe_get(recipe, tensor->role, "format"));
+        free(title);
+        fp8emu_recipe_free(recipe);
+        return;
+    }
+}
+
+/* Gradients have a row only once a backward pass has rounded them. */
+static void draw_tensors(const struct session *session, struct area area, struct layer_ref layer)
+{
+    const char *recipe = plan_layer_recipe(session->plan, layer.site, layer.path);
+    const struct layer *measured = measured_layer(session, layer.site, layer.path);
+    const statistics_list *statistics = measured ? &measured->statistics : NULL;
+    const struct site_tensor *tensors =
+        tensors_of_kind(workspace_site(session->workspace, layer.site).site->kind);
+    bool is_beside = area.width >= TABLE_WIDTH + HISTOGRAM_WIDTH;
+    struct area table = is_beside ? take_left(&area, TABLE_WIDTH) : area;
+    struct pen pen = pen_at(take_top(&table, 1), 0);
+
+    draw_tensor_heading(&pen, "tensor");
+    for (const struct site_tensor *tensor = tensors; tensor->key; tensor++) {
+        if (tensor->is_gradient && !(statistics && statistics_find(statistics, tensor->key)))
+            continue;
+
+        pen = pen_at(take_top(&table, 1), 0);
+        pen_text(&pen, ROLE_TEXT, " ");
+        draw_tensor_row(&pen, recipe, statistics, tensor);
+    }
+
+    area = is_beside ? area : table;
+    if (statistics && area.height >= HISTOGRAM_HEIGHT)
+        draw_histogram(area, tensors, recipe, statistics);
+}
+
+void draw_detail(const struct pane *pane, struct area area)
+{
+    const struct model_state *state = pane->state;
+    layer_list layers = {0};
+    struct buffer text = {0};
+
+    list_layers(&layers, &state->grid, chosen_cells(state));
+    struct summary summary = summarise(pane->session, &layers);
+    draw_heading(take_top(&area, 1), &layers, &summary);
+    if (!layers.count)
+        return;
+
+    describe_cells(&text, pane->session, &layers, &summary);
+    int rows =
+        draw_wrapped((struct area){.width = area.width - 1}, ROLE_TEXT, buffer_text(&text), 0);
+    struct area words = take_top(&area, MIN(MAX(rows, 2), MAX(area.height / 2, 2)));
+    take_left(&words, 1);
+    draw_wrapped(words, summary.objection ? ROLE_WARNING : ROLE_TEXT, buffer_text(&text), 0);
+    draw_tensors(pane->session, area, worst_layer(pane->session, &layers, summary.sqnr));
+
+    buffer_free(&text);
+    free(layers.items);
+}

@@ -1,0 +1,162 @@
+/* The line under the title: what the plan as it is costs and gains, as far as that is known. */
+#include "app.h"
+
+#include "core/results/budget.h"
+#include "ui/text/describe.h"
+
+#include <math.h>
+
+/* The parts come by importance, and one that does not fit is left out. */
+PRINTF_LIKE(3) static void add_part(struct pen *pen, enum role role, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    char *text = format_text_v(format, arguments);
+    va_end(arguments);
+
+    if (pen->x == pen->start) {
+        pen_format(pen, role, " %s", text);
+    } else if (pen->x + width_of(" - ") + width_of(text) <= pen->end) {
+        pen_format(pen, ROLE_DIM, " %s ", glyph(GLYPH_DOT));
+        pen_text(pen, role, text);
+    }
+    free(text);
+}
+
+static const char *short_name(const char *metric)
+{
+    return ends_with(metric, ".kl") ? "KL" : ends_with(metric, "relative_error") ? "error" : metric;
+}
+
+/* "perplexity +2.7%", or for a distance from the baseline, "KL 0.024". */
+static char *describe_change(const struct metric *metric)
+{
+    const char *caveat = metric_caveat(metric);
+    char *amount =
+        metric->baseline == 0
+            ? format_text("%.3g", metric->patched)
+            : format_text("%+.3g%%", 100 * metric_delta(metric) / fabs(metric->baseline));
+
+    replace_text(&amount, format_text("%s %s%s%s", short_name(metric->name), amount,
+                                      caveat ? ", " : "", caveat ? caveat : ""));
+    return amount;
+}
+
+/* The budget's metric, or else the first. It returns that. */
+static const struct metric *add_headline(struct pen *pen, const struct session *session,
+                                         const struct result *result)
+{
+    const metric_list *metrics = &result->metrics;
+    double load = 0;
+    bool has_budget = session->budgets.count && budget_load(&load, &session->budgets, metrics) == 0;
+    const struct metric *metric =
+        has_budget ? budget_metric(&session->budgets, metrics) : metrics->items;
+    bool is_over = load > 1 || result->misses_budget;
+    char *change = describe_change(metric);
+
+    if (has_budget)
+        add_part(pen, is_over ? ROLE_ERROR : ROLE_TITLE, "%s, %s the budget of %s", change,
+                 load > 1  ? "over"
+                 : is_over ? "on other samples over"
+                           : "within",
+                 strchr(*session->budgets.items, '=') + 1);
+    else
+        add_part(pen, ROLE_TITLE, "%s", change);
+    free(change);
+    return metric;
+}
+
+static void add_gain(struct pen *pen, const struct gain *gain)
+{
+    bool decodes = !cost_applies(gain->evaluation_seconds);
+    struct cost seconds = decodes ? gain->decode_seconds : gain->evaluation_seconds;
+
+    if (!cost_applies(gain->weight_bytes))
+        return;
+
+    add_part(pen, ROLE_TEXT, "size %.0f%%",
+             100 * gain->weight_bytes.planned / gain->weight_bytes.bf16);
+    add_part(pen, ROLE_TEXT, "%s ~%.2fx", decodes ? "decode" : "speed",
+             seconds.bf16 / seconds.planned);
+}
+
+static void add_run(struct pen *pen, const struct session *session, const struct run_record *run)
+{
+    const struct result *result = run->kept.result;
+    const struct metric *others[] = {result->metrics.items, metrics_find(&result->metrics, "kl")};
+    struct buffer share = {0};
+
+    if (!run->is_recent)
+        add_part(pen, ROLE_DIM, "Earlier");
+    if (result->is_untrained)
+        add_part(pen, ROLE_WARNING, "Untrained weights");
+
+    const struct metric *headline = add_headline(pen, session, result);
+    if (result->standing == STANDING_DIFFERS)
+        add_part(pen, ROLE_ERROR, "the patch differs");
+    for (size_t i = 0; i < COUNT(others); i++) {
+        char *change = others[i] && others[i] != headline && (!i || others[i] != others[0])
+                           ? describe_change(others[i])
+                           : NULL;
+
+        if (change)
+            add_part(pen, ROLE_TEXT, "%s", change);
+        free(change);
+    }
+
+    /* For a model, the scheme says what is emulated. */
+    describe_share(&share, 0, result->flops_emulated);
+    if (!*result->scheme)
+        add_part(pen, ROLE_TEXT, "%s of FLOPs", buffer_text(&share));
+    add_gain(pen, &session->gain);
+    if (*result->scheme)
+        add_part(pen, ROLE_TEXT, "%s of FLOPs", buffer_text(&share));
+
+    if (result->standing == STANDING_VERIFIED)
+        add_part(pen, ROLE_GOOD, "verified");
+    if (result->notes.count)
+        add_part(pen, ROLE_WARNING, "%zu note%s in Results", result->notes.count,
+                 plural(result->notes.count));
+    buffer_free(&share);
+}
+
+static void add_prediction(struct pen *pen, const struct session *session)
+{
+    const struct prediction *prediction = &session->harm.prediction;
+    const struct run_record *last = last_result(session);
+
+    if (session->harm.estimates && prediction->harm > 0)
+        add_part(pen, ROLE_WARNING, "%s %s%.3g, predicted",
+                 short_name(session->harm.estimates->metric), prediction->unknown_count ? ">" : "~",
+                 prediction->delta);
+    else
+        add_part(pen, ROLE_WARNING, "Not measured");
+    if (!session->is_busy[TASK_MODEL])
+        add_part(pen, ROLE_TEXT, "%s measures it", key_of(session, ACTION_RUN));
+    add_gain(pen, &session->gain);
+
+    char *change = last ? describe_change(last->kept.result->metrics.items) : NULL;
+    if (change)
+        add_part(pen, ROLE_DIM, "before: %s", change);
+    free(change);
+}
+
+void draw_verdict(const struct session *session, struct area line)
+{
+    struct pen pen = pen_at(line, 0);
+
+    if (session->objections.count)
+        add_part(&pen, ROLE_ERROR, "%zu unservable", session->objections.count);
+
+    if (current_run(session))
+        add_run(&pen, session, current_run(session));
+    else if (session->selection.count)
+        add_prediction(&pen, session);
+    else if (session->is_busy[TASK_OPEN] || session->is_busy[TASK_MODEL])
+        add_part(&pen, ROLE_DIM, "Nothing is on yet.");
+    else
+        add_part(&pen, ROLE_DIM, "Nothing is on. %s switches one on, and %s all.",
+                 key_of(session, ACTION_TOGGLE), key_of(session, ACTION_TOGGLE_SHOWN));
+    pen_finish(&pen);
+}
