@@ -40,7 +40,7 @@ def main():
         evaluate = patched_evaluation(folder)
         env = {"XDG_STATE_HOME": folder, "FP8SWAP_PYTHON": sys.executable}
         screen = Screen([PROGRAM, "--demo", "--device", "cpu"], 80, 24, env)
-        screen.expect("model warm", seconds=300).send("a", "3")
+        screen.expect("· warm", seconds=300).send("a", "3")
         pairs = [(time_a_run(screen, n), seconds(evaluate, 1, 1)) for n in range(1, 16)]
         screen.close()
 

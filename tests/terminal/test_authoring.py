@@ -1,6 +1,7 @@
 """Choosing sites, the diff, the saved plan, themes and settings."""
 
 import json
+import re
 import shutil
 import sys
 
@@ -72,16 +73,16 @@ def test_the_diff_marks_words_moves_and_toggles(screen):
 def test_the_recipe_and_the_style_change_the_diff(screen):
     screen.send("a", "f", "e4n3", ENTER).expect("Did you mean 'e4m3'")
     screen.send(CLEAR_LINE, "row", TAB, ENTER, "d").expect('"rowwise"')
-    screen.send("m").expect("self.torch_matmul_0 = Matmul()", "cannot swap 2 of your sites")
+    screen.command("style").expect("self.torch_matmul_0 = Matmul()", "cannot swap 2 of your sites")
 
 
 def test_saving_offers_each_style_with_its_preview(screen, tmp_path):
     screen.send("a", "w").expect(">fp8swap", "torchao", "fp8swap.matmul(y, x.mT")
     screen.send(DOWN).expect(">apply", "FP8SWAP_PLAN", "leaves out 5 of your sites")
     screen.send(DOWN, DOWN).expect(">torchao", "fp8_torchao.py", "the model must run first")
-    screen.send(ESCAPE).expect("[1 Sites]").expect_gone("style")
+    screen.send(ESCAPE).expect("[1 Code]").expect_gone("style")
 
-    screen.send("w", DOWN, ENTER).expect("Saved fp8swap.patch", "apply style", "[1 Sites]")
+    screen.send("w", DOWN, ENTER).expect("Saved fp8swap.patch", "apply style", "[1 Code]")
     assert "+++ b/fp8swap.plan.json" in (tmp_path / "fp8swap.patch").read_text()
 
 
@@ -100,7 +101,7 @@ def test_the_editor_opens_at_the_site_and_the_selection_is_kept(workbench, proje
 
 def test_the_mouse_works_and_can_be_turned_off(screen):
     screen.click("[ ] forward", 1).expect("3 of 6 on")
-    screen.click("2 Diff").expect("3 sites in 1 file")
+    screen.click("4 Lab").expect("[4 Lab]", "[formats]")
     row, column = screen.send("1").find("[x] forward")
     screen.send("".join(f"\x1b[<0;{column + 2};{row + 1}{end}" for end in "Mm")).expect("0 of 6 on")
     screen.command("mouse").expect("The mouse is off")
@@ -119,18 +120,31 @@ def test_the_command_line_completes_and_complains(screen):
     screen.command("frobnicate").expect("no action 'frobnicate'")
 
 
-def test_the_docs_list_every_action_of_the_help(workbench):
+def test_the_docs_give_every_key_of_the_help_that_is_not_for_moving(workbench):
     screen = workbench(rows=200).expect("Try the demo").send("?").expect("Filters")
-    entries = [line for line in screen.lines[: screen.find("In the list")[0]] if line[:3] == "   "]
-    start, end = screen.find("toggle-shown")[1], screen.find("Switch all that the filter")[1]
+    first, start = screen.find("toggle-shown")
+    end = screen.find("Switch all that the list")[1]
+    entries = [
+        line for line in screen.lines[first : screen.find("Filters")[0]] if line[:3] == "   "
+    ]
     names = [line[start:end].strip() for line in entries if line.strip()]
 
     assert len(names) > 50
     assert [line for line in entries if line[start - 1] + line[end - 1] != "  "] == []
-    commands = [line.split() for line in entries if line[3] == ":" and line[4] != " "]
-    assert commands and all(words[0] == ":" + words[1] for words in commands)
     manual = (ROOT / "docs" / "workbench.md").read_text()
-    assert [name for name in names if f"| `{name}` |" not in manual] == []
+    keys = {line.split()[0] for line in entries if line.strip()}
+    assert {key for key in keys if f"`{key}" not in manual.replace("\\|", "|")} <= {"pgup", "pgdn"}
+
+
+@pytest.mark.parametrize("place", "1234")
+def test_the_help_begins_with_one_page_for_the_place(place, workbench, project):
+    screen = workbench(project, columns=80, rows=24).expect("0 of 5 on").send(place)
+    screen.expect(f"[{place} ").read()
+    keys = [offer.split()[0] for offer in screen.lines[-1].strip().split("  ")]
+    screen.send("?").expect("this place first")
+    assert set(keys) - {"?", "q", "esc"} <= {
+        line.split()[0] for line in screen.lines[3:22] if line.strip()
+    }
 
 
 def test_kill_9_loses_nothing(workbench, project, home):
@@ -209,13 +223,48 @@ def test_an_unreadable_plan_is_reported_and_left_untouched(text, message, workbe
     workbench(project).expect("5 of 5 on")
 
 
-def test_every_theme_loads_and_switches_live(screen):
-    papers = set()
+def luminance(colour):
+    channels = [int(colour[at : at + 2], 16) / 255 for at in (0, 2, 4)]
+    linear = [c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in channels]
+    return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
+
+
+def hard_to_read(screen):
+    """The inks and papers of letters with less than WCAG's contrast of 4.5 to 1."""
+    cells = (cell for row in screen.cells.buffer.values() for cell in row.values())
+    pairs = {(cell.fg, cell.bg) for cell in cells if cell.data.isalnum()}
+    known = [pair for pair in pairs if all(re.fullmatch("[0-9a-f]{6}", each) for each in pair)]
+    return {
+        pair
+        for pair in known
+        if max(map(luminance, pair)) + 0.05 < 4.5 * (min(map(luminance, pair)) + 0.05)
+    }
+
+
+def test_every_theme_switches_live_and_can_be_read(screen):
+    papers, faint = set(), {}
+    screen.send(" ")
     for path in sorted((ROOT / "themes").glob("*.ini")):
-        screen.command(f"theme {path.stem}").read()
-        papers.add(screen.cell("0 of 6 on").bg)
+        screen.send("t", path.stem, ENTER).read()
+        papers.add(screen.cell("1 of 6 on").bg)
+        for keys in ("v", "j", "vk", "d", "2", "4", "E", "X", "\x03?", "q1"):
+            screen.send(*keys).read()
+            faint |= dict.fromkeys(hard_to_read(screen), path.stem)
+
+    assert faint == {}
     assert len(papers) == 4
     screen.send("M").expect("There have been no messages")
+
+
+def test_settings_that_name_a_removed_action_keep_their_keys(workbench, project, home):
+    settings = "[keys]\nlayers = ctrl-n\nrank = f5\nrank-layers = f6\nnext-theme = f7\n"
+    write_tree(home / "config" / "fp8swap", {"config.ini": settings})
+    screen = workbench(project).expect("0 of 5 on")
+
+    screen.send("\x0e").expect("Model]").send("1", "\x1b[18~").expect("Theme:")
+    for key in ("\x1b[15~", "\x1b[17~", "H"):
+        screen.send(ESCAPE).expect("q quit").send(key).expect("Find the harm")
+    screen.send(ESCAPE, "M").expect("There have been no messages")
 
 
 def test_stored_settings_and_themes_of_version_1_open(workbench, project, home):

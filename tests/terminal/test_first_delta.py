@@ -8,7 +8,7 @@ import sys
 import tokenizers
 import transformers
 
-from screen import DOWN, ENTER
+from screen import DOWN, ENTER, ESCAPE
 from support import LIBRARY, MODEL, commit_all, git, write_tree
 
 LOADING = 180
@@ -46,13 +46,13 @@ def save_llama(folder, width=16):
 
 def test_with_a_script_of_the_repository(workbench, tmp_path):
     screen = clone_and_run(workbench, tmp_path).send(DOWN, ENTER).expect("python eval.py")
-    screen.send(DOWN, ENTER).expect("loss: ", "100% of matrix FLOPs", seconds=LOADING)
-    assert "delta +0 " not in screen.text
+    screen.send(DOWN, ENTER).expect("100% of FLOPs", seconds=LOADING)
+    assert re.search(r"loss [-+][.\d]*[1-9]", screen.lines[1])
 
 
 def test_with_a_new_evaluator_that_stays_outside_the_clone(workbench, tmp_path, home):
     screen = clone_and_run(workbench, tmp_path, env={"EDITOR": "true"})
-    screen.send(DOWN, DOWN, DOWN, ENTER).expect("100% of matrix FLOPs", seconds=LOADING)
+    screen.send(DOWN, DOWN, DOWN, ENTER).expect("100% of FLOPs", seconds=LOADING)
 
     (evaluator,) = (home / "state" / "fp8swap" / "evaluators").iterdir()
     assert "from model import Net" in evaluator.read_text()
@@ -93,37 +93,58 @@ def test_from_the_template_to_a_branch_that_reaches_a_package(workbench, tmp_pat
     env = {"EDITOR": "true", "PYTHONPATH": os.pathsep.join([str(library), *sys.path[1:]])}
     screen = workbench(folder, "--device", "cpu", env=env).expect("0 of 3 on").send("E")
 
-    screen.send(DOWN, DOWN, DOWN, ENTER).expect("model warm", seconds=LOADING)
-    screen.send("1").expect("parts.py", "model warm", seconds=LOADING)
-    screen.send("a", "r").expect("Untrained weights", "100% of matrix FLOPs", seconds=LOADING)
-    assert "delta +0 " not in screen.text
+    screen.send(DOWN, DOWN, DOWN, ENTER).expect("· warm", seconds=LOADING)
+    screen.send("1").expect("parts.py", "· warm", seconds=LOADING)
+    screen.send("a", "r").expect("Untrained weights", "100% of FLOPs", seconds=LOADING)
+    assert re.search(r"(KL|error) [.\d]*[1-9]", screen.lines[1])
 
     screen.send("B", ENTER).expect("Committed to the branch fp8", seconds=LOADING)
     assert "Verified" in git(folder, "log", "-1", "fp8")
     assert "blocks/parts.py:Mlp.__init__:linear:0" in git(folder, "show", "fp8:model.py")
 
 
+def press_offered(screen, label):
+    """Presses the key that the bottom line shows for this."""
+    screen.until(lambda: f" {label} " in screen.lines[-1] and "cancel" not in screen.lines[-1])
+    key = re.search(rf"(\S+) {label} ", screen.lines[-1])[1]
+    return screen.send(key)
+
+
+def test_the_bottom_line_leads_from_a_model_to_a_tuned_checkpoint(workbench, tmp_path):
+    save_llama(tmp_path / "tiny")
+    screen = workbench("--hf", "tiny", "--length", 16, "--device", "cpu", columns=80, rows=24)
+    screen.expect("[2 Model]", "fp8-dynamic", "KL ", "Harm in this plan", seconds=LOADING)
+    whole = float(re.search(r"KL ([-.e\d]+)", screen.lines[1])[1])
+
+    press_offered(screen, "tune").send(ENTER).expect("the budget of", seconds=LOADING)
+    assert float(re.search(r"KL ([-.e\d]+)", screen.lines[1])[1]) < whole
+    press_offered(screen, "ship").expect(">checkpoint").send(ENTER, ENTER)
+    screen.expect("vllm serve", seconds=LOADING)
+
+    config = json.loads((tmp_path / "tiny-fp8-dynamic" / "config.json").read_text())
+    assert any("layers" in pattern for pattern in config["quantization_config"]["ignore"])
+
+
 def test_with_a_hugging_face_model_and_on_to_a_checkpoint(workbench, tmp_path):
     save_llama(tmp_path / "tiny")
     screen = clone_and_run(workbench, tmp_path).send(ENTER, "tiny", ENTER)
-    screen.expect("transformers", "model warm", seconds=LOADING)
+    screen.expect("Harm in this plan", seconds=LOADING).expect_gone("cancel")
 
     screen.send("E", *[DOWN] * 5, ENTER, "6", ENTER).expect("Samples              6")
-    screen.command("length 16").expect("Length               16")
-    screen.command("generate 4").expect("Generate             4")
-    screen.send("S", "fp8-dynamic", ENTER).expect("The plan is now fp8-dynamic", seconds=LOADING)
-    screen.send("r").expect("perplexity: ", "vs bf16", seconds=LOADING)
-    screen.resize(80, 24)
-    screen.until(lambda: re.search(r"^ The first sample: \S", screen.text, re.M), "the sample")
-    screen.resize(120, 40)
-    screen.send("8").expect("text 1 of", "Baseline", "Patched")
+    screen.command("option --length 16").expect("Length               16")
+    screen.command("option --generate 4").expect("Generate             4")
+    screen.send("r").until(
+        lambda: re.search(r"^ 6 windows of 16 tokens", screen.text, re.M), "the data", LOADING
+    )
+    screen.expect_gone("cancel", seconds=LOADING).resize(120, 40)
+    screen.send("3", "]").expect("text 1 of", "Baseline", "Patched")
 
-    screen.send("Z").expect("needs a GPU")
-    screen.send("A", ENTER).expect("Saving against delta", "the best within", seconds=LOADING)
-    screen.send("G", ENTER).expect("This is now the plan")
+    screen.send("X").expect("not now: it needs a GPU").send(ESCAPE)
+    screen.send("A", ENTER).expect("the best within", seconds=LOADING).expect_gone("cancel")
+    screen.send(ENTER, "G", " ").expect("This is now the plan")
 
-    screen.send("6", " ").expect("3 unservable", "must have the same scheme")
-    screen.send("X", ENTER).expect("q_proj", "Adopt the nearest plan").send("y")
+    screen.send("2", "g", " ").expect("3 unservable", "must have the same scheme")
+    screen.send("X", ENTER, ENTER).expect("q_proj", "Adopt the nearest plan").send("y")
     screen.expect("Exported", seconds=LOADING)
     config = json.loads((tmp_path / "tiny-fp8-dynamic" / "config.json").read_text())
     assert any("k_proj" in pattern for pattern in config["quantization_config"]["ignore"])
@@ -133,7 +154,8 @@ def test_with_a_hugging_face_model_and_on_to_a_checkpoint(workbench, tmp_path):
 def test_one_key_measures_the_frozen_model(gpu, workbench, tmp_path):
     save_llama(tmp_path / "small", width=256)
     screen = workbench("--hf", "small", "--samples", 2, "--scheme", "fp8-dynamic", "--device", gpu)
-    screen.expect("fp8-dynamic", "model warm", seconds=LOADING).send("Z")
+    screen.expect("Harm in this plan", seconds=LOADING).expect_gone("cancel")
+    screen.send("X", "speed", ENTER)
     screen.until(lambda: "against bf16, on" in screen.text or "failed" in screen.text, seconds=600)
 
     assert re.search(r"decode +[.\d]+ ms +[.\d]+ ms", screen.text), screen.text

@@ -1,10 +1,10 @@
-"""The Layers view, with rules and estimates, on a model of 80 blocks in a small window."""
+"""The map of layers, with rules and estimates, on a deep model in a small window."""
 
 import re
 
 import pytest
 
-from screen import ENTER, ESCAPE
+from screen import DOWN, ENTER, ESCAPE
 from support import write_tree
 
 MODEL = """\
@@ -25,7 +25,7 @@ class Block(nn.Module):
 class Net(nn.Module):
     def __init__(self):
         super().__init__()
-        self.blocks = nn.Sequential(*(Block() for _ in range(80)))
+        self.blocks = nn.Sequential(*(Block() for _ in range(94)))
         self.head = nn.Linear(8, 12)
 
     def forward(self, x):
@@ -45,51 +45,67 @@ def evaluate():
 """
 
 
-def row(screen, block):
-    """The recipes in one block's row, without the cursor's marks and the bars."""
-    line = next(line for line in screen.lines if re.match(rf" *{block}[ >|]", line[:4] + " "))
-    return re.findall(r"e\dm\d|·", line.split("│")[0])
-
-
 def number_after(screen, label):
     return float(re.search(rf"{label}([-+.e\d]*\d)", screen.expect(label, seconds=60).text)[1])
 
 
-def test_cells_rows_columns_and_ranges_become_rules_with_a_true_prediction(workbench, tmp_path):
-    code = write_tree(tmp_path / "deep", {"model.py": MODEL, "check.py": EVALUATOR})
-    screen = workbench(code, "--eval", code / "check.py", "--device", "cpu", columns=80, rows=24)
-    screen.expect("model warm", seconds=180).send("6").expect("blocks: 80 blocks", "head")
+def worst_shares(screen):
+    return [float(share) for share in re.findall(r"│.* ([.\d]+)%$", screen.text, re.M)]
 
-    screen.send("|", " ").expect("80 layers switched on")
-    screen.send("G", "-", "F", "e5m2", ENTER).expect("2 layers are now in e5m2")
-    screen.send("k", "v", "k", " ").expect("2 layers switched off")
-    assert [row(screen, block) for block in (76, 77, 78, 79)] == [
-        ["e4m3", "·"],
-        ["·", "·"],
-        ["·", "·"],
-        ["e5m2", "e5m2"],
-    ]
-    screen.send("u").expect("Undone")
-    assert row(screen, 78) == ["e4m3", "·"]
 
-    screen.send("+", "blocks.1?.upp=e2m1", ENTER).expect("matches no").send("7").expect("no layer")
-    screen.send("G", "-").expect_gone("no layer").send("6")
+@pytest.fixture
+def deep(tmp_path):
+    return write_tree(tmp_path / "deep", {"model.py": MODEL, "check.py": EVALUATOR})
 
-    screen.command("scheme nvfp4,kv-cache").expect("attention")
-    assert row(screen, 78) == ["e4m3", "·"]
 
-    before = number_after(screen.send("H"), "KL ~")
-    screen.send("l", "l", " ").expect("─ head ─").until(
-        lambda: number_after(screen, "KL ~") > before
-    )
+@pytest.fixture
+def screen(workbench, deep):
+    screen = workbench(deep, "--eval", deep / "check.py", "--device", "cpu", columns=80, rows=24)
+    return screen.expect("· warm", seconds=180).send("2").expect(">up", " down", " head", " 80")
+
+
+def test_cells_lines_blocks_and_ranges_become_rules(screen):
+    screen.send("-", " ").expect("94 layers switched on")
+    screen.send(*"l" * 93, "|", "f", "e5m2", ENTER).expect("2 layers are now in e5m2")
+    screen.send("h", "v", "h", " ").expect("2 layers switched off")
+    screen.expect("─ blocks.91.up", " off ─").send("u").expect("Undone", " e4m3 ─")
+    screen.send("l", "l", "j").expect("─ blocks.93.down", " e5m2 ─", "follows the rule")
+    screen.send("h").expect("─ blocks.92.down", " off ─")
+
+    screen.send("+", "blocks.1?.upp=e2m1", ENTER).expect("matches no").send("L").expect("no layer")
+    screen.send("\x1b[A", ENTER).expect("Removed the rule for blocks.1?.upp")
+    screen.command("scheme nvfp4,kv-cache").expect("attention", " off ─")
+    screen.send("i").expect("[1 Code]", "self.down = ")
+
+
+def test_harm_is_a_share_of_the_plan_and_the_prediction_is_true(screen):
+    screen.send("v", "l", "l", " ").expect("3 layers switched on")
+    before = number_after(screen.send("H", ENTER), "KL ~")
+    screen.expect("Harm in this plan").expect_gone("cancel")
+    assert len(worst_shares(screen)) == 3
+    assert sum(worst_shares(screen)) == pytest.approx(100, abs=2)
+
+    screen.send("G").expect("─ head ─", "It would add").send(" ")
+    screen.until(lambda: number_after(screen, "KL ~") > before)
     predicted = number_after(screen, "KL ~")
-    screen.send("r").expect("Error of each block's output", seconds=60).expect_gone("KL ~")
+    screen.send("r").expect_gone("KL ~", seconds=60)
     assert number_after(screen, "KL ") == pytest.approx(predicted, rel=0.5)
 
-    screen.send(ENTER).expect("[1 Sites]", "self.head = ", "harm")
-    screen.send("w", ENTER).expect("Saved fp8swap.patch")
-    screen.send("b").expect("logits.kl under each", "3 of 3", seconds=60).expect_gone("cancel")
-    screen.send(ESCAPE, "q").wait_for_exit()
+    screen.send("n").expect("│>").send(ENTER).expect("Error of each block's output")
 
-    again = workbench(code, columns=80, rows=24).expect(" of 4 on").send("5")
-    again.expect("rank sites by logits.kl").send("[").expect("logits.kl under each", "3 of 3")
+
+def test_the_delta_the_estimates_the_budget_and_a_ranking_come_back(screen, workbench, deep):
+    screen.send("a", "H", "sites", DOWN, ENTER).expect("logits.kl under each", "3 of 3", seconds=60)
+    screen.expect_gone("cancel").send(ESCAPE, "2", "A", "kl=0.5", ENTER)
+    delta = number_after(screen.expect("within the budget of 0.5", seconds=120), "KL ")
+    screen.expect_gone("cancel", seconds=60).send("q").wait_for_exit()
+
+    again = workbench(deep, "--eval", deep / "check.py", "--device", "cpu", columns=80, rows=24)
+    assert number_after(again.expect("Earlier", "within the budget of 0.5"), "KL ") == delta
+    again.expect("· warm", seconds=180).send("2").expect("Harm in this plan")
+    again.send("3").expect("rank sites by logits.kl").send("G").expect("under each", "3 of 3")
+
+    again.send("q").wait_for_exit()
+    write_tree(deep, {"check.py": EVALUATOR.replace("(64, 8)", "(32, 8)")})
+    changed = workbench(deep, "--eval", deep / "check.py", "--device", "cpu")
+    changed.expect("· warm", "Not measured", seconds=180).send("2").expect("─ Layers")

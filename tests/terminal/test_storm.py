@@ -71,25 +71,35 @@ COMMANDS = [
     ":export-plan\r\ry",
     ":import-plan\r\r",
     ":open code\r",
-    ":skip a.*\r",
-    ":rank-recipes\r\r",
+    ":rule a.*=none\r",
+    ":style\r",
+    ":verify\r",
+    ":harm recipes\r",
+    ":harm sites\r",
+    ":harm layers\r",
+    ":harm here\r",
+    ":harm schemes\r",
+    ":speed\r",
     ":scheme nvfp4,kv-cache\r",
     ":rule *.b=e5m2\r",
-    ":tune-layers kl=0.6\r",
+    ":tune kl=0.6 layers\r",
     ":export-torchao\r\ry",
 ]
 
 # Ctrl-C first closes any prompt, so that no / or : ever becomes part of a path or an address.
 KEYS = [
-    *"jjjjkkhl   vaa*pynuUzTsPgGdd1113rrVRmtM?[]{}nNyeWBwxo\t4455bbLiiic",
-    *"666677899900HHH-|=CKZE",
+    *"jjjjkkhl   vaa*pynuUzTsPgGdd111333rrRM?[[]]{}nnNyeWBwxo\t44iiic",
+    *"222222--||=E",
     *[ENTER, ESCAPE, ESCAPE, "\x03", "\x1b[6~", "\x1b[5~", "\x1b[D", "\x7f", "é", "\x1b[99~"],
     *[f"\x03{line}" for line in FILTERS + COMMANDS],
     *[
         "fe5m2\r",
         "F\x1b[B\x1b[B\r",
-        "O\r",
-        "S\r",
+        "A\r",
+        "H\r",
+        "H\r",
+        "L\x1b[B\r",
+        "t\x1b[B\r",
         "X\r\x03",
         "f\t\x1b",
         "Wy",
@@ -117,7 +127,7 @@ def test_a_storm_ends_cleanly(seed, workbench, project, tmp_path, monkeypatch):
         "--python",
         tmp_path / "worker",
     ]
-    screen = workbench(*arguments, env={"EDITOR": str(tmp_path / "editor")}).expect("model warm")
+    screen = workbench(*arguments, env={"EDITOR": str(tmp_path / "editor")}).expect("· warm")
     rng = random.Random(seed)
 
     for step in range(900):

@@ -10,12 +10,12 @@ LOADING = 180
 
 
 def delta_on(screen):
-    return float(re.search(r"baseline \S+ → patched \S+, delta (\S+)", screen.text)[1])
+    return float(re.match(r" \w+ ([-+][-+.e\d]+)%", screen.lines[1])[1])
 
 
 def run_and_wait(screen, share):
-    screen.send("r").expect(f"{share} of matrix FLOPs emulated", seconds=LOADING)
-    screen.until(lambda: "last change" not in screen.text and "cancel" not in screen.text)
+    screen.send("r").expect(f"{share} of FLOPs", seconds=LOADING)
+    screen.until(lambda: "cancel" not in screen.text)
     return delta_on(screen)
 
 
@@ -28,9 +28,9 @@ def test_from_the_demo_to_a_patch_of_ones_own_code(workbench, trained_demo, proj
     first = run_and_wait(screen.send(ESCAPE), "15%")
     assert "█" in screen.raw.decode()
 
-    screen.send("j", "j", " ").expect("Before your last change")
+    screen.send("j", "j", " ").expect("Not measured", "before: perplexity")
     assert 0 != run_and_wait(screen, "19%") != first
-    screen.send("3").expect("Run 2 of demo", "logits.top1_agreement", "Warm")
+    screen.send("3").expect("Run 2", "logits.top1_agreement", "Warm")
 
     with web_server(tmp_path) as web:
         commit_all(project).rename(tmp_path / "net.git")
@@ -41,9 +41,9 @@ def test_from_the_demo_to_a_patch_of_ones_own_code(workbench, trained_demo, proj
 
     screen.send("a", "r").expect("How should the model be evaluated?")
     screen.send(DOWN, DOWN, ENTER).expect("Choices", " check.py ").send(DOWN, ENTER)
-    screen.expect("loss: baseline", "100% of matrix FLOPs", seconds=LOADING)
+    screen.expect("100% of FLOPs", seconds=LOADING)
     assert delta_on(screen) != 0
-    screen.send("V").expect("verified", seconds=LOADING)
+    screen.send("X", "verify", ENTER).expect("verified", seconds=LOADING)
 
     screen.send("w", ENTER).expect("Saved fp8swap.patch: 5 sites in 1 file").send("q")
     assert screen.wait_for_exit() == 0
@@ -62,7 +62,7 @@ def test_the_model_stays_loaded_until_its_code_changes(workbench, project, tmp_p
     assert loads.read_text() == "x"
 
     write_tree(project, {"model.py": MODEL.replace("self.proj(x)", "self.proj(x) * 3")})
-    screen.send("r").until(lambda: "delta" in screen.text and delta_on(screen) != first)
+    screen.send("r").until(lambda: "of FLOPs" in screen.text and delta_on(screen) != first)
     assert loads.read_text() == "xx"
 
 
@@ -144,7 +144,9 @@ def test_a_runs_table_keeps_each_site_on_one_line_of_a_narrow_window(workbench, 
 
 
 def test_a_wrapped_interval_stays_under_its_column(workbench, trained_demo):
-    screen = workbench("--demo", columns=80, rows=24).expect("model warm", seconds=120)
-    screen.send("a", "r").expect("95% in", seconds=120).send("3").expect("logits.top1_agreement")
+    screen = workbench("--demo", columns=80, rows=24).expect("· warm", seconds=120)
+    screen.send("a", "r").expect("perplexity ", seconds=120).send("3").expect(
+        "logits.top1_agreement"
+    )
     row = next(n for n, line in enumerate(screen.lines) if line.startswith(" logits.top1"))
     assert re.fullmatch(r" {40,}.*\] *", screen.lines[row + 1])

@@ -99,7 +99,7 @@ def test_a_dropped_connection_saves_and_stops_the_worker(how, workbench, project
         ["sh", "-c", 'trap "" HUP; "$0" "$@"; exit $?', PROGRAM] if "ignored" in how else [PROGRAM]
     )
     screen = workbench(project, "--eval", project / "check.py", command=command)
-    screen.expect("model warm", seconds=180).send(" ").expect("1 of 5 on")
+    screen.expect("· warm", seconds=180).send(" ").expect("1 of 5 on")
 
     if how == "signal":
         screen.process.send_signal(signal.SIGHUP)

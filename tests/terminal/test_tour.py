@@ -9,19 +9,18 @@ def test_the_tour_can_be_followed_to_its_end(workbench, trained_demo):
     def step(number, *keys):
         screen.expect(f"Tour, step {number} of 10", seconds=90).send(*keys)
 
-    screen.expect("model warm", seconds=120)
+    screen.expect("· warm", seconds=120)
     step(1, "/", "kind:matmul", ENTER, " ", "/", "\x05\x15", ENTER)
     step(2, "d")
     screen.expect("fp8swap.matmul(")
     step(3, "r")
     step(4, "1", "a")
     step(5, "f", "e2m1", ENTER, "r")
-    step(6, "i", "b")
+    step(6, "H", "sites", ENTER)
     step(7, "F", "e4m3", ENTER, "r")
-    step(8, "6", "H")
+    step(8, "2", "H", ENTER)
     step(9, " ")
-    screen.expect("Predicted: KL ~", "2 blocks", "qkv").send("O", ENTER)
-    assert not any("first" in line.partition("│")[2] for line in screen.lines)
+    screen.expect("KL ~", "predicted", "qkv").send("A", "perplexity=1%", ENTER)
     step(10)
     screen.expect("That is the whole job")
 

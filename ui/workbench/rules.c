@@ -80,6 +80,8 @@ void list_rules(completion_list *out, const char *text, const void *context)
 {
     const struct app *app = context;
 
+    if (app->opened.plan && !app->opened.plan->rules.count)
+        offer_word(out, text, "none", "this plan has no rule yet");
     for (size_t i = 0; app->opened.plan && i < app->opened.plan->rules.count; i++) {
         const struct rule *rule = &app->opened.plan->rules.items[i];
         char *word = format_text("%zu %s", i + 1, rule->glob);

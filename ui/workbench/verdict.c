@@ -30,9 +30,10 @@ static const char *short_name(const char *metric)
 }
 
 /* "perplexity +2.7%", or for a distance from the baseline, "KL 0.024". */
-static char *describe_change(const struct metric *metric)
+static char *describe_change(const struct metric *metric, const char *caveat_said)
 {
-    const char *caveat = metric_caveat(metric);
+    const char *caveat =
+        same_text(metric_caveat(metric), caveat_said) ? NULL : metric_caveat(metric);
     char *amount =
         metric->baseline == 0
             ? format_text("%.3g", metric->patched)
@@ -53,7 +54,7 @@ static const struct metric *add_headline(struct pen *pen, const struct session *
     const struct metric *metric =
         has_budget ? budget_metric(&session->budgets, metrics) : metrics->items;
     bool is_over = load > 1 || result->misses_budget;
-    char *change = describe_change(metric);
+    char *change = describe_change(metric, NULL);
 
     if (has_budget)
         add_part(pen, is_over ? ROLE_ERROR : ROLE_TITLE, "%s, %s the budget of %s", change,
@@ -97,7 +98,7 @@ static void add_run(struct pen *pen, const struct session *session, const struct
         add_part(pen, ROLE_ERROR, "the patch differs");
     for (size_t i = 0; i < COUNT(others); i++) {
         char *change = others[i] && others[i] != headline && (!i || others[i] != others[0])
-                           ? describe_change(others[i])
+                           ? describe_change(others[i], metric_caveat(headline))
                            : NULL;
 
         if (change)
@@ -136,7 +137,7 @@ static void add_prediction(struct pen *pen, const struct session *session)
         add_part(pen, ROLE_TEXT, "%s measures it", key_of(session, ACTION_RUN));
     add_gain(pen, &session->gain);
 
-    char *change = last ? describe_change(last->kept.result->metrics.items) : NULL;
+    char *change = last ? describe_change(last->kept.result->metrics.items, NULL) : NULL;
     if (change)
         add_part(pen, ROLE_DIM, "before: %s", change);
     free(change);

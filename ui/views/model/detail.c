@@ -159,7 +159,7 @@ void draw_detail(const struct pane *pane, struct area area)
     struct buffer text = {0};
 
     list_layers(&layers, &state->grid, chosen_cells(state));
-    struct summary summary = summarise(pane->session, &layers);
+    struct summary summary = summarise_layers(pane->session, &layers);
     draw_heading(take_top(&area, 1), &layers, &summary);
     if (!layers.count)
         return;

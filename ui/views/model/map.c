@@ -155,6 +155,7 @@ static void draw_cell(struct pen pen, const struct pane *pane, struct grid_range
         pen_text(&pen, ROLE_TEXT, glyph(summary->on ? GLYPH_CURSOR_ON : GLYPH_CURSOR_OFF));
     else if (summary->objection)
         pen_text(&pen, ROLE_ERROR, "!");
+    pen.under = state->has_range ? pen.under : ROLE_TEXT;
     if (differs && width >= NAMED_CELL)
         pen_format(&pen, ROLE_TEXT, "%.*s",
                    MIN(end - pen.x - 1, (int)strcspn(summary->recipe, ",")), summary->recipe);
@@ -224,9 +225,9 @@ void draw_map(const struct pane *pane, struct area area)
             if (row < 0 || row >= area.height)
                 continue;
             if (stack->is_rest)
-                draw_line(pen_at(area, row), pane,
-                          (struct grid_range){{index, i, 0}, {index, i, 0}},
-                          (struct scale){scale.start, MIN(scale.cell_width, NAMED_CELL), 1});
+                draw_line(
+                    pen_at(area, row), pane, (struct grid_range){{index, i, 0}, {index, i, 0}},
+                    (struct scale){scale.start, scale_of(grid->items, area, labels).cell_width, 1});
             else if (i == 0)
                 draw_axis(pen_at(area, row), state, index, scale);
             else

@@ -75,7 +75,7 @@ struct grid_range chosen_cells(const struct model_state *state);
 void list_layers(layer_list *out, const stack_list *grid, struct grid_range range);
 
 /* summary.c */
-struct summary summarise(const struct session *session, const layer_list *layers);
+struct summary summarise_layers(const struct session *session, const layer_list *layers);
 void summarise_cells(struct model_state *state, const struct session *session);
 const struct summary *summary_at(const struct model_state *state, struct grid_place place);
 

@@ -10,7 +10,7 @@
 #define SMALL_ERROR 28.0
 #define BIT 6.0
 
-struct summary summarise(const struct session *session, const layer_list *layers)
+struct summary summarise_layers(const struct session *session, const layer_list *layers)
 {
     const struct trace *trace = session->model.trace;
     struct summary summary = {.count = layers->count, .sqnr = NAN, .harm = NAN, .harm_if_on = NAN};
@@ -92,7 +92,7 @@ void summarise_cells(struct model_state *state, const struct session *session)
             struct grid_place place = {(size_t)(stack - grid->items), i / stack->columns.count,
                                        i % stack->columns.count};
 
-            *summary = summarise(session, &stack->cells[i]);
+            *summary = summarise_layers(session, &stack->cells[i]);
             double badness = shows_harm(session) ? summary->harm : pow(10, -summary->sqnr / 20);
             if (badness > 0)
                 list_push(&state->worst, (struct worst_cell){place, badness});
