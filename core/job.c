@@ -1,5 +1,6 @@
 #include "job.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -8,10 +9,18 @@
 #include <time.h>
 #include <unistd.h>
 
-#define NEWS_INTERVAL 0.08 /* seconds */
+#define NEWS_INTERVAL 0.08     /* seconds */
+#define LEAST_PACE_SECONDS 0.5 /* of progress, before the time left is told */
+#define INSTANT_SECONDS                                                                            \
+    0.02 /* a step this quick, such as a stored trial, tells nothing of the pace */
 
 enum {
     WAKE_SIGNAL = SIGURG
+};
+
+struct moment {
+    double time;
+    double share;
 };
 
 struct job {
@@ -24,6 +33,10 @@ struct job {
 
     pthread_mutex_t lock; /* over the rest */
     struct job_status status;
+    struct moment first; /* of the present stage, which ends when the share falls */
+    struct moment last;  /* at which the share grew */
+    size_t steps_done;
+    size_t step_count;
     double last_news;
     int result;
     struct error error;
@@ -90,12 +103,26 @@ int job_descriptor(const struct job *job)
     return job->news;
 }
 
+/* It counts down between reports, and is unknown again once the work is well past it. */
+static double seconds_left(const struct job *job)
+{
+    double taken = job->last.time - job->first.time;
+    double gained = job->last.share - job->first.share;
+
+    if (taken < LEAST_PACE_SECONDS || gained <= 0)
+        return PROGRESS_UNKNOWN;
+
+    double left = (1 - job->last.share) * taken / gained - (now() - job->last.time);
+    return left < -1 ? PROGRESS_UNKNOWN : fmax(left, 0);
+}
+
 struct job_status job_poll(struct job *job)
 {
     eventfd_t count = 0;
 
     pthread_mutex_lock(&job->lock);
     struct job_status status = job->status;
+    status.seconds_left = seconds_left(job);
     if (!status.finished)
         eventfd_read(job->news, &count);
     pthread_mutex_unlock(&job->lock);
@@ -133,6 +160,21 @@ int job_finish(struct job *job)
     return result;
 }
 
+/* Hold the lock. */
+static void move_to(struct job *job, double share, bool begins_stage)
+{
+    if (begins_stage || job->status.share < 0 || share < job->status.share)
+        job->first = job->last = (struct moment){now(), share};
+    else if (share > job->status.share)
+        job->last = (struct moment){now(), share};
+    job->status.share = share;
+
+    if (now() - job->last_news >= NEWS_INTERVAL) {
+        job->last_news = now();
+        eventfd_write(job->news, 1);
+    }
+}
+
 void job_progress(struct job *job, double share, const char *format, ...)
 {
     va_list arguments;
@@ -144,12 +186,41 @@ void job_progress(struct job *job, double share, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(job->status.label, sizeof job->status.label, format, arguments);
     va_end(arguments);
-    job->status.share = share;
+    move_to(job, share, job->step_count > 0);
+    job->step_count = 0;
+    pthread_mutex_unlock(&job->lock);
+}
 
-    if (now() - job->last_news >= NEWS_INTERVAL) {
-        job->last_news = now();
-        eventfd_write(job->news, 1);
-    }
+void job_step(struct job *job, size_t done, size_t total, const char *format, ...)
+{
+    va_list arguments;
+
+    if (!job)
+        return;
+
+    pthread_mutex_lock(&job->lock);
+    va_start(arguments, format);
+    vsnprintf(job->status.label, sizeof job->status.label, format, arguments);
+    va_end(arguments);
+    move_to(job, (double)done / (double)MAX(total, 1),
+            total != job->step_count || now() - job->first.time < INSTANT_SECONDS);
+    job->steps_done = done;
+    job->step_count = total;
+    pthread_mutex_unlock(&job->lock);
+}
+
+void job_progress_in_step(struct job *job, double share)
+{
+    if (!job)
+        return;
+
+    /* Several workers may report, and each may have several stages. The furthest counts. */
+    pthread_mutex_lock(&job->lock);
+    if (job->step_count)
+        move_to(
+            job,
+            fmax(((double)job->steps_done + share) / (double)job->step_count, job->status.share),
+            false);
     pthread_mutex_unlock(&job->lock);
 }
 

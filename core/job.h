@@ -15,6 +15,7 @@ struct job_status {
     char label[200];
     double share; /* 0 to 1, or PROGRESS_UNKNOWN */
     double seconds;
+    double seconds_left; /* until the share is 1, at its pace so far; negative while unknown */
     bool finished;
     bool cancelled;
 };
@@ -38,6 +39,14 @@ int job_finish(struct job *job);
 /* For the work. */
 
 PRINTF_LIKE(3) void job_progress(struct job *job, double share, const char *format, ...);
+
+/*
+ * The same for work in slow steps, of which `done` are over. job_progress_in_step then says how far
+ * the next one has come, from 0 to 1.
+ */
+PRINTF_LIKE(4) void job_step(struct job *job, size_t done, size_t total, const char *format, ...);
+void job_progress_in_step(struct job *job, double share);
+
 bool job_cancelled(const struct job *job);
 
 /* -1, with the error set, once the job is cancelled. */

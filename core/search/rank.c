@@ -23,8 +23,8 @@ static void show_progress(const struct ranker *ranker)
 {
     const struct ranking *ranking = ranker->ranking;
 
-    job_progress(ranker->job, (double)ranking->measured / (double)ranking->entries.count,
-                 "Ranking: %zu of %zu measured", ranking->measured, ranking->entries.count);
+    job_step(ranker->job, ranking->measured, ranking->entries.count, "Ranking: %zu of %zu measured",
+             ranking->measured, ranking->entries.count);
 }
 
 static void settle_entry(struct ranking *ranking, size_t index, const struct metric *metric,

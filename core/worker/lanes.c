@@ -53,8 +53,11 @@ void lane_stop(struct lane *lane)
 int lane_call(json_t **reply, struct lane *lane, json_t *request, struct job *job)
 {
     worker_set_quiet(lane->worker, lane->is_quiet);
+    json_object_set_new(request, "expected_seconds", json_real(lane->seconds));
     int status = worker_call(reply, lane->worker, request, job);
 
+    if (status == 0 && json_object_get(*reply, "seconds"))
+        lane->seconds = json_member_number(*reply, "seconds");
     lane->was_lost = status < 0 && !worker_is_alive(lane->worker);
     lane->saw_change |= status < 0 && last_error_kind() == ERROR_OUTDATED;
     if (status < 0)

@@ -10,7 +10,8 @@
 struct lane {
     struct worker *worker;
     struct selection loaded_with; /* what was on while the worker loaded; or zeroed */
-    bool was_lost; /* its last failure was the worker's death, not the evaluator's error */
+    bool was_lost;  /* its last failure was the worker's death, not the evaluator's error */
+    double seconds; /* that its last evaluation took, or 0 */
     bool is_quiet;
     bool saw_change; /* of the model or its data, so that the baseline no longer holds */
 };

@@ -20,7 +20,7 @@ struct trials {
 /*
  * The runner must have been prepared for every site that a trial switches on, and `base` gives the
  * style. A trial that was ever measured on the same code, model and data is taken from the store.
- * One whose worker is lost is tried again. The caller reports progress, from `take`.
+ * One whose worker is lost is tried again. The caller reports each job_step, from `take`.
  */
 int run_trials(struct runner *runner, const struct selection *base, const struct trials *trials,
                struct job *job);

@@ -257,9 +257,12 @@ static int handle(struct worker *worker, const json_t *event, struct job *job)
         return fail_as(json_is_true(json_object_get(event, "outdated")) ? ERROR_OUTDATED
                                                                         : ERROR_OTHER,
                        "%s", json_member_text(event, "message"));
-    if (same_text(name, "progress") && !worker->is_quiet)
-        job_progress(job, json_number_value(json_object_get(event, "share")), "%s",
-                     json_member_text(event, "label"));
+
+    double share = json_member_number(event, "share");
+    if (same_text(name, "progress") && worker->is_quiet)
+        job_progress_in_step(job, share);
+    else if (same_text(name, "progress"))
+        job_progress(job, share, "%s", json_member_text(event, "label"));
     return 0;
 }
 

@@ -34,7 +34,7 @@ void worker_stop(struct worker *worker);
  */
 int worker_call(json_t **reply, struct worker *worker, json_t *request, struct job *job);
 
-/* While it is set, the worker's progress is not passed on to the job. */
+/* While it is set, the worker's progress is only that within the job's present step. */
 void worker_set_quiet(struct worker *worker, bool is_quiet);
 
 /* False if it has died while idle. */

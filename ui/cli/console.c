@@ -140,10 +140,15 @@ static void catch_interrupts(void (*handler)(int))
 static void show_progress(const struct job_status *status)
 {
     fputs("\r\033[K", stderr);
-    put_safely(stderr, status->label, strnlen(status->label, 60), "");
+    put_safely(stderr, status->label, strnlen(status->label, 50), "");
     if (status->share >= 0)
         fprintf(stderr, " %.0f%%", 100 * status->share);
-    fprintf(stderr, " (%.0f s)", status->seconds);
+    fprintf(stderr, " (%.0f s", status->seconds);
+    if (status->seconds_left >= 120)
+        fprintf(stderr, ", %.0f min left", status->seconds_left / 60);
+    else if (status->seconds_left >= 0)
+        fprintf(stderr, ", %.0f s left", status->seconds_left);
+    fputc(')', stderr);
 }
 
 int wait_for(job_work *work, void *argument)
