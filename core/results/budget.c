@@ -105,27 +105,30 @@ int budget_load(double *out, const text_list *budgets, const metric_list *metric
     return 0;
 }
 
-double budget_standard_error(const text_list *budgets, const metric_list *metrics)
+static struct usage tightest_usage(const text_list *budgets, const metric_list *metrics)
 {
+    struct usage tightest = {0};
     struct usage usage;
-    double greatest = -INFINITY;
-    double error = 0;
 
-    each_item (text, budgets) {
-        if (read_usage(&usage, *text, metrics) == 0 && load_of(usage) > greatest) {
-            greatest = load_of(usage);
-            error = usage.allowed > 0 ? half_width(usage.metric) / 2 / usage.allowed : 0;
-        }
-    }
-    return error;
+    each_item (text, budgets)
+        if (read_usage(&usage, *text, metrics) == 0 &&
+            (!tightest.metric || load_of(usage) > load_of(tightest)))
+            tightest = usage;
+    return tightest;
 }
 
-const struct metric *budget_metric(const text_list *budgets, const metric_list *metrics)
+double budget_standard_error(const text_list *budgets, const metric_list *metrics)
 {
-    struct usage usage;
+    struct usage usage = tightest_usage(budgets, metrics);
 
-    return budgets->count && read_usage(&usage, *budgets->items, metrics) == 0 ? usage.metric
-                                                                               : metrics->items;
+    return usage.allowed > 0 ? half_width(usage.metric) / 2 / usage.allowed : 0;
+}
+
+const char *tightest_budget(const text_list *budgets, const metric_list *metrics)
+{
+    const struct metric *metric = tightest_usage(budgets, metrics).metric;
+
+    return metric ? metric->name : NULL;
 }
 
 double budget_limit(const text_list *budgets, const metric_list *metrics,

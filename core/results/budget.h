@@ -16,8 +16,9 @@ int budget_load(double *out, const text_list *budgets, const metric_list *metric
 /* The standard error of that share, or 0 if its metric has no interval. */
 double budget_standard_error(const text_list *budgets, const metric_list *metrics);
 
-/* The metric of the first budget, for budgets that budget_load accepts. */
-const struct metric *budget_metric(const text_list *budgets, const metric_list *metrics);
+/* The name of the metric that uses up the greatest share of its budget, or NULL if none is there.
+ */
+const char *tightest_budget(const text_list *budgets, const metric_list *metrics);
 
 /* The delta at which one of the metrics meets its budget, or NaN if it has none. */
 double budget_limit(const text_list *budgets, const metric_list *metrics,

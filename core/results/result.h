@@ -65,7 +65,7 @@ struct result {
     char *recipe;       /* "mixed" where the layers differ */
     char *scheme;       /* the plan's, or "" */
     char *digest;
-    char *budget_metric;   /* that of a search's first budget, or "" */
+    char *budget_metric;   /* that a search went by, or "" */
     char *revision;        /* the commit of a model on the Hub, or "" */
     char *written;         /* the folder of what a command wrote, or "" */
     char *first_nan;       /* the id of the site that made it, or "" */

@@ -6,7 +6,14 @@
 #define AIM 0.99          /* just under what fits, as a near miss costs another trial */
 #define CLOSE_ENOUGH 0.97 /* a load that leaves too little for another trial to gain */
 #define LEAST_GAIN 0.002  /* of all worth, that is worth a trial */
-#define SLACK (1 + 1e-9)  /* for sums that are taken in another order */
+#define MOSTLY 0.75      /* of all worth, that the largest items must have to be treated as large */
+#define SLIGHT 0.02      /* of an item's worth: a step that adds less is only a preference */
+#define SLACK (1 + 1e-9) /* for sums that are taken in another order */
+
+enum {
+    MOST_LARGE = 12,
+    TRIALS = 7, /* and one more for every two large items */
+};
 
 static double price(const struct step *step)
 {
@@ -21,8 +28,13 @@ static void add_steps(struct allocation *out, size_t item, const double *worths,
         struct step best = {0};
 
         for (size_t to = 1; to < level_count; to++) {
-            struct step step = {item, from, (uint8_t)to, worths[to] - worths[from],
-                                fmax(harms[to] - harms[from], 0)};
+            struct step step = {item,
+                                from,
+                                (uint8_t)to,
+                                worths[to] - worths[from],
+                                fmax(harms[to] - harms[from], 0),
+                                worths[to] < (1 + SLIGHT) * worths[from],
+                                0};
 
             if (isfinite(harms[to]) && step.worth > 0 && (!best.to || price(&step) < price(&best)))
                 best = step;
@@ -32,7 +44,6 @@ static void add_steps(struct allocation *out, size_t item, const double *worths,
 
         list_push(&out->steps, best);
         out->worth += best.worth;
-        out->harm += best.harm;
         from = best.to;
     }
 }
@@ -45,6 +56,32 @@ static int compare_steps(const void *left, const void *right)
     bool is_tie = fabs(price(a) - price(b)) <= (SLACK - 1) * price(a);
 
     return is_tie ? (a > b) - (a < b) : price(a) < price(b) ? -1 : 1;
+}
+
+static void mark_large_items(struct allocation *allocation)
+{
+    double rest = allocation->worth; /* of the other items */
+
+    while (allocation->large_count < MOST_LARGE) {
+        struct step *largest = NULL;
+
+        each_item (step, &allocation->steps)
+            if (!step->from && !step->bit && (!largest || step->worth > largest->worth))
+                largest = step;
+        if (!largest || largest->worth < LEAST_GAIN * allocation->worth)
+            break;
+
+        largest->bit = 1U << allocation->large_count++;
+        each_item (step, &allocation->steps)
+            rest -= step->item == largest->item ? step->worth : 0;
+    }
+
+    /* Among many items of a like size, the order alone wastes little. */
+    if (rest > (1 - MOSTLY) * allocation->worth) {
+        allocation->large_count = 0;
+        each_item (step, &allocation->steps)
+            step->bit = 0;
+    }
 }
 
 void allocation_begin(struct allocation *out, const double *worths, const double *harms,
@@ -60,9 +97,10 @@ void allocation_begin(struct allocation *out, const double *worths, const double
         list_push(&order, step);
     list_sort(&order, compare_steps);
 
-    *out = (struct allocation){item_count, {0}, unsorted.worth, unsorted.harm};
+    *out = (struct allocation){.item_count = item_count, .worth = unsorted.worth};
     each_item (step, &order)
         list_push(&out->steps, **step);
+    mark_large_items(out);
     free(order.items);
     allocation_free(&unsorted);
 }
@@ -73,100 +111,160 @@ void allocation_free(struct allocation *allocation)
     *allocation = (struct allocation){0};
 }
 
-static struct totals take_steps(uint8_t *choice, const struct allocation *allocation,
-                                struct totals limits)
+int allocation_most_trials(const struct allocation *allocation)
 {
-    struct totals sum = {0};
+    return TRIALS + allocation->large_count / 2;
+}
+
+double allocate_worth(uint8_t *choice, const struct allocation *allocation, double worth)
+{
+    double sum = 0;
 
     memset(choice, 0, allocation->item_count);
     each_item (step, &allocation->steps) {
-        if (sum.worth < limits.worth && choice[step->item] == step->from &&
-            sum.harm + step->harm <= limits.harm * SLACK) {
+        if (sum < worth) {
             choice[step->item] = step->to;
-            sum.worth += step->worth;
-            sum.harm += step->harm;
+            sum += step->worth;
         }
     }
     return sum;
 }
 
-struct totals allocate_harm(uint8_t *choice, const struct allocation *allocation, double harm)
-{
-    return take_steps(choice, allocation, (struct totals){INFINITY, harm});
-}
-
-struct totals allocate_worth(uint8_t *choice, const struct allocation *allocation, double worth)
-{
-    return take_steps(choice, allocation, (struct totals){worth, INFINITY});
-}
-
-/* A measured choice. Its load includes the margin for noise. */
-struct bound {
-    struct totals totals;
-    double load;
-    double reach; /* of one that fails: how far the next may go toward it, from 0 to 1 */
+/* A choice, which follows from its first three members. */
+struct candidate {
+    unsigned large;    /* the items that are on, of the large ones */
+    double limit;      /* on harm */
+    bool takes_slight; /* steps, which wait until the large items are known to fit */
+    double worth;
+    double harm;
+    double load; /* once it is measured, with the margin for noise */
 };
 
-/* The harm at which the load should be AIM, on the line between a choice that fits and one not. */
-static double interpolate(struct bound fits, struct bound fails, double power)
+/* After the large items, the steps in order, passing over those that would exceed the limit. */
+static struct candidate fill(uint8_t *choice, const struct allocation *allocation,
+                             struct candidate sum)
 {
-    double low = pow(fits.totals.harm, power);
-    double high = pow(fails.totals.harm, power);
-    double share =
-        isfinite(fails.load) ? (AIM - fmax(fits.load, 0)) / (fails.load - fmax(fits.load, 0)) : 0.5;
+    sum.worth = sum.harm = 0;
+    memset(choice, 0, allocation->item_count);
+    for (int pass = 0; pass < 2; pass++) {
+        each_item (step, &allocation->steps) {
+            bool fits = choice[step->item] == step->from &&
+                        sum.harm + step->harm <= sum.limit * SLACK &&
+                        (sum.takes_slight || !step->is_slight);
 
-    return pow(low + (high - low) * fmin(share, fails.reach), 1 / power);
+            if (pass == 0 ? step->bit & sum.large : !step->bit && fits) {
+                choice[step->item] = step->to;
+                sum.worth += step->worth;
+                sum.harm += step->harm;
+            }
+        }
+    }
+    return sum;
 }
 
-/* A new choice between the two, nearer the one that fails if the line's own would gain too little.
- */
-static bool propose(uint8_t *choice, struct totals *totals, const struct allocation *allocation,
-                    struct bound fits, struct bound fails, double power)
-{
-    double harm = interpolate(fits, fails, power);
+struct search {
+    const struct allocation *allocation;
+    const struct allocation_trials *trials;
+    struct candidate best;
+    LIST(struct candidate) failures;
+};
 
-    for (int i = 0; i < 4; i++) {
-        *totals = allocate_harm(choice, allocation, harm);
-        if (totals->worth > fits.totals.worth + LEAST_GAIN * allocation->worth)
-            return totals->harm < fails.totals.harm;
-        harm = (harm + fails.totals.harm) / 2;
+/* The failure with the least harm, of those that have more than the best choice. */
+static struct candidate nearest_failure(const struct search *search)
+{
+    struct candidate nearest = *search->failures.items;
+
+    each_item (failure, &search->failures)
+        if (failure->harm < nearest.harm && failure->harm > search->best.harm)
+            nearest = *failure;
+    return nearest;
+}
+
+/* The harm at which the load should be AIM, on the line between the best choice and a failure. */
+static double interpolate(const struct search *search, struct candidate fails)
+{
+    double low = pow(search->best.harm, search->trials->power);
+    double high = pow(fails.harm, search->trials->power);
+    double load = fmax(search->best.load, 0);
+    double share = isfinite(fails.load) ? (AIM - load) / (fails.load - load) : 0.5;
+
+    /* While nothing fits, the steps back grow, so that the trials do not run out. */
+    double misses = search->best.worth ? 0 : (double)search->failures.count;
+    double reach = misses > 2 ? pow(0.75, misses - 2) : 0.95;
+
+    return pow(low + (high - low) * fmin(share, reach), 1 / search->trials->power);
+}
+
+/* What a choice would gain, times the chance that it fits. */
+static double promise_of(const struct search *search, struct candidate candidate)
+{
+    each_item (failure, &search->failures)
+        if (!(failure->large & ~candidate.large) && failure->harm <= candidate.harm)
+            return 0;
+
+    double excess = pow(candidate.harm / candidate.limit, search->trials->power) - 1;
+    return (candidate.worth - search->best.worth) *
+           (excess > 0 ? erfc(excess / search->trials->doubt) : 1);
+}
+
+/* The most promising choice. If that would gain too little, the limit moves toward the failure. */
+static bool propose(struct candidate *out, uint8_t *choice, const struct search *search)
+{
+    const struct allocation *allocation = search->allocation;
+    bool is_close = search->best.load >= CLOSE_ENOUGH;
+    double least = LEAST_GAIN * allocation->worth;
+    double most = least;
+    struct candidate fails = nearest_failure(search);
+    double limit = interpolate(search, fails);
+
+    for (int i = 0; i < (is_close ? 1 : 4) && most == least; i++) {
+        for (unsigned large = 0; large < 1U << allocation->large_count; large++) {
+            bool is_known = large == search->best.large;
+            struct candidate candidate =
+                fill(choice, allocation,
+                     (struct candidate){.large = large, .limit = limit, .takes_slight = is_known});
+            double promise = is_known && is_close ? 0 : promise_of(search, candidate);
+
+            if (promise > most) {
+                most = promise;
+                *out = candidate;
+            }
+        }
+        limit = (limit + fails.harm) / 2;
     }
-    return false;
+    return most > least;
 }
 
 int search_allocation(uint8_t *best, const struct allocation *allocation,
                       const struct allocation_trials *trials)
 {
+    struct search search = {.allocation = allocation, .trials = trials};
+    struct candidate next = {
+        .large = (1U << allocation->large_count) - 1, .limit = INFINITY, .takes_slight = true};
     uint8_t *choice = allocate(allocation->item_count, 1);
-    struct totals totals = allocate_harm(choice, allocation, INFINITY);
-    struct bound fits = {0};
-    struct bound fails = {0};
     int status = 0;
 
     memset(best, 0, allocation->item_count);
-    for (int i = 0; i < trials->most && totals.worth > 0; i++) {
+    for (int i = 0; i < allocation_most_trials(allocation) && allocation->steps.count; i++) {
         struct load load = {0};
 
+        next = fill(choice, allocation, next);
         status = trials->measure(&load, choice, trials->context);
         if (status < 0)
             break;
 
-        /* Of many plans, the last to fit is one that the samples flatter. The first is not chosen.
-         */
-        struct bound bound = {totals, load.mean + (i ? fmin(load.error, MOST_MARGIN) : 0), 0.95};
-        if (bound.load <= 1) {
+        /* The samples flatter the last of many plans to fit, so all but the first get a margin. */
+        next.load = load.mean + (i ? fmin(load.error, MOST_MARGIN) : 0);
+        if (next.load <= 1) {
             memcpy(best, choice, allocation->item_count);
-            fits = bound;
+            search.best = next;
         } else {
-            /* While nothing fits, the steps back grow, so that the trials do not run out. */
-            bound.reach = !fits.totals.worth && i > 1 ? pow(0.75, i - 1) : bound.reach;
-            fails = bound;
+            list_push(&search.failures, next);
         }
-
-        if (!fails.totals.worth || fits.load >= CLOSE_ENOUGH ||
-            !propose(choice, &totals, allocation, fits, fails, trials->power))
+        if (!search.failures.count || !propose(&next, choice, &search))
             break;
     }
+    free(search.failures.items);
     free(choice);
     return status;
 }

@@ -16,7 +16,7 @@ static int fitted_like(char **out, const struct scheme *scheme, const char *othe
     return status;
 }
 
-int read_rung(char **out, const char *word, const struct selection *selection)
+static int read_rung(char **out, const char *word, const struct selection *selection)
 {
     const struct scheme *named = scheme_find(word);
 
@@ -38,14 +38,18 @@ int ladder_read(text_list *out, const text_list *words, const struct selection *
     text_list rungs = {0};
     int status = 0;
 
-    each_item (word, words)
-        split_text(&rungs, *word, " ;");
+    for (size_t i = 0; words && i < words->count; i++)
+        split_text(&rungs, words->items[i], " ;");
+    if (!words || !words->count)
+        split_text(&rungs, RUNG_OWN " " RUNG_SAFER, " ");
 
     /* Every ladder ends with off. */
     each_item (rung, &rungs) {
         char *recipe = NULL;
 
-        if (status == 0 && !same_text(*rung, "off"))
+        if (same_text(*rung, RUNG_OWN) || same_text(*rung, RUNG_SAFER))
+            recipe = copy_text(*rung);
+        else if (status == 0 && !same_text(*rung, "off"))
             status = read_rung(&recipe, *rung, selection);
         if (!same_text(recipe, NO_RECIPE))
             keep_once(out, recipe);

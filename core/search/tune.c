@@ -9,23 +9,19 @@
 static int find_units(struct tuner *tuner, const struct selection *candidates)
 {
     const struct tune_options *options = tuner->options;
-    bool has_ladder = options->ladder && options->ladder->count;
     text_list ladder = {0};
-    char *safer = NULL;
-    int status = has_ladder ? ladder_read(&ladder, options->ladder, candidates) : 0;
+    int status = ladder_read(&ladder, options->ladder, candidates);
 
-    if (status == 0 && options->safer)
-        status = read_rung(&safer, options->safer, candidates);
     if (status == 0)
         list_units(&tuner->units, candidates, runner_trace(tuner->runner),
-                   &(struct unit_options){options->splits || has_ladder || options->saves_memory ||
-                                              candidates->scheme,
-                                          options->saves_memory, &ladder, safer});
+                   &(struct unit_options){options->splits || options->saves_memory ||
+                                              candidates->scheme ||
+                                              !same_text(*ladder.items, RUNG_OWN),
+                                          options->saves_memory, &ladder});
     if (status == 0 && !tuner->units.recipes.count)
         status = fail("An engine could not run any selected layer with these recipes, so there is "
                       "nothing to tune. `fp8swap run` with the same scheme says why.");
     text_list_free(&ladder);
-    free(safer);
     return status;
 }
 
@@ -55,9 +51,8 @@ static int search(struct tuner *tuner)
     struct tuning *tuning = tuner->tuning;
 
     tuner->best = allocate(tuner->units.all.count, 1);
-    int status = (tuner->units.by_layer ? tune_layers : tune_sites)(tuner);
+    int status = search_units(tuner);
 
-    frontier_sort(&tuning->frontier);
     selection_empty(&tuning->chosen, tuner->units.selection);
     select_choice(&tuning->chosen, &tuner->units, tuner->best);
     if (tuner->units.by_layer)
@@ -72,6 +67,7 @@ static int search(struct tuner *tuner)
         free(tried->choice);
     }
     free(tuner->tried.items);
+    free(tuner->harms.levels);
     return status;
 }
 

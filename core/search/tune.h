@@ -7,12 +7,14 @@
 
 struct tune_options {
     const text_list *budgets;
-    const char *safer; /* a site's second chance: a recipe, "none", or NULL to derive one */
 
-    /* Each of these, and a selection's scheme, makes it choose by layer. */
+    /* Recipes or schemes, the lowest precision first. NULL or empty stands for "own safer". */
+    const text_list *ladder;
+
+    /* Its units are layers with either of these, a scheme, or a ladder that does not begin "own".
+     */
     bool splits;
-    const text_list *ladder; /* recipes or schemes, the lowest precision first; or NULL */
-    bool saves_memory;       /* in place of FLOPs */
+    bool saves_memory; /* in place of FLOPs */
 };
 
 struct tuning {

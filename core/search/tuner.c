@@ -7,61 +7,25 @@
 
 #include <math.h>
 
-struct round {
-    struct tuner *tuner;
-    const uint8_t *choices;
+#define RUNG_PREFERENCE 0.01 /* of a unit's worth, so that the first of two equal rungs wins */
+#define LEAST_HARM 1e-30     /* so that units which seem harmless still have an order */
+#define DOUBT 0.15           /* of a sum of harms, for a comparison of tensors */
+#define DOUBT_OF_NUMBERS 0.5 /* for the evaluator's own metrics, whose deltas are partly chance */
+
+enum {
+    FRONTIER_STEPS = 40
 };
 
-static void show_progress(const struct tuner *tuner)
-{
-    double best_share = 0;
-
-    each_item (tried, &tuner->tried)
-        if (tried->load.mean <= 1)
-            best_share = MAX(best_share, tried->result->flops_emulated);
-    job_progress(tuner->job, (double)tuner->tried.count / (double)tuner->most_trials,
-                 "Tuning: %.0f%% of FLOPs fit after %zu trial%s", 100 * best_share,
-                 tuner->tried.count, plural(tuner->tried.count));
-}
+struct trial {
+    struct tuner *tuner;
+    const uint8_t *choice;
+};
 
 void count_evaluation(struct tuner *tuner)
 {
     tuner->tuning->evaluations++;
     if (record_is_due(tuner->record))
         record_update(tuner->record, (size_t)tuner->tuning->evaluations, NULL);
-}
-
-static void select_trial(void *context, size_t index, struct selection *out)
-{
-    const struct round *round = context;
-    const struct units *units = &round->tuner->units;
-
-    select_choice(out, units, round->choices + index * units->all.count);
-}
-
-static void take_result(void *context, size_t index, struct result *result)
-{
-    const struct round *round = context;
-    struct tuner *tuner = round->tuner;
-    size_t size = tuner->units.all.count;
-    struct tried tried = {
-        (uint8_t *)copy_bytes((const char *)round->choices + index * size, size), result, {0}};
-
-    /* A plan under which the metric is gone does not fit. */
-    if (budget_load(&tried.load.mean, tuner->options->budgets, &result->metrics) < 0)
-        tried.load.mean = INFINITY;
-    tried.load.error = budget_standard_error(tuner->options->budgets, &result->metrics);
-    list_push(&tuner->tried, tried);
-    count_evaluation(tuner);
-    show_progress(tuner);
-}
-
-int measure_choices(struct tuner *tuner, const uint8_t *choices, size_t count)
-{
-    struct trials trials = {count, select_trial, take_result, &(struct round){tuner, choices}};
-
-    show_progress(tuner);
-    return run_trials(tuner->runner, tuner->units.selection, &trials, tuner->job);
 }
 
 const struct tried *find_tried(const struct tuner *tuner, const uint8_t *choice)
@@ -72,15 +36,68 @@ const struct tried *find_tried(const struct tuner *tuner, const uint8_t *choice)
     return NULL;
 }
 
-void begin_frontier(struct tuner *tuner, const struct metric *metric)
+static void select_trial(void *context, size_t index, struct selection *out)
 {
-    tuner->tuning->frontier = (struct frontier){
-        .metric = copy_text(metric->name),
-        .budget = budget_limit(tuner->options->budgets, runner_metrics(tuner->runner), metric),
-        .saves_memory = tuner->options->saves_memory};
+    const struct trial *trial = context;
+
+    (void)index;
+    select_choice(out, &trial->tuner->units, trial->choice);
 }
 
-void add_to_frontier(struct tuner *tuner, const uint8_t *choice, double predicted)
+static void take_result(void *context, size_t index, struct result *result)
+{
+    const struct trial *trial = context;
+    struct tuner *tuner = trial->tuner;
+    struct tried tried = {
+        (uint8_t *)copy_bytes((const char *)trial->choice, tuner->units.all.count), result, {0}};
+
+    (void)index;
+
+    /* A plan under which the metric is gone does not fit. */
+    if (budget_load(&tried.load.mean, tuner->options->budgets, &result->metrics) < 0)
+        tried.load.mean = INFINITY;
+    tried.load.error = budget_standard_error(tuner->options->budgets, &result->metrics);
+    list_push(&tuner->tried, tried);
+    count_evaluation(tuner);
+}
+
+static void show_progress(const struct tuner *tuner)
+{
+    const struct tried *best = find_tried(tuner, tuner->best);
+    size_t done = tuner->tried.count;
+
+    if (done)
+        job_step(tuner->job, done, MAX(tuner->most_trials, done + 1),
+                 "Tuning: %.0f%% of FLOPs fit after %zu trial%s",
+                 best ? 100 * best->result->flops_emulated : 0, done, plural(done));
+    else
+        job_step(tuner->job, 0, 1, "Tuning: trying the whole selection");
+}
+
+static int measure(struct load *out, const uint8_t *choice, void *context)
+{
+    struct tuner *tuner = context;
+    struct trials trials = {1, select_trial, take_result, &(struct trial){tuner, choice}};
+
+    if (!find_tried(tuner, choice)) {
+        show_progress(tuner);
+        if (run_trials(tuner->runner, tuner->units.selection, &trials, tuner->job) < 0)
+            return -1;
+    }
+    *out = find_tried(tuner, choice)->load;
+    return 0;
+}
+
+static double predict(const struct tuner *tuner, const uint8_t *choice)
+{
+    double harm = tuner->harms.fixed;
+
+    for (size_t i = 0; i < tuner->units.all.count; i++)
+        harm += tuner->harms.levels[i * tuner->units.level_count + choice[i]];
+    return pow(harm, tuner->harms.power);
+}
+
+static void add_point(struct tuner *tuner, const uint8_t *choice)
 {
     struct frontier *frontier = &tuner->tuning->frontier;
     const struct tried *tried = find_tried(tuner, choice);
@@ -91,7 +108,7 @@ void add_to_frontier(struct tuner *tuner, const uint8_t *choice, double predicte
         .saving = MIN(saving.worth, 1),
         .flops = tried ? tried->result->flops_emulated : MIN(saving.flops, 1),
         .bytes_saved = saving.bytes,
-        .predicted = predicted,
+        .predicted = predict(tuner, choice),
         .is_measured = metric != NULL,
         .measured = metric ? metric_copy(metric) : (struct metric){0},
         .fits = tried && tried->load.mean <= 1,
@@ -102,4 +119,93 @@ void add_to_frontier(struct tuner *tuner, const uint8_t *choice, double predicte
     if (tuner->units.by_layer)
         shorten_rules(&point.selection, tuner->units.baseline);
     list_push(&frontier->points, point);
+}
+
+static void draw_frontier(struct tuner *tuner, const struct allocation *allocation)
+{
+    const struct metric *metric = tuner->harms.metric;
+    uint8_t *choice = allocate(tuner->units.all.count, 1);
+    double last_worth = -1;
+
+    tuner->tuning->frontier = (struct frontier){
+        .metric = copy_text(metric->name),
+        .budget = budget_limit(tuner->options->budgets, runner_metrics(tuner->runner), metric),
+        .saves_memory = tuner->options->saves_memory};
+    for (int step = 0; step <= FRONTIER_STEPS; step++) {
+        double worth =
+            allocate_worth(choice, allocation, allocation->worth * step / FRONTIER_STEPS);
+
+        if (worth > last_worth && !find_tried(tuner, choice))
+            add_point(tuner, choice);
+        last_worth = worth;
+    }
+    each_item (tried, &tuner->tried)
+        add_point(tuner, tried->choice);
+    frontier_sort(&tuner->tuning->frontier);
+    free(choice);
+}
+
+static double worth_at(const struct unit *unit, size_t level)
+{
+    return unit->savings[level].worth * (1 - RUNG_PREFERENCE * (double)level);
+}
+
+static void order_steps(struct allocation *out, struct tuner *tuner)
+{
+    const struct units *units = &tuner->units;
+    LIST(double) worths = {0};
+
+    each_item (unit, &units->all) {
+        for (size_t level = 0; level < units->level_count; level++) {
+            tuner->harms.levels[worths.count] += LEAST_HARM * worth_at(unit, level);
+            list_push(&worths, worth_at(unit, level));
+        }
+    }
+    allocation_begin(out, worths.items, tuner->harms.levels, units->all.count, units->level_count);
+    free(worths.items);
+}
+
+/* Each unit on the rung that has the most worth. */
+static int try_whole(struct tuner *tuner)
+{
+    const struct units *units = &tuner->units;
+    uint8_t *choice = allocate(units->all.count, 1);
+    struct load load = {0};
+
+    for (size_t i = 0; i < units->all.count; i++)
+        for (size_t level = 1; level < units->level_count; level++)
+            if (worth_at(&units->all.items[i], level) > worth_at(&units->all.items[i], choice[i]))
+                choice[i] = (uint8_t)level;
+
+    int status = saving_of(units, choice).worth > 0
+                     ? measure(&load, choice, tuner)
+                     : fail("No selected layer saves any %s with these recipes, so there is "
+                            "nothing to tune. Try another --ladder, or another scheme.",
+                            tuner->options->saves_memory ? "memory" : "FLOPs");
+
+    if (status == 0 && load.mean <= 1)
+        memcpy(tuner->best, choice, units->all.count);
+    free(choice);
+    return status;
+}
+
+int search_units(struct tuner *tuner)
+{
+    struct allocation allocation;
+
+    if (try_whole(tuner) < 0 || find_harms(tuner, tuner->tried.items) < 0)
+        return -1;
+
+    order_steps(&allocation, tuner);
+    tuner->most_trials = (size_t)allocation_most_trials(&allocation);
+    struct allocation_trials trials = {tuner->harms.power,
+                                       *tuner->harms.metric->measure ? DOUBT : DOUBT_OF_NUMBERS,
+                                       measure, tuner};
+    int status = tuner->tried.items->load.mean <= 1
+                     ? 0
+                     : search_allocation(tuner->best, &allocation, &trials);
+
+    draw_frontier(tuner, &allocation);
+    allocation_free(&allocation);
+    return status;
 }

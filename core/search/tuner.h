@@ -1,4 +1,4 @@
-/* The inside of a tuning: what the search by site and the search by layer share. */
+/* The inside of a tuning: harms propose plans, and a few trials correct them. */
 #ifndef CORE_TUNER_H
 #define CORE_TUNER_H
 
@@ -13,6 +13,14 @@ struct tried {
     struct load load;
 };
 
+/* What each unit does to one metric. Harms add up. */
+struct harms {
+    const struct metric *metric; /* the baseline's */
+    double power;                /* of a sum of harms, that gives the metric's delta */
+    double fixed;                /* of what is on in every choice */
+    double *levels;              /* by unit and level; NaN until it is known */
+};
+
 struct tuner {
     struct tuning *tuning;
     struct runner *runner;
@@ -21,26 +29,24 @@ struct tuner {
     struct units units;
     struct search_record *record;
 
+    struct harms harms;
     size_t most_trials; /* for the progress bar */
     LIST(struct tried) tried;
     uint8_t *best;
     text_list notes;
 };
 
-/* tuner.c. Measures `count` choices that lie one after another, and adds them to `tried`. */
-int measure_choices(struct tuner *tuner, const uint8_t *choices, size_t count);
+/* tuner.c. It writes `best` and the frontier, also after a failure. */
+int search_units(struct tuner *tuner);
 const struct tried *find_tried(const struct tuner *tuner, const uint8_t *choice);
 
 /* Counts an evaluation, and stores that when it is due. */
 void count_evaluation(struct tuner *tuner);
 
-/* Names the frontier's metric. Then the second adds a choice, with its measurement if it has one.
+/*
+ * harms.c. `whole` is the trial with everything on. Harms that cannot be estimated are measured,
+ * unless that trial fits.
  */
-void begin_frontier(struct tuner *tuner, const struct metric *metric);
-void add_to_frontier(struct tuner *tuner, const uint8_t *choice, double predicted);
-
-/* Each writes `best` and the frontier, also after a failure. */
-int tune_sites(struct tuner *tuner);
-int tune_layers(struct tuner *tuner);
+int find_harms(struct tuner *tuner, const struct tried *whole);
 
 #endif

@@ -31,13 +31,12 @@ static struct rung look_up(struct lister *lister, const char *recipe, size_t sit
 {
     struct units *units = lister->units;
     enum site_kind kind = workspace_site(units->selection->workspace, site).site->kind;
-    const char *wanted = lister->options->safer;
 
     each_item (rung, &lister->rungs)
         if (rung->kind == kind && same_text(rung->recipe, recipe))
             return *rung;
 
-    char *safer = wanted ? copy_text(wanted) : safer_recipe(recipe, units->selection->scheme);
+    char *safer = safer_recipe(recipe, units->selection->scheme);
     list_push(&lister->rungs, (struct rung){recipe, kind, scheme_of_recipe(recipe), NULL,
                                             narrowest_bits(recipe, kind), weight_size_in(recipe)});
 
@@ -103,9 +102,11 @@ static void add_unit(struct lister *lister, struct unit unit, const char *own, b
         return;
 
     size_t site = unit.members.items->site;
-    const char *usual[] = {own, look_up(lister, own, site).safer};
-    for (size_t i = 0; i < (ladder->count ? ladder->count : COUNT(usual)); i++) {
-        const char *recipe = ladder->count ? ladder->items[i] : usual[i];
+    for (size_t i = 0; i < ladder->count; i++) {
+        const char *word = ladder->items[i];
+        const char *recipe = same_text(word, RUNG_OWN)     ? own
+                             : same_text(word, RUNG_SAFER) ? look_up(lister, own, site).safer
+                                                           : word;
         const struct scheme *scheme = recipe ? look_up(lister, recipe, site).scheme : NULL;
 
         if (!recipe ||

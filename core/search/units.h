@@ -23,8 +23,7 @@ struct unit {
 struct unit_options {
     bool by_layer;
     bool saves_memory;
-    const text_list *ladder; /* canonical; if empty, each has its own recipe and a safer one */
-    const char *safer;       /* that one: canonical, NO_RECIPE, or NULL to derive it */
+    const text_list *ladder; /* as ladder_read gives it */
 };
 
 /* It borrows the selection and the baseline. */

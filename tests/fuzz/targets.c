@@ -176,6 +176,8 @@ static void fuzz_scheme(const struct buffer *input)
     if (lines.count > COUNT(words))
         ladder_read(&ladder, &(text_list){list_last(&lines), 1, 1}, &selection);
     each_item (rung, &ladder) {
+        if (same_text(*rung, RUNG_OWN) || same_text(*rung, RUNG_SAFER))
+            continue;
         require(!recipe || scheme_of_recipe(*rung), "under a scheme, an engine runs each rung");
         free(safer_recipe(*rung, recipe != NULL));
     }

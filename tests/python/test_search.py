@@ -67,6 +67,18 @@ def holdout():
     return {"y": net(x[1])}
 """
 
+PLAIN_NUMBER = """
+del holdout
+with torch.no_grad():
+    exact = x[0]
+    for layer in net.children():
+        exact = torch.tanh(torch.inner(exact, layer.weight) + layer.bias) * 2
+
+
+def evaluate():
+    return {"error": float((net(x[0]) - exact).norm() / exact.norm())}
+"""
+
 
 @pytest.fixture
 def planted(tmp_path):
@@ -138,7 +150,7 @@ def test_tune_comes_near_the_exhaustive_optimum(budget, planted, monkeypatch):
     assert 0.2 < best < 0.9
     assert tuned["flops_emulated"] >= 0.98 * best
     assert tuned["metrics"]["y.relative_error"]["patched"] <= budget
-    assert tuned["evaluations"] <= 3 * 8
+    assert tuned["evaluations"] <= 12
     assert tuned["verified"]
     assert tuned["held_out_metrics"] != tuned["metrics"]
 
@@ -160,6 +172,16 @@ def test_tune_tries_a_safer_recipe_before_it_gives_a_site_up(planted, device, tm
     assert (tmp_path / "out.patch").read_text().count("block=1x32") == recipes.count(recipes[5])
 
 
+def test_sites_are_tuned_to_a_budget_on_a_plain_number(planted):
+    planted.write_text(EVALUATOR + PLAIN_NUMBER)
+    flags = "--safer", "none", "--device", "cpu", "--select", "path:model.py kind:linear"
+    tuned = command("tune", planted, "--budget", "error=0.06", *flags)
+    assert tuned["flops_emulated"] > 0.4 and tuned["metrics"]["error"]["delta"] <= 0.06
+
+    # No site is measured alone where the whole selection fits.
+    assert command("tune", planted, "--budget", "error=1", *flags)["evaluations"] == 2
+
+
 def test_a_lost_workers_trial_is_tried_again_through_a_launcher(planted, tmp_path):
     # Like ssh, this launcher starts elsewhere, and gives its arguments to a shell.
     write_tree(tmp_path, {"hop": '#!/bin/sh\necho >>"$0.log"\ncd / && exec sh -c "$*"\n'})
@@ -175,8 +197,12 @@ def test_a_lost_workers_trial_is_tried_again_through_a_launcher(planted, tmp_pat
 
 @pytest.mark.parametrize("name", ["rank", "tune"])
 def test_a_stopped_search_keeps_what_it_found_and_goes_on(name, planted, tmp_path):
-    trap = "if is_on(3) and not is_on(2): os.mkdir('stuck'); __import__('time').sleep(99)"
-    budget = ["--budget", "relative_error=0.05", "--safer", "none"] * (name == "tune")
+    # After the baseline, rank measures three sites; tune tries all, estimates, and tries a plan.
+    trap = (
+        "evaluate.count = getattr(evaluate, 'count', 0) + any(map(is_on, range(8)))\n"
+        "if evaluate.count > 3: os.mkdir('stuck'); __import__('time').sleep(99)"
+    )
+    budget = ["--budget", "relative_error=0.06", "--safer", "none"] * (name == "tune")
     process = subprocess.Popen(
         [PROGRAM, name, "--json", "--eval", planted, *budget],
         stdout=subprocess.PIPE,
@@ -190,12 +216,13 @@ def test_a_stopped_search_keeps_what_it_found_and_goes_on(name, planted, tmp_pat
     process.send_signal(signal.SIGTERM)
     found = json.loads(process.communicate()[0])
     assert process.returncode == 1
-    assert len(found["sites"]) == (3 if name == "rank" else 1)
+    assert len(found["sites"]) == (3 if name == "rank" else 2)
     assert "cut short" in fp8swap("runs").out
 
-    trap = "assert not is_on(0) or sum(map(is_on, range(8))) > 1, 'measured twice'"
+    measured = "list(filter(is_on, range(8))) == [0]" if name == "rank" else "is_on(0) and is_on(5)"
+    trap = f"assert not ({measured}), 'measured twice'"
     again = fp8swap(name, "--eval", planted, *budget, env={"TRAP": trap})
-    assert f"{3 if name == 'rank' else 4} trials had been measured before" in again.out + again.err
+    assert f"{3 if name == 'rank' else 2} trials had been measured before" in again.out + again.err
     assert json.loads(fp8swap("runs", "--search", "all", "--json").out)["state"] == "complete"
 
 
@@ -266,7 +293,7 @@ def test_estimates_find_the_layer_and_tune_walks_the_ladder(shared_line):
     recipes = layer_recipes(tuned)
     assert set(recipes.values()) == {"nvfp4", "e4m3"} and len(recipes) == 6
     assert (recipes["3"], recipes["4"]) == ("nvfp4", "e4m3")
-    assert tuned["verified"] and tuned["evaluations"] <= 8
+    assert tuned["verified"] and tuned["evaluations"] <= 11
 
     [chosen] = [point for point in tuned["frontier"] if point["chosen"]]
     assert chosen["measured"] == tuned["metrics"]["y.relative_error"]["delta"] <= 0.22

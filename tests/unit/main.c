@@ -15,9 +15,6 @@ int main(void)
     failures += test_cost();
     failures += test_export();
     failures += test_results();
-#ifndef __SANITIZE_THREAD__ /* it starts no thread, and would take minutes */
-    failures += test_search();
-#endif
     failures += test_tuning();
     failures += test_system();
     return failures != 0;

@@ -1,4 +1,4 @@
-/* Tuning by layer: the units, their ladders, the allocation, and what is said about noise. */
+/* Tuning: the units, their ladders, the allocation, and what is said about noise. */
 #include "fixture.h"
 
 #include "base/text.h"
@@ -17,7 +17,7 @@ enum {
     ITEMS = 120,
     LEVELS = 3,
     MODELS = 50,
-    MOST_TRIALS = 7,
+    SITES = 10,
 };
 
 /* Each true harm is off its estimate, and together they do more than their sum. */
@@ -74,9 +74,9 @@ static void search_model(uint8_t *best, struct model *model)
     struct allocation allocation;
 
     allocation_begin(&allocation, *model->worths, *model->estimates, ITEMS, LEVELS);
-    assert_int_equal(search_allocation(best, &allocation,
-                                       &(struct allocation_trials){MOST_TRIALS, 1, measure, model}),
-                     0);
+    assert_int_equal(
+        search_allocation(best, &allocation, &(struct allocation_trials){1, 0.15, measure, model}),
+        0);
     allocation_free(&allocation);
 }
 
@@ -107,7 +107,7 @@ static void wrong_estimates_are_corrected_in_a_few_trials(void **state)
     for (int number = 0; number < MODELS; number++) {
         draw_model(&model, random, pow(0.02, (number + 1.0) / MODELS));
         search_model(best, &model);
-        assert_true(load_of(&model, best) <= 1);
+        assert_true(load_of(&model, best) <= 1 && model.trials <= 7);
         assert_true(sum_of(model.worths, best) >= 0.96 * bound_on_worth(&model));
     }
 }
@@ -132,6 +132,40 @@ static void noise_gets_a_margin_unless_everything_fits(void **state)
     assert_null(memchr(best, 0, ITEMS));
 }
 
+static double exhaustive_optimum(struct model *model)
+{
+    uint8_t choice[ITEMS] = {0};
+    double best = 0;
+
+    for (unsigned bits = 0; bits < 1U << SITES; bits++) {
+        for (int i = 0; i < SITES; i++)
+            choice[i] = bits >> i & 1;
+        if (load_of(model, choice) <= 1)
+            best = fmax(best, sum_of(model->worths, choice));
+    }
+    return best;
+}
+
+static void a_few_large_items_come_near_the_optimum(void **state)
+{
+    unsigned short random[3] = {1, 2, 3};
+    uint8_t best[ITEMS];
+
+    (void)state;
+    for (int number = 0; number < MODELS; number++) {
+        struct model model = {.budget = 1};
+
+        for (int i = 0; i < SITES; i++) {
+            model.worths[i][1] = pow(erand48(random), 2);
+            model.harms[i][1] = 0.8 * pow(erand48(random), 2);
+            model.estimates[i][1] = model.harms[i][1] * (0.2 + 0.1 * erand48(random));
+        }
+        search_model(best, &model);
+        assert_true(load_of(&model, best) <= 1);
+        assert_true(sum_of(model.worths, best) >= 0.98 * exhaustive_optimum(&model));
+    }
+}
+
 static void open_units(struct units *out, struct selection *selection, struct fixture *fixture,
                        const char *scheme, char *rungs, bool saves_memory)
 {
@@ -142,9 +176,9 @@ static void open_units(struct units *out, struct selection *selection, struct fi
                                      fixture->baseline),
                      0);
     plan_select(selection, fixture->plan);
-    assert_int_equal(rungs ? ladder_read(&ladder, &(text_list){&rungs, 1, 1}, selection) : 0, 0);
+    assert_int_equal(ladder_read(&ladder, rungs ? &(text_list){&rungs, 1, 1} : NULL, selection), 0);
     list_units(out, selection, fixture->baseline,
-               &(struct unit_options){true, saves_memory, &ladder, NULL});
+               &(struct unit_options){true, saves_memory, &ladder});
     text_list_free(&ladder);
 }
 
@@ -274,6 +308,7 @@ int test_tuning(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(wrong_estimates_are_corrected_in_a_few_trials),
+        cmocka_unit_test(a_few_large_items_come_near_the_optimum),
         cmocka_unit_test(noise_gets_a_margin_unless_everything_fits),
         ON_DECODER(an_engine_runs_every_choice_under_a_scheme),
         ON_DECODER(a_joined_rule_never_takes_in_another_layer),

@@ -24,7 +24,6 @@ int test_rules(void);
 int test_stored(void);
 int test_schemes(void);
 int test_results(void);
-int test_search(void);
 int test_tuning(void);
 int test_system(void);
 int test_cost(void);

@@ -19,7 +19,6 @@ static int tune(void *argument, struct job *job)
     struct work *work = argument;
     const struct options *options = work->batch.options;
     struct tune_options wishes = {.budgets = &options->budgets,
-                                  .safer = options->safer,
                                   .splits = options->split,
                                   .ladder = &options->ladder,
                                   .saves_memory = same_text(options->maximise, "memory")};

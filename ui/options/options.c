@@ -4,6 +4,7 @@
 #include "core/fetch/address.h"
 #include "core/plan/tensorcast.h"
 #include "core/results/budget.h"
+#include "core/search/ladder.h"
 #include "core/selection/filter.h"
 #include "core/system/files.h"
 #include "core/system/paths.h"
@@ -232,6 +233,21 @@ static void settle_request(struct options *options)
     }
 }
 
+/* --safer RECIPE is the ladder "own RECIPE". Spaces would split the recipe into rungs. */
+static int settle_ladder(struct options *options)
+{
+    char *rung = NULL;
+
+    if (!options->safer)
+        return 0;
+    if (strpbrk(options->safer, " ;") && rule_recipe(&rung, options->safer) < 0)
+        return -1;
+
+    list_push(&options->ladder, copy_text(RUNG_OWN));
+    list_push(&options->ladder, rung ? rung : copy_text(options->safer));
+    return 0;
+}
+
 int options_parse(struct options *out, int count, char **arguments)
 {
     *out = (struct options){0};
@@ -245,7 +261,7 @@ int options_parse(struct options *out, int count, char **arguments)
     if (out->kv_cache && !out->scheme_options.kv_cache)
         out->scheme_options.kv_cache = "tensor";
     if (settle_recipe(out) < 0 || check_values(out) < 0 || settle_harness(out) < 0 ||
-        check_combination(out) < 0)
+        check_combination(out) < 0 || settle_ladder(out) < 0)
         return -1;
 
     settle_request(out);
@@ -301,9 +317,9 @@ static bool names_plain_recipes(const struct options *options)
 
     each_item (ladder, &options->ladder)
         split_text(&words, *ladder, " ;");
-    keep_once(&words, options->safer);
     each_item (word, &words)
-        names |= !scheme_find(*word) && !same_text(*word, "off") && !same_text(*word, NO_RECIPE);
+        names |= !scheme_find(*word) && !same_text(*word, "off") && !same_text(*word, NO_RECIPE) &&
+                 !same_text(*word, RUNG_OWN) && !same_text(*word, RUNG_SAFER);
     text_list_free(&words);
     return names;
 }
