@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -32,13 +33,37 @@ def evaluate():
 """
 
 
+def test_a_short_result_ends_with_commands_that_work(project, tmp_path):
+    said = fp8swap("run", "--eval", project / "check.py", "--device", "cpu").out
+    commands = re.findall(r": fp8swap (.*)", said)
+    assert len(said.splitlines()) <= 12
+    assert [command.split()[0] for command in commands] == ["runs", "tune", "patch"]
+
+    printed = [fp8swap(*shlex.split(command), cwd=tmp_path).out for command in commands]
+    assert "model.py:Net.forward" in printed[0] and "Tuning took" in printed[1]
+    assert "fp8swap" in (tmp_path / "fp8.diff").read_text()
+
+
+def test_help_starts_with_examples_and_the_options_of_a_first_run():
+    start = fp8swap("--help").out.splitlines()[:24]
+    assert any(line.startswith("  fp8swap run --hf MODEL") for line in start)
+    assert {"--demo", "--eval", "--budget"} <= {line.split()[0] for line in start if line}
+
+
 def test_a_run_with_rules_is_shown_reported_and_committed(tmp_path):
     folder = commit_all(write_tree(tmp_path / "d\x1b[31m\n", {"model.py": MODEL}))
     check = write_tree(folder, {"check.py": CHECK}) / "check.py"
     rules = "--rule", "*=e5m2,round=away", "--skip", "A b,c", "--rule", "prjo=none"
-    said = fp8swap(
+    brief = fp8swap(
         "run", folder / "model.py", "--eval", check, *rules, "--report", tmp_path / "r.md"
     ).out
+    number = re.search(r"This is run (\d+)", brief)[1]
+    said = fp8swap("runs", number, "--details").out
+
+    # The short form keeps every warning.
+    for warning in ("too few samples", "untrained", "50% unreached", "prjo", "not yet repeated"):
+        assert warning in brief
+    assert "SQNR dB" in said and "SQNR dB" not in brief and "A b,c = none" not in brief
 
     assert re.search(r"^a\^Jb .* 95% in \[.*\]: too few samples$", said, re.M)
     assert "25% of matrix FLOPs emulated" in said
@@ -53,7 +78,6 @@ def test_a_run_with_rules_is_shown_reported_and_committed(tmp_path):
     assert "\x1b" not in report
     assert words.split("\0")[-2] == str(check)
 
-    number = re.search(r"This is run (\d+)", said)[1]
     fp8swap("runs", number, "--report", tmp_path / "r.csv")
     rows = list(csv.reader((tmp_path / "r.csv").open()))
     assert [row[1] for row in rows if row[0] == "rule"] == ["*", "A b,c", "prjo"]

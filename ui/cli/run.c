@@ -48,10 +48,12 @@ void print_run(const struct kept_run *run, const struct options *options)
         return;
     }
 
-    describe_kept_run(&text, run, gpu_of_run(run, options), 0);
+    if (options->details)
+        describe_kept_run(&text, run, gpu_of_run(run, options), 0);
+    else
+        describe_verdict(&text, run->result, gpu_of_run(run, options), &options->budgets);
     if (run->number)
-        buffer_format(&text, "\nThis is run %ld; --plan run:%ld selects the same again.\n",
-                      run->number, run->number);
+        describe_next_commands(&text, run, &options->budgets);
     print("%s", buffer_text(&text));
     buffer_free(&text);
 }

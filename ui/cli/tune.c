@@ -102,7 +102,7 @@ static int keep(struct work *work)
     plan_adopt(work->batch.plan, &work->tuning.chosen);
     int status = batch_present(&run, &work->batch, work->tuning.result);
 
-    if (!work->batch.options->json)
+    if (work->batch.options->details && !work->batch.options->json)
         print_frontier(&work->tuning.frontier);
     work->tuning.result = NULL;
     kept_run_free(&run);

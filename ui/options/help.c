@@ -2,8 +2,23 @@
 
 enum {
     SYNOPSIS_WIDTH = 35,
+    EXAMPLE_WIDTH = 48,
     FLAG_WIDTH = 26,
     SCHEME_WIDTH = 11,
+};
+
+static const struct example {
+    enum command_name command;
+    const char *words;
+    const char *help;
+} examples[] = {
+    {COMMAND_WORKBENCH, "--tour", "learn the workbench in five minutes"},
+    {COMMAND_WORKBENCH, "--hf MODEL", "open a Hugging Face model in it"},
+    {COMMAND_RUN, "run --hf MODEL", "measure what FP8 costs in accuracy"},
+    {COMMAND_TUNE, "tune --hf MODEL --budget kl=0.01", "find a plan that loses less"},
+    {COMMAND_EXPORT, "export --hf MODEL --plan run:2 -o FOLDER",
+     "write run 2's plan as a checkpoint"},
+    {COMMAND_RUN, "run my-project --eval check.py", "measure your own code"},
 };
 
 const char *const help_terms[3] = {
@@ -35,11 +50,12 @@ static void add_right_column(struct buffer *out, size_t start, int width, const 
 }
 
 /* The workbench's help is that of the whole program. A heading waits for its first flag. */
-static void add_flags(struct buffer *out, enum command_name command)
+static void add_flags(struct buffer *out, enum command_name command, const struct flag *first,
+                      const struct flag *end)
 {
     const char *heading = NULL;
 
-    for (const struct flag *flag = flags; flag < flags + flag_count; flag++) {
+    for (const struct flag *flag = first; flag < end; flag++) {
         bool applies = command == COMMAND_WORKBENCH || flag->commands & 1U << command;
 
         if (!flag->name) {
@@ -56,9 +72,34 @@ static void add_flags(struct buffer *out, enum command_name command)
     }
 }
 
+static void add_examples(struct buffer *out, enum command_name command)
+{
+    const char *heading = "\nFor example:\n";
+
+    each_row (example, examples) {
+        if (command != COMMAND_WORKBENCH && command != example->command)
+            continue;
+
+        buffer_format(out, "%s  ", heading);
+        size_t start = out->length;
+
+        buffer_format(out, "fp8swap %s", example->words);
+        add_right_column(out, start, EXAMPLE_WIDTH, example->help);
+        heading = "";
+    }
+}
+
 void add_help(struct buffer *out, enum command_name command)
 {
-    buffer_add_text(out, "fp8swap " HELP_SUMMARY ".\n\n");
+    const struct flag *second_section = flags + 1;
+
+    while (second_section->name)
+        second_section++;
+
+    buffer_add_text(out, "fp8swap " HELP_SUMMARY ".\n");
+    add_examples(out, command);
+    add_flags(out, command, flags, second_section);
+    buffer_add_text(out, "\nUsage:\n");
     each_row (usage, usages) {
         if (command != COMMAND_WORKBENCH && usage != &usages[command])
             continue;
@@ -75,7 +116,7 @@ void add_help(struct buffer *out, enum command_name command)
         each_row (term, help_terms)
             buffer_add_text(out, *term);
     }
-    add_flags(out, command);
+    add_flags(out, command, second_section, flags + flag_count);
 
     if (opens_code(command)) {
         buffer_add_text(out, "\nSchemes:\n");

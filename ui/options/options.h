@@ -67,6 +67,7 @@ struct options {
     bool estimate;
     bool strict;
     bool json;
+    bool details;
     bool write;
     bool revert;
     bool yes;

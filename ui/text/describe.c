@@ -2,6 +2,7 @@
 #include "describe.h"
 
 #include "gain.h"
+
 enum {
     MOST_RULES = 12,
     MOST_LISTED = 200,
@@ -121,31 +122,34 @@ static void add_findings(struct buffer *out, const struct result *result)
                       plural((size_t)result->evaluations));
 }
 
-void describe_result(struct buffer *out, const struct result *result)
+/* With `budgets` it is brief, but keeps all that bears on how the deltas should be read. */
+static void add_result(struct buffer *out, const struct result *result, const text_list *budgets)
 {
+    bool is_brief = budgets != NULL;
+    size_t start = out->length;
     size_t ran = 0;
 
     each_item (site, &result->sites)
         ran += site->activity.calls > 0;
 
-    size_t start = out->length;
     describe_held_out(out, result);
     buffer_add_text(out, out->length > start ? "\n\n" : "");
-
-    describe_metrics(out, &result->metrics);
+    describe_main_metrics(out, &result->metrics, result, budgets);
     if (result->is_untrained)
-        buffer_add_text(out,
-                        "The weights are untrained, so this says little about a trained model.\n");
+        buffer_add_text(out, UNTRAINED_WARNING);
     buffer_add_byte(out, '\n');
     describe_conditions(out, result);
     buffer_add_text(out, ".\n");
-    add_other_flops(out, result);
-    add_line(out, format_text("%zu of %zu selected site%s ran, in %.2f s%s%s.", ran,
-                              result->sites.count, plural(result->sites.count), result->seconds,
-                              *result->data ? ", on " : "", result->data));
-    if (*result->revision)
+    if (!is_brief || result->unreached.count)
+        add_other_flops(out, result);
+    if (!is_brief || ran < result->sites.count || *result->data)
+        add_line(out, format_text("%zu of %zu selected site%s ran, in %.2f s%s%s.", ran,
+                                  result->sites.count, plural(result->sites.count), result->seconds,
+                                  *result->data ? ", on " : "", result->data));
+    if (!is_brief && *result->revision)
         add_line(out, format_text("The model is at commit %s.", result->revision));
-    describe_first_sample(out, result);
+    if (!is_brief)
+        describe_first_sample(out, result);
     add_findings(out, result);
 
     buffer_format(out, "%s\n",
@@ -153,13 +157,26 @@ void describe_result(struct buffer *out, const struct result *result)
                       ? "The exported patch gave the same bits in a fresh process."
                       : standing_texts[result->standing]);
     if (result->standing == STANDING_DIFFERS)
-        describe_metrics(out, &result->fresh_metrics);
-    if (result->held_out_metrics.count) {
+        describe_main_metrics(out, &result->fresh_metrics, result, budgets);
+    if (!is_brief && result->held_out_metrics.count) {
         buffer_add_text(out, "\nOn samples that the search did not use:\n");
         describe_metrics(out, &result->held_out_metrics);
     }
     each_item (note, &result->notes)
         add_line(out, copy_text(*note));
+}
+
+void describe_result(struct buffer *out, const struct result *result)
+{
+    add_result(out, result, NULL);
+}
+
+void describe_verdict(struct buffer *out, const struct result *result, const struct gpu *gpu,
+                      const text_list *budgets)
+{
+    add_result(out, result, budgets);
+    describe_texts(out, result, false);
+    describe_gain_in_a_line(out, &result->outline, gpu);
 }
 
 void describe_rules(struct buffer *out, const json_t *plan)
@@ -249,7 +266,7 @@ void describe_kept_run(struct buffer *out, const struct kept_run *run, const str
 {
     describe_result(out, run->result);
     describe_gain(out, &run->result->outline, gpu);
-    describe_texts(out, run->result);
+    describe_texts(out, run->result, true);
     buffer_add_text(out, json_array_size(json_object_get(run->plan, "rules")) ? "\n" : "");
     describe_rules(out, run->plan);
     describe_sites(out, run->result, width);

@@ -25,11 +25,17 @@ void describe_delta_fully(struct buffer *out, const struct metric *metric);
 /* A table, with a line for each. */
 void describe_metrics(struct buffer *out, const metric_list *metrics);
 
+/* Only the first two, KL, and those with a budget or that are lost; all if `budgets` is NULL. */
+void describe_main_metrics(struct buffer *out, const metric_list *metrics,
+                           const struct result *result, const text_list *budgets);
+
 /* "31.2", "exact" or "-"; and "0.12%", which is "0%" only for nothing at all. */
 void describe_sqnr(struct buffer *out, int width, double decibels);
 void describe_share(struct buffer *out, int width, double share);
 
 /* ---- describe.c ---- */
+
+#define UNTRAINED_WARNING "The weights are untrained, so this says little about a trained model.\n"
 
 /* "61% of matrix FLOPs emulated, e4m3, on CPU" */
 void describe_conditions(struct buffer *out, const struct result *result);
@@ -46,6 +52,10 @@ double unreached_share(const struct result *result);
 /* Its metrics, conditions and notes, as lines of text. */
 void describe_result(struct buffer *out, const struct result *result);
 
+/* The same and the gain in a few lines, with every warning. `budgets` may be empty. */
+void describe_verdict(struct buffer *out, const struct result *result, const struct gpu *gpu,
+                      const text_list *budgets);
+
 /* The rules of what plan_to_json gives, under a heading; or nothing. */
 void describe_rules(struct buffer *out, const json_t *plan);
 
@@ -61,15 +71,19 @@ void describe_kept_run(struct buffer *out, const struct kept_run *run, const str
 
 /* ---- samples.c ---- */
 
-/* Lines, or nothing. The second shows where a few generated texts first differ. */
+/* Lines, or nothing. The excerpts show where a few generated texts first differ. */
 void describe_first_sample(struct buffer *out, const struct result *result);
-void describe_texts(struct buffer *out, const struct result *result);
+void describe_texts(struct buffer *out, const struct result *result, bool with_excerpts);
 
 /* ---- runs.c ---- */
 
 /* Their metrics side by side, and the sites and rules in which they differ. */
 void describe_difference(struct buffer *out, const struct kept_run *first,
                          const struct kept_run *second);
+
+/* The commands that lose less, that keep its plan, and that show all of it. */
+void describe_next_commands(struct buffer *out, const struct kept_run *run,
+                            const text_list *budgets);
 
 /* Its scheme's name if it has one, and else its recipe. */
 const char *brief_recipe(const struct result *result);

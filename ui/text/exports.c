@@ -99,7 +99,8 @@ void describe_size(struct buffer *out, const struct checkpoint *checkpoint)
                   100 * bytes / (double)MAX(checkpoint->bf16_bytes, 1));
 }
 
-static void add_comparison(struct buffer *out, const metric_list *ours, const metric_list *loaded)
+static void add_comparison(struct buffer *out, const metric_list *ours, const metric_list *loaded,
+                           bool is_brief)
 {
     int width = (int)strlen("metric");
 
@@ -109,6 +110,8 @@ static void add_comparison(struct buffer *out, const metric_list *ours, const me
     buffer_format(out, "\n%-*s %12s %12s %12s\n", width, "metric", "baseline", "fp8swap",
                   "transformers");
     for (size_t i = 0; i < MIN(ours->count, loaded->count); i++) {
+        if (is_brief && i > 0 && !same_text(ours->items[i].measure, "kl"))
+            continue;
         add_padded_field(out, ours->items[i].name, width);
         buffer_format(out, " %12.6g %12.6g %12.6g\n", ours->items[i].baseline,
                       ours->items[i].patched, loaded->items[i].patched);
@@ -123,12 +126,14 @@ static void add_lines(struct buffer *out, const text_list *lines)
     }
 }
 
-void describe_checkpoint(struct buffer *out, const struct checkpoint *checkpoint)
+static void add_checkpoint(struct buffer *out, const struct checkpoint *checkpoint, bool is_brief)
 {
     const struct result *result = checkpoint->run.result;
     char *folder = path_for_display(checkpoint->folder);
 
-    describe_metrics(out, &result->metrics);
+    describe_main_metrics(out, &result->metrics, result, is_brief ? &(text_list){0} : NULL);
+    if (result->is_untrained)
+        buffer_add_text(out, UNTRAINED_WARNING);
     buffer_add_byte(out, '\n');
     describe_conditions(out, result);
     buffer_add_text(out, ".\nMeasured on ");
@@ -138,7 +143,7 @@ void describe_checkpoint(struct buffer *out, const struct checkpoint *checkpoint
 
     if (checkpoint->loaded.count) {
         buffer_add_text(out, "\nThe checkpoint, loaded by transformers in a fresh process:");
-        add_comparison(out, &result->metrics, &checkpoint->loaded);
+        add_comparison(out, &result->metrics, &checkpoint->loaded, is_brief);
     }
 
     buffer_add_text(out, "\nWrote ");
@@ -152,4 +157,14 @@ void describe_checkpoint(struct buffer *out, const struct checkpoint *checkpoint
     add_shell_word(out, *folder == '~' ? checkpoint->folder : folder);
     buffer_add_byte(out, '\n');
     free(folder);
+}
+
+void describe_checkpoint(struct buffer *out, const struct checkpoint *checkpoint)
+{
+    add_checkpoint(out, checkpoint, false);
+}
+
+void describe_checkpoint_briefly(struct buffer *out, const struct checkpoint *checkpoint)
+{
+    add_checkpoint(out, checkpoint, true);
 }

@@ -25,6 +25,18 @@ void describe_gain_briefly(struct buffer *out, const struct gain *gain)
                       speedup(gain->decode_seconds));
 }
 
+void describe_gain_in_a_line(struct buffer *out, const struct outline *outline,
+                             const struct gpu *gpu)
+{
+    struct gain gain = predict_gain(outline, gpu);
+
+    if (cost_applies(gain.weight_bytes)) {
+        buffer_format(out, "Predicted against bf16, on %s: ", gpu->name);
+        describe_gain_briefly(out, &gain);
+        buffer_add_text(out, ".\n");
+    }
+}
+
 static void add_bytes(struct buffer *out, double bytes)
 {
     static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};

@@ -8,6 +8,10 @@
 /* "weights 57%, prefill 1.62x, decode 1.48x" */
 void describe_gain_briefly(struct buffer *out, const struct gain *gain);
 
+/* That as a line, with what it is compared with. */
+void describe_gain_in_a_line(struct buffer *out, const struct outline *outline,
+                             const struct gpu *gpu);
+
 /* Lines with each figure, and the assumptions behind them. */
 void describe_gain(struct buffer *out, const struct outline *outline, const struct gpu *gpu);
 

@@ -1,7 +1,13 @@
 /* Metrics and their deltas. */
 #include "describe.h"
 
+#include "core/results/budget.h"
+
 #include <math.h>
+
+enum {
+    FIRST_METRICS = 2
+};
 
 void describe_delta(struct buffer *out, const struct metric *metric)
 {
@@ -62,6 +68,20 @@ void describe_metrics(struct buffer *out, const metric_list *metrics)
         describe_delta_fully(out, metric);
         buffer_add_byte(out, '\n');
     }
+}
+
+void describe_main_metrics(struct buffer *out, const metric_list *metrics,
+                           const struct result *result, const text_list *budgets)
+{
+    metric_list shown = {0};
+
+    each_item (metric, metrics)
+        if (!budgets || metric - metrics->items < FIRST_METRICS ||
+            same_text(metric->measure, "kl") || same_text(metric->name, result->budget_metric) ||
+            !isnan(budget_limit(budgets, metrics, metric)) || !isfinite(metric_delta(metric)))
+            list_push(&shown, *metric);
+    describe_metrics(out, &shown);
+    free(shown.items);
 }
 
 void describe_sqnr(struct buffer *out, int width, double decibels)

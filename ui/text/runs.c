@@ -1,7 +1,12 @@
-/* Runs and rankings in lists, and two runs compared. */
+/* Runs and rankings in lists, two runs compared, and what to do after one. */
 #include "describe.h"
 
+#include "core/results/budget.h"
 #include "core/system/paths.h"
+
+#include <math.h>
+
+#define SUGGESTED_SHARE 0.6 /* of a delta, as a budget */
 
 enum {
     LEAST_RECIPE_WIDTH = sizeof "recipe" - 1
@@ -31,6 +36,65 @@ void describe_briefly(struct buffer *out, const struct kept_run *run, int recipe
         buffer_add_byte(out, ' ');
         describe_delta(out, result->metrics.items);
     }
+}
+
+/* Ends a command. --hf finds the installed code of a model by itself. */
+static void add_plan_and_code(struct buffer *out, const struct kept_run *run)
+{
+    bool is_located = starts_with(run->model, "hf:");
+
+    buffer_format(out, " --plan run:%ld", run->number);
+    each_item (word, &run->arguments) {
+        is_located = is_located && strstr(*word, "-packages/");
+        if (!is_located) {
+            buffer_add_byte(out, ' ');
+            add_shell_word(out, *word);
+        }
+    }
+    buffer_add_byte(out, '\n');
+}
+
+/* The budgets that were missed; with none given, a share of the delta that has the least noise. */
+static void suggest_budgets(text_list *out, const metric_list *metrics, const text_list *budgets)
+{
+    const struct metric *metric = metrics->items;
+    double load = 0;
+
+    each_item (other, metrics)
+        metric = same_text(other->measure, "kl") ? other : metric;
+    double harm = metric ? metric_harm(metric, metric->direction) : 0;
+
+    if (budget_load(&load, budgets, metrics) == 0 && load > 1)
+        text_list_add_all(out, budgets);
+    else if (!budgets->count && harm > 0 && isfinite(harm))
+        list_push(out, format_text("%s=%.2g", metric->name, SUGGESTED_SHARE * harm));
+}
+
+void describe_next_commands(struct buffer *out, const struct kept_run *run,
+                            const text_list *budgets)
+{
+    const struct result *result = run->result;
+    text_list suggested = {0};
+
+    buffer_format(out, "\nThis is run %ld. To see all of it: fp8swap runs %ld --details\n",
+                  run->number, run->number);
+    if (!result->evaluations)
+        suggest_budgets(&suggested, &result->metrics, budgets);
+    each_item (budget, &suggested) {
+        buffer_add_text(out, budget == suggested.items ? "To lose less: fp8swap tune" : "");
+        buffer_add_text(out, " --budget ");
+        add_shell_word(out, *budget);
+    }
+    if (suggested.count)
+        add_plan_and_code(out, run);
+
+    if (result->sites.count) {
+        buffer_add_text(out, *result->scheme && starts_with(run->model, "hf:")
+                                 ? "To write a checkpoint: fp8swap export -o FOLDER"
+                                 : "To write a patch: fp8swap patch -o fp8.diff");
+        add_plan_and_code(out, run);
+    }
+    text_list_free(&suggested);
 }
 
 static void add_change(struct buffer *out, char sign, const char *id, const char *earlier,

@@ -49,7 +49,7 @@ static void add_pair(struct buffer *out, const struct generated_text *text)
     add_excerpt(out, text->patched, start);
 }
 
-void describe_texts(struct buffer *out, const struct result *result)
+void describe_texts(struct buffer *out, const struct result *result, bool with_excerpts)
 {
     size_t differing = 0;
     size_t shown = 0;
@@ -57,11 +57,11 @@ void describe_texts(struct buffer *out, const struct result *result)
     each_item (text, &result->texts)
         differing += text->first_difference >= 0;
     if (result->texts.count)
-        buffer_format(out, "\n%zu of %zu generated text%s changed.%s\n", differing,
-                      result->texts.count, plural(result->texts.count),
+        buffer_format(out, "%s%zu of %zu generated text%s changed.%s\n", with_excerpts ? "\n" : "",
+                      differing, result->texts.count, plural(result->texts.count),
                       differing > MOST_TEXTS ? " --json and --report have them all." : "");
 
     each_item (text, &result->texts)
-        if (text->first_difference >= 0 && shown++ < MOST_TEXTS)
+        if (with_excerpts && text->first_difference >= 0 && shown++ < MOST_TEXTS)
             add_pair(out, text);
 }
