@@ -5,11 +5,12 @@ from torch import nn
 
 import fp8swap
 from fp8swap._ops import modules
-from fp8swap.worker import probe, watching
-from fp8swap.worker.calibrating.calibrator import Calibrator
-from fp8swap.worker.calibrating.findings import describe
-from fp8swap.worker.orders import Calibration, Orders
-from fp8swap.worker.sites import board
+from fp8swap.worker.evaluation.current import board
+from fp8swap.worker.evaluation.request import Calibration, Orders
+from fp8swap.worker.instrumenting import ops
+from fp8swap.worker.observers import observing
+from fp8swap.worker.observers.calibrating.calibrator import Calibrator
+from fp8swap.worker.observers.calibrating.findings import describe
 
 LINEAR, OPERATION, OTHER_OPERATION = range(3)
 SITES = {str(n): {"id": f"model.py::site:{n}", "layer": n == LINEAR} for n in range(3)}
@@ -26,7 +27,7 @@ class Linear(nn.Linear):
         return super().forward(x) if site is None else modules.linear(self, site, x)
 
 
-site = probe.swap
+site = ops.swap
 
 
 class Bench:
@@ -44,10 +45,10 @@ class Bench:
     @torch.no_grad()
     def _run_pass(self, label, orders):
         self.passes += 1
-        with watching.following(orders):
+        with observing.following(orders):
             for batch in self.batches:
                 self.model(*batch)
-        watching.conclude()
+        observing.conclude()
 
     @torch.no_grad()
     def run(self, recipes, *inputs, rules=(), given=None):
@@ -57,9 +58,9 @@ class Bench:
         orders = Orders(recipes, rules, self.calibration, collect_statistics=True)
         self.prepared = self.calibrator.prepare(orders, given, looks_ahead=False)
 
-        with watching.following(orders):
+        with observing.following(orders):
             out = self.model(*inputs)
-        found = watching.findings()
+        found = observing.findings()
         self.layers = {layer["path"]: layer for seen in found.sites for layer in seen["layers"]}
         self.summary, notes = describe(self.prepared, found.sites, "")
         self.notes = " ".join([*found.notes, *notes])

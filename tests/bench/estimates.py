@@ -15,10 +15,11 @@ import torch
 from scipy.stats import spearmanr
 
 from fp8swap._runtime.models import name_models
-from fp8swap.worker import layers, watching
-from fp8swap.worker.estimating.request import estimate
-from fp8swap.worker.evaluator import Evaluator
-from fp8swap.worker.orders import Orders
+from fp8swap.worker.evaluation.request import Orders
+from fp8swap.worker.evaluators.file import Evaluator
+from fp8swap.worker.instrumenting import layers
+from fp8swap.worker.observers import observing
+from fp8swap.worker.observers.estimating.estimator import estimate
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -57,7 +58,7 @@ def time_both(model, samples, length):
     baseline, orders = evaluator(False), Orders({0: RECIPE})
 
     def evaluate():
-        with watching.following(orders):
+        with observing.following(orders):
             evaluator(False)
 
     pairs = [

@@ -16,7 +16,7 @@ from llmcompressor import oneshot
 from llmcompressor.modifiers.quantization import QuantizationModifier
 from transformers import AutoModelForCausalLM, AutoTokenizer, CompressedTensorsConfig
 
-from fp8swap.worker.hub import loading
+from fp8swap.worker.evaluators.hub import loading
 
 PROGRAM = os.environ.get("FP8SWAP_PROGRAM", Path(__file__).parents[2] / "build" / "fp8swap")
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

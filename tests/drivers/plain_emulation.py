@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch.nn import functional as F
 
-from fp8swap.worker.hub import loading
+from fp8swap.worker.evaluators.hub import loading
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 

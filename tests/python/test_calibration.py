@@ -17,8 +17,8 @@ from fp8swap._emu.recipe import parse
 from fp8swap._ops import multihead
 from fp8swap._ops.attention.problem import TILE_SIZES
 from fp8swap._runtime import models
-from fp8swap.worker.calibrating import passes
-from fp8swap.worker.sites import board
+from fp8swap.worker.evaluation.current import board
+from fp8swap.worker.observers.calibrating import passes
 from support import CASES
 
 STATIC = "e4m3,a.amax=static"

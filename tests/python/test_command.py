@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from fp8swap.worker.command.metrics import MODEL_STARTS, compile_patterns, read_metrics
+from fp8swap.worker.evaluators.command.metrics import MODEL_STARTS, compile_patterns, read_metrics
 from support import fp8swap, read_tree, run, write_tree
 
 SCRIPT = """\

@@ -10,8 +10,8 @@ import torch
 from fp8swap import Samples
 from fp8swap._evaluation import choices, predictions
 from fp8swap._evaluation.texts import Texts
-from fp8swap.worker.comparison import compare, compare_texts
-from fp8swap.worker.outputs import Outputs, collect
+from fp8swap.worker.evaluation.comparison import compare, compare_texts
+from fp8swap.worker.evaluation.outputs import Outputs, collect
 
 
 def metrics(before, after):

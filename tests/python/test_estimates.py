@@ -5,7 +5,7 @@ import json
 import pytest
 import torch
 
-from fp8swap.worker.estimating.harms import _probe_logits
+from fp8swap.worker.observers.estimating.harms import _probe_logits
 from support import fp8swap, write_tree
 
 MODEL = """\

@@ -12,11 +12,11 @@ import pytest
 import torch
 
 import fp8swap as ops
-from fp8swap.worker import watching
-from fp8swap.worker.comparison import compare
-from fp8swap.worker.metering.meter import FlopMeter
-from fp8swap.worker.orders import Orders
-from fp8swap.worker.outputs import collect
+from fp8swap.worker.evaluation.comparison import compare
+from fp8swap.worker.evaluation.outputs import collect
+from fp8swap.worker.evaluation.request import Orders
+from fp8swap.worker.observers import observing
+from fp8swap.worker.observers.flops.meter import FlopMeter
 from support import CASES, fp8swap, run, write_tree
 
 MODEL = """\
@@ -218,6 +218,6 @@ def whole_graph(x):
 )
 def test_flops_are_counted_however_a_product_is_reached(function, rows, mode, device):
     for orders in (Orders(), Orders(count_flops=True)):  # as the baseline does
-        with mode(), watching.following(orders):
+        with mode(), observing.following(orders):
             function(torch.randn(16, 16, device=device))
-    assert watching.findings().flops == 2 * rows * 16 * 16
+    assert observing.findings().flops == 2 * rows * 16 * 16

@@ -9,7 +9,7 @@ import torch
 from test_hub import TEMPLATE, save_lines, save_llama
 
 from fp8swap.worker.digests import Digest
-from fp8swap.worker.hub import loading
+from fp8swap.worker.evaluators.hub import loading
 from letters import letters
 from support import fp8swap, write_tree
 

@@ -14,15 +14,15 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from fp8swap._evaluation import predictions
-from fp8swap.worker.comparison import compare
 from fp8swap.worker.digests import digest_weights
-from fp8swap.worker.evaluator import Evaluator
+from fp8swap.worker.evaluation.comparison import compare
+from fp8swap.worker.evaluation.current import board
+from fp8swap.worker.evaluation.outputs import Outputs, collect
+from fp8swap.worker.evaluators.file import Evaluator
+from fp8swap.worker.evaluators.hub import loading
+from fp8swap.worker.evaluators.hub.data import builtin
+from fp8swap.worker.evaluators.hub.tasks import choosing, language, speech
 from fp8swap.worker.faults import Refusal
-from fp8swap.worker.hub import loading
-from fp8swap.worker.hub.data import builtin
-from fp8swap.worker.hub.tasks import choosing, language, speech
-from fp8swap.worker.outputs import Outputs, collect
-from fp8swap.worker.sites import board
 from letters import letters
 from support import fp8swap, run, write_tree
 

@@ -9,9 +9,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from fp8swap.worker.evaluators.hub.data import documents, pool, reading
+from fp8swap.worker.evaluators.hub.data.source import Sample, Source
 from fp8swap.worker.faults import Refusal
-from fp8swap.worker.hub.data import documents, pool, reading
-from fp8swap.worker.hub.data.source import Sample, Source
 from support import write_tree
 
 TWO = [("good, café", "1"), ("bad", "0")]

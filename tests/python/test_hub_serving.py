@@ -11,8 +11,8 @@ from safetensors.torch import save_file
 from test_hub import SIZES, load, perplexity_of, save_bert, save_lines, save_llama  # noqa: F401
 from tokenizers.processors import TemplateProcessing
 
+from fp8swap.worker.evaluation.outputs import collect
 from fp8swap.worker.faults import Refusal
-from fp8swap.worker.outputs import collect
 from letters import letters
 from support import fp8swap, run, write_tree
 

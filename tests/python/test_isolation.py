@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fp8swap.worker.command import isolation
+from fp8swap.worker.evaluators.command import isolation
 from fp8swap.worker.faults import Refusal
 from support import PROGRAM, read_tree, write_tree
 

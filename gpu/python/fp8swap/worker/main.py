@@ -6,11 +6,11 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from .channel import Channel, Message
 from .faults import Outdated, Refusal, describe_exception
+from .protocol.channel import Channel, Message
 
 if TYPE_CHECKING:
-    from .session import Session
+    from .protocol.session import Session
 
 PROTOCOL = 3
 
@@ -53,7 +53,7 @@ class _Worker:
         # What these imports make lives for ever, so the collector need never look at it.
         gc.disable()
         import_torch()
-        from .session import Session
+        from .protocol.session import Session
 
         gc.freeze()
         gc.enable()
@@ -80,12 +80,12 @@ class _Worker:
         return self._session.export(request)
 
     def time_frozen(self, request: Message) -> Message:
-        from .speed import time_frozen
+        from .protocol.speed import time_frozen
 
         return time_frozen(self._channel, request)
 
     def doctor(self, request: Message) -> Message:
-        from .doctor import examine
+        from .protocol.doctor import examine
 
         return {"findings": list(examine(import_torch))}
 

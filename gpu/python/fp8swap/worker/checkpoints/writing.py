@@ -17,9 +17,8 @@ from ..._emu.native import Role
 from ..._evaluation.progress import progress
 from ..._runtime.layer import Layer
 from ..._runtime.scopes import scope_of
-from ..channel import Message
+from ..evaluation.current import board
 from ..faults import Refusal
-from ..sites import board
 from . import naming, tensors
 from .casts import Cast, Scheme
 from .companions import copy_companions, licence_of
@@ -47,7 +46,7 @@ def _static_amax(layer: Layer, role: int, heads: int | None, width: int | None) 
 
 
 class _Writer:
-    def __init__(self, original: Original, sharing: Sharing, layers: list[Message]) -> None:
+    def __init__(self, original: Original, sharing: Sharing, layers: list[dict[str, Any]]) -> None:
         self._original, self._model, self._sharing = original, original.model, sharing
         self._stored, self._layout = (
             original.source.tensors,
@@ -246,7 +245,7 @@ class _Writer:
         )
 
 
-def _write(writer: _Writer, original: Original, folder: Path) -> Message:
+def _write(writer: _Writer, original: Original, folder: Path) -> dict[str, Any]:
     notes: list[str] = []
     for source in filter(None, [original.source, original.adapter]):
         notes += copy_companions(source, folder, original.data)
@@ -272,7 +271,7 @@ def _write(writer: _Writer, original: Original, folder: Path) -> Message:
 
 
 @torch.no_grad()
-def export(request: Message, original: Original, sharing: Sharing) -> Message:
+def export(request: dict[str, Any], original: Original, sharing: Sharing) -> dict[str, Any]:
     """The request gives the folder and the layers, which must be switched on."""
     if original.source.settings("config.json").get("quantization_config"):
         raise Refusal(f"{original.source.name} is quantised already. Export its original instead.")

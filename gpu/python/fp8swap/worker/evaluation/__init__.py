@@ -1,0 +1,1 @@
+"""One evaluation: its request, its switches and kept weights, and what it gave."""

@@ -1,0 +1,232 @@
+"""The switches that instrumented code reads, and the layers that an evaluation has called."""
+
+import functools
+import json
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling
+
+from ..._calibration.deriving import Sharing
+from ..._calibration.gains import measure_gains
+from ..._calibration.store import Store
+from ..._emu.native import Role
+from ..._emu.noise import rewind
+from ..._emu.recipe import Recipe, parse
+from ..._emu.statistics import Pool, Statistics
+from ..._ops.calls import Call
+from ..._ops.form import Form
+from ..._runtime.layer import Layer
+from ..._runtime.rules import Rule, Rules
+from ..._runtime.scopes import Scope, options
+from ..._runtime.switch import ENABLED
+from ..._runtime.values import LayerValues
+from ..._runtime.weights import KeptWeights
+from .request import Calibration, Orders
+from .weight_cache import keeper
+
+_COUNTS_AT_ONCE = 512
+
+
+class Probe(Layer):
+    """A layer, with what it did in one evaluation."""
+
+    def __init__(self, site: "Site", scope: Scope) -> None:
+        recipe = parse(site.recipe_in(scope))
+        values = board.values_for(site.number, scope.path, recipe)
+        self.is_uncalibrated = values is None and recipe.needs_values
+        super().__init__(
+            recipe.text,
+            scope.path,
+            LayerValues() if self.is_uncalibrated else values,
+            scope.is_loaded,
+        )
+
+        self.site, self.scope = site, scope
+        self.gains: list[dict[str, Any]] | None = None
+        self.warnings: dict[str, None] = {}
+        self.statistics: dict[int, Statistics] = defaultdict(lambda: Statistics(board.pool))
+        if not recipe.is_noisy and recipe.amax_sources[Role.FACTOR_B] != "delayed":
+            self.kept = KeptWeights(keeper)
+        if self.state is not None:
+            self.state.warn, self.state.is_weight_kept = self.warnings.setdefault, keeper.is_on
+        self.reset()
+
+    def with_recipe(self, text: str) -> Layer:
+        """The same layer under another recipe, whose values must be in the store."""
+        recipe = parse(text)
+        values = (
+            board.values_for(self.site.number, self.path, recipe) if recipe.needs_values else None
+        )
+        return Layer(text, self.path, values or (LayerValues() if recipe.needs_values else None))
+
+    def reset(self) -> None:
+        self.calls, self.is_listed, self.is_bypassed = 0, False, False
+        self.form: Form | None = None
+        self.device = ""
+        self.operands: dict[str, None] = {}
+        self.measured: dict[str, Any] = {}  # by the baseline, as the workbench reads it
+        self.traffic: Counter[str] = Counter()
+        self.observe_with(board.see_first_call)
+        for statistics in self.statistics.values():
+            statistics.included.clear()
+
+    def describe(self, tensors: list[Tensor]) -> None:
+        shapes = " ".join(f"[{','.join(str(int(n)) for n in x.shape)}]" for x in tensors)
+        self.operands[f"{str(tensors[0].dtype).removeprefix('torch.')} {shapes}"] = None
+        if not tensors[0].is_meta:
+            self.device = str(tensors[0].device)
+
+
+class Site(Rules):
+    """Sites go by the numbers that the workbench gave them."""
+
+    def __init__(self, number: int, recipe: str = "none", *rules: Rule) -> None:
+        super().__init__(recipe, *rules)
+        self.number = number
+        self.is_compiled = False
+        options.tracks_compiled |= self.has_state
+        self.members: list[int] = []  # the sites whose work a fusion did
+
+    needs_paths = True  # for the report, even without rules
+    warns_of_other_root = False  # the workbench lists the rules that match nothing
+
+    def key_in(self, scope: Scope) -> str:
+        self.is_compiled = True
+        return super().key_in(scope)
+
+    def new_layer(self, scope: Scope) -> Layer:
+        return Probe(self, scope)
+
+
+@functools.lru_cache(maxsize=4)
+def _store_at(folder: str, sharing: str) -> Store:
+    return Store(Path(folder), Sharing(**json.loads(sharing)))
+
+
+def open_store(calibration: Calibration) -> Store:
+    return _store_at(calibration.store, json.dumps(calibration.sharing))
+
+
+def rules_of(number: int, orders: Orders) -> tuple[Rule, ...]:
+    return tuple(
+        Rule(rule["glob"], rule["recipe"] or orders.recipes[number], rule["ignore_case"])
+        for rule in orders.rules
+        if rule["site"] in (None, number)
+    )
+
+
+class Switchboard:
+    def __init__(self) -> None:
+        self.orders = Orders()
+        self.on: dict[int, Site] = {}
+        self._off: dict[int, Site] = {}
+        self.called: list[Probe] = []  # in the order of their first calls
+        self.pool = Pool(_COUNTS_AT_ONCE)
+        self.notes: dict[str, None] = {}
+        self.observer: Callable[[Call], Any] | None = None  # of every call in this evaluation
+        self.on_new_site: Callable[[], None] | None = None
+        self._sites_called: set[int] = set()
+        self._store: Store | None = None
+
+        # By path and recipe: values that come from elsewhere, and go before those of calibration.
+        self.given_values: Callable[[str, Recipe], LayerValues | None] | None = None
+
+    @property
+    def calls(self) -> int:
+        return sum(probe.calls for probe in list(self.called))
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
+
+    def values_for(self, number: int, path: str | None, recipe: Recipe) -> LayerValues | None:
+        if self.given_values and (given := self.given_values(path or "", recipe)):
+            return given
+        if self._store is None or self.orders.calibration is None or not recipe.needs_values:
+            return None
+        name = self.orders.calibration.name_of(number, path)
+        return None if name is None else self._store.values(name, recipe)
+
+    def site(self, number: int | None) -> Site | None:
+        """None where the code is to run as it was written."""
+        if number is None:
+            return None
+
+        site = self.on.get(number)
+        if site is not None or not self.orders.count_calls or is_compiling():
+            return site
+        if number not in self._off:
+            self._off[number] = Site(number)
+        return self._off[number]
+
+    def begin(self, orders: Orders, observer: Callable[[Call], Any] | None = None) -> None:
+        self.orders, self.observer = orders, observer
+        rewind()
+        self._switch(orders)
+        self.forget()
+
+    def _switch(self, orders: Orders) -> None:
+        """A site that stays as it was keeps its layers, with their casts and rounded weights."""
+        before, self.on, old_store = self.on, {}, self._store
+        calibration = orders.calibration
+        self._store = open_store(calibration) if calibration and not calibration.is_pass else None
+        if self._store is not None:
+            self._store.refresh()
+
+        for number, recipe in orders.recipes.items():
+            wanted = (recipe, rules_of(number, orders)) if ENABLED else ("none", ())
+            site = before.get(number)
+            is_same = site is not None and (site.recipe, site.rules) == wanted
+            if site is not None and site.needs_values and self._store is not old_store:
+                is_same = False
+            self.on[number] = site if site and is_same else Site(number, wanted[0], *wanted[1])
+
+        for number, site in before.items():
+            if self.on.get(number) is not site:
+                site.release()
+
+        # Else each selection would count towards the compiler's limit of graphs for one function.
+        if before != self.on and "torch._dynamo" in sys.modules:
+            torch._dynamo.reset()
+
+    def forget(self) -> None:
+        """Also for a forked process, whose parent reports what came before."""
+        for probe in self.called:
+            probe.reset()
+        self.called, self._sites_called = [], set()
+        if not torch.cuda._is_in_bad_fork():
+            for block in self.pool.blocks:
+                block.zero_()
+
+    def enlist(self, probe: Probe, form: Form | None, tensors: list[Tensor]) -> None:
+        """Makes a layer part of this evaluation's report."""
+        probe.form = probe.form or form
+        if probe.is_listed:
+            return
+
+        probe.is_listed = True
+        if tensors:
+            probe.describe(tensors)
+        probe.collect_into(probe.statistics if self.orders.collect_statistics else None)
+        probe.observe_with(self.observer)
+        self.called.append(probe)
+
+        if probe.site.number not in self._sites_called:
+            self._sites_called.add(probe.site.number)
+            if self.on_new_site:
+                self.on_new_site()
+
+    def see_first_call(self, call: Call) -> Any:
+        assert isinstance(call.layer, Probe)
+        self.enlist(call.layer, call.form, call.operands)
+        if self.orders.collect_statistics and call.layer.gains is None:
+            call.layer.gains = measure_gains(call, call.layer.with_recipe)
+        return call.run(call.layer) if self.observer is None else self.observer(call)
+
+
+board = Switchboard()

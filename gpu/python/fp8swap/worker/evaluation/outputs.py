@@ -1,0 +1,125 @@
+"""What `evaluate()` returned."""
+
+import ctypes
+import hashlib
+import math
+import numbers
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..._evaluation import choices
+from ..._evaluation.predictions import Predictions
+from ..._evaluation.samples import Samples
+from ..._evaluation.texts import Texts
+from ..faults import Refusal
+
+_MOST_BYTES_ON_DEVICE = 1 << 28
+
+
+@dataclass
+class Outputs:
+    numbers: dict[str, float] = field(default_factory=dict)
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+    samples: dict[str, dict[str, Any]] = field(default_factory=dict)  # behind some of the numbers
+    predictions: dict[str, dict[str, Tensor]] = field(default_factory=dict)  # behind some tensors
+    texts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    chosen: dict[str, choices.Choice] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        """A baseline that is read from its file gives this process its choices."""
+        choices.made.update(self.chosen)
+
+    def digest(self) -> str:
+        """Equal only for outputs that are equal bit for bit."""
+        hasher = hashlib.sha256(repr((self.numbers, self.texts)).encode())
+        for tensors in (self.tensors, *self.predictions.values()):
+            for name, tensor in tensors.items():
+                hasher.update(repr((name, tensor.dtype, tensor.shape)).encode())
+                storage = tensor.cpu().untyped_storage()
+                hasher.update(_memory(storage.data_ptr(), storage.nbytes()))
+        return hasher.hexdigest()
+
+    def is_spoilt(self) -> bool:
+        if not all(map(math.isfinite, self.numbers.values())):
+            return True
+        return any(x.sum().isnan() and x.isnan().any() for x in self.tensors.values())
+
+
+def _memory(address: int, size: int) -> Any:
+    return (ctypes.c_char * size).from_address(address) if size else b""
+
+
+def _as_vector(values: Any) -> Tensor:
+    return torch.as_tensor(values).detach().flatten().to("cpu", torch.float64, copy=True)
+
+
+def _add_samples(outputs: Outputs, name: str, given: Samples) -> None:
+    values = _as_vector(given.values)
+    weights = torch.ones_like(values) if given.weights is None else _as_vector(given.weights)
+    if not len(values) or len(weights) != len(values):
+        raise Refusal(
+            f"The Samples for {name!r} have {len(values)} values and {len(weights)} weights."
+        )
+
+    mean = (values * weights).sum() / weights.sum()
+    outputs.numbers[name] = float(mean.exp() if given.exp else mean)
+    outputs.samples[name] = {**vars(given), "values": values, "weights": weights / weights.sum()}
+
+
+def _as_texts(value: Any) -> Texts | None:
+    if isinstance(value, Texts):
+        return value
+    texts = [value] if isinstance(value, str) else value
+    if isinstance(texts, list | tuple) and texts and all(isinstance(text, str) for text in texts):
+        return Texts(list(map(str, texts)))
+    return None
+
+
+def _add(outputs: Outputs, name: str, value: Any) -> bool:
+    """Returns whether the value is of a kind that can be compared."""
+    if type(value).__module__ == "numpy":
+        value = value.tolist() if value.dtype.kind in "UO" else torch.as_tensor(value)
+
+    if isinstance(value, Samples):
+        _add_samples(outputs, name, value)
+    elif isinstance(value, Predictions):
+        outputs.tensors[name], outputs.predictions[name] = value.finish()
+    elif isinstance(value, numbers.Real) or (isinstance(value, Tensor) and value.dim() == 0):
+        outputs.numbers[name] = float(value.detach() if torch.is_tensor(value) else value)
+    elif isinstance(value, Tensor):
+        # A GPU compares far quicker, but its memory is the model's.
+        stays = value.is_cuda and value.nbytes <= _MOST_BYTES_ON_DEVICE
+        outputs.tensors[name] = value.detach().to(
+            value.device if stays else "cpu", copy=True, memory_format=torch.contiguous_format
+        )
+    elif texts := _as_texts(value):
+        outputs.texts[name] = vars(texts)
+    else:
+        return False
+    return True
+
+
+def collect(result: Any) -> Outputs:
+    if hasattr(result, "items"):
+        items = list(result.items())
+    elif _as_texts(result):
+        items = [("text", result)]
+    else:
+        items = [("output" if getattr(result, "ndim", 0) else "value", result)]
+    if not items:
+        raise Refusal("evaluate() returned an empty dict. Return at least one number or tensor.")
+
+    outputs = Outputs()
+    for key, value in items:
+        if not _add(outputs, str(key), value):
+            where = f" for {key!r}" if hasattr(result, "items") else ""
+            raise Refusal(
+                f"evaluate() returned {type(value).__name__}{where}. "
+                "Return a number, a tensor, a string or a list of strings, or a dict of these."
+            )
+
+    outputs.chosen = dict(choices.made)
+    return outputs

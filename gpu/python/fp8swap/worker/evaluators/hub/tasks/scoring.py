@@ -1,0 +1,54 @@
+"""Tasks that predict tokens, and so have a perplexity."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ....._evaluation.measures import rows_at_a_time
+from ....._evaluation.predictions import Predictions
+from ....._evaluation.refusal import Refusal
+from ....._evaluation.samples import Samples
+from .task import Batch, Task
+
+# One sample's logits, and the token that each row should predict.
+Prediction = tuple[Tensor, Tensor]
+
+
+def _total_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    rows = rows_at_a_time(logits)
+    pieces = zip(logits.split(rows), targets.to(logits.device).split(rows), strict=True)
+    losses = [torch.nn.functional.cross_entropy(x.float(), y, reduction="sum") for x, y in pieces]
+    return torch.stack(losses).double().sum().cpu()
+
+
+class Scoring(Task):
+    def predict(self, model: Any, rows: slice, batch: Batch) -> Iterator[Prediction]:
+        raise NotImplementedError
+
+    def count_positions(self) -> int:
+        """The rows of all predictions together."""
+        raise NotImplementedError
+
+    def forward(self, model: Any, rows: slice, batch: Batch) -> dict[str, Tensor]:
+        return {"logits": torch.cat([logits for logits, _ in self.predict(model, rows, batch)])}
+
+    def evaluate(self, model: Any) -> dict[str, Any]:
+        """Holds the logits of only one batch at a time."""
+        if not (positions := self.count_positions()):
+            raise Refusal("No sample is long enough to leave a token to predict. Give longer ones.")
+
+        predictions = Predictions(self.key, positions)
+        losses, counts = [], []
+
+        def score(rows: slice, batch: Batch) -> None:
+            for logits, targets in self.predict(model, rows, batch):
+                if len(targets):
+                    predictions.add(logits)
+                    losses.append(_total_loss(logits, targets) / len(targets))
+                    counts.append(len(targets))
+
+        for rows, batch in self.batches(model):
+            score(rows, batch)
+        return {"perplexity": Samples(torch.stack(losses), counts, exp=True), "logits": predictions}

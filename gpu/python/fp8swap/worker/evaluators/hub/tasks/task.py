@@ -1,0 +1,129 @@
+"""What all tasks share: samples in batches."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import Tensor
+
+from ....._evaluation.progress import progress
+from ..data import media
+from ..data.source import Medium, Sample
+from .embedding import Embedding
+
+Batch = dict[str, Any]
+Pause = Callable[[], AbstractContextManager[None]]
+
+_USUAL_BATCH = 8
+_MOST_TOKENS_IN_A_BATCH = 2048
+
+
+@dataclass
+class Setup:
+    """Everything but the weights, so that faults in the data are found before they are loaded."""
+
+    name: str
+    config: Any
+    processor: Any
+    device: str
+    without_emulation: Pause
+    batch: int = 0
+    length: int = 0
+    generate: int = 0
+    embedding: Embedding = field(default_factory=Embedding)
+    class_names: list[str] = field(default_factory=list)  # the data's own, for its numbered labels
+
+    def batch_size(self) -> int:
+        fitting = _MOST_TOKENS_IN_A_BATCH // self.length if self.length else _USUAL_BATCH
+        return self.batch or max(1, min(_USUAL_BATCH, fitting))
+
+
+class Task:
+    medium: Medium = "text"
+    processor_class = "AutoTokenizer"
+    default_samples = 64
+    takes_labels = False
+    writes = False  # text, so that samples may have answers, and --generate applies
+    pads = True  # if not, padding would change the outputs, and a batch is one sample
+    unused_weights = ""  # a pattern for those that may be missing from the checkpoint
+
+    def __init__(self, setup: Setup, samples: list[Sample]) -> None:
+        self.setup, self.samples = setup, samples
+        self.notes: dict[str, None] = {}
+        self.cut: dict[str, set[Sample]] = {}  # by what a note says of them
+
+        size = setup.batch_size() if self.pads else 1
+        self.groups = [slice(at, at + size) for at in range(0, len(samples), size)]
+
+        # A processor's products, such as a mel filter bank's, are no part of the model.
+        with setup.without_emulation():
+            self.inputs = [self.prepare(samples[rows]) for rows in self.groups]
+
+        about = (type(self).__name__, setup.length, setup.generate, samples)
+        self.key = hashlib.sha256(repr(about).encode()).hexdigest()
+
+    @classmethod
+    def packs(cls, first: Sample) -> bool:
+        """Whether --length joins samples like this one. If not, it is only their limit."""
+        return False
+
+    @classmethod
+    def share_not_run(cls, model: Any) -> float:
+        """Of the model's weights, those that belong to inputs which this task does not give."""
+        return 0.0
+
+    def prepare(self, group: list[Sample]) -> Mapping[str, Any]:
+        raise NotImplementedError
+
+    def forward(self, model: Any, rows: slice, batch: Batch) -> dict[str, Tensor]:
+        """One batch's output, with no rows for padding. It keeps its gradient."""
+        raise NotImplementedError
+
+    def evaluate(self, model: Any) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def batches(
+        self, model: Any, inputs: list[Mapping[str, Any]] | None = None, label: str = ""
+    ) -> Iterator[tuple[slice, Batch]]:
+        """Each batch on the model's device, with its rows of `samples`."""
+
+        def place(x: Any) -> Any:
+            if not isinstance(x, Tensor):
+                return x
+            return x.to(self.setup.device, model.dtype if x.is_floating_point() else None)
+
+        for done, (rows, batch) in enumerate(zip(self.groups, inputs or self.inputs, strict=True)):
+            progress(done, len(self.groups), label)
+            yield rows, {name: place(x) for name, x in batch.items()}
+
+    def tensors(self) -> Iterator[Tensor]:
+        """All that the model is given."""
+        return (x for batch in self.inputs for x in batch.values() if isinstance(x, Tensor))
+
+    def passes(self, model: Any) -> Iterator[dict[str, Tensor]]:
+        for rows, batch in self.batches(model):
+            yield self.forward(model, rows, batch)
+
+    def calibrate(self, model: Any) -> None:
+        for rows, batch in self.batches(model):
+            self.forward(model, rows, batch)
+
+    def show(self, sample: Sample) -> str:
+        """A sample as the model gets it."""
+        return media.name_of(sample) if sample.media else sample.whole()
+
+    def show_first(self) -> str:
+        first, shown = self.samples[0], self.show(self.samples[0])
+        answer = first.answer if first.answer and first.answer not in shown else None
+        label = first.label if self.takes_labels else None
+        more = [f"{name}: {text}" for name, text in (("answer", answer), ("label", label)) if text]
+        return "\n".join([shown[:2000] + "..." * (len(shown) > 2000), *more])
+
+    def all_notes(self) -> list[str]:
+        cuts = [
+            f"{sum(sample in cut for sample in self.samples)} of {len(self.samples)} samples {what}"
+            for what, cut in self.cut.items()
+        ]
+        return [*self.notes, *cuts]

@@ -1,0 +1,1 @@
+"""Imports the user's code with a switch at every site."""

@@ -1,0 +1,1 @@
+"""What watches a run: FLOPs, estimates, calibration, and the error at each depth."""

@@ -1,0 +1,200 @@
+"""Sees to it that the store holds all that a selection needs, and only measures what it lacks."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ...._calibration.store import Store, read_ranges
+from ...._emu.recipe import Recipe, parse
+from ...._runtime.rules import Rules
+from ...._runtime.scopes import Scope
+from ...._runtime.values_file import ValuesFile
+from ...evaluation.current import open_store, rules_of
+from ...evaluation.request import Calibration, Orders
+from ...faults import Refusal
+
+_MOST_STORES = 8
+
+# A site that is on calls its layers one by one, where PyTorch or a fusion would join them.
+_SEEN_APART = "e4m3,amax=static"
+
+
+@dataclass
+class Prepared:
+    """A selection whose values are all in the store."""
+
+    calibration: Calibration
+    store: Store
+    recipes: dict[str, Recipe] = field(default_factory=dict)  # of layers that need values
+    notes: list[str] = field(default_factory=list)
+    passes: int = 0
+    seconds: float = 0.0
+
+
+def wanting_values(orders: Orders) -> dict[int, Rules]:
+    """The sites that have a recipe which needs calibration."""
+    rules = {
+        site: Rules(recipe, *rules_of(site, orders)) for site, recipe in orders.recipes.items()
+    }
+    return {site: each for site, each in rules.items() if each.needs_values}
+
+
+def _prune(stores: Path) -> None:
+    by_use = sorted((each for each in stores.iterdir() if each.is_dir()), key=os.path.getmtime)
+    for old in by_use[:-_MOST_STORES]:
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def _open_given(path: str | None) -> ValuesFile | None:
+    try:
+        return ValuesFile(path) if path else None
+    except (OSError, ValueError) as error:
+        raise Refusal(str(error)) from None
+
+
+@contextlib.contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Another worker that needs the same values waits here, and then finds them."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        os.utime(folder)
+        (folder / "lock").touch()
+    except OSError as error:
+        raise Refusal(
+            f"Cannot write {folder}: {error.strerror}. Set XDG_CACHE_HOME to another folder."
+        ) from None
+
+    with open(folder / "lock", "w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        yield
+
+
+class Calibrator:
+    def __init__(self, fingerprint: str, run_pass: Callable[[str, Orders], object]) -> None:
+        """`run_pass` runs the model over the calibration data, under a label."""
+        self.fingerprint, self._run_pass = fingerprint, run_pass
+        self._is_checked = False
+
+    def _check_store(self, prepared: Prepared) -> None:
+        """Once. A store's name is the code's key, a dash, and the fingerprint."""
+        if self._is_checked:
+            return
+
+        store = prepared.store
+        _prune(store.folder.parent)
+        if not store.is_whole():
+            store.clear()
+
+        store.refresh()
+        key = store.folder.name.partition("-")[0]
+        fingerprints = {each.name.split("-")[1] for each in store.folder.parent.glob(f"{key}-*")}
+        if not store.sites and len(fingerprints) > 1:
+            prepared.notes.append(
+                "The weights or the data have changed, so it was calibrated again."
+            )
+        self._is_checked = True
+
+    def _is_fresh(self, given: ValuesFile, prepared: Prepared) -> bool:
+        """Another machine has other bits, and so another fingerprint, but much the same ranges."""
+        saved, measured = read_ranges(given), prepared.store.ranges
+        both = saved.keys() & measured.keys()
+        if given.about.get("fingerprint") == self.fingerprint or (
+            both and all(saved[name].agrees_with(measured[name]) for name in both)
+        ):
+            return True
+
+        prepared.notes.append(
+            f"{given.path} is stale: it was made for another model or other data. This used a new "
+            "calibration; save the plan again to keep that."
+        )
+        return False
+
+    def _pass(self, label: str, prepared: Prepared, sites: list[int], **task: Any) -> None:
+        calibration = replace(prepared.calibration, is_pass=True, **task)
+        recipes = dict.fromkeys(sites, _SEEN_APART)
+        self._run_pass(label, Orders(recipes, calibration=calibration, count_calls=True))
+        prepared.passes += 1
+        prepared.store.refresh()
+
+    def _measure_ranges(
+        self, prepared: Prepared, ids: dict[int, str], given: ValuesFile | None
+    ) -> None:
+        store = prepared.store
+        if not store.sites:
+            store.clear()  # of what a pass left that failed, or was cancelled
+            if given and given.about.get("fingerprint") == self.fingerprint:
+                store.add_ranges(read_ranges(given))
+                store.complete(given.about["sites"])
+
+        if not store.sites >= set(ids.values()):
+            self._pass("Calibrating", prepared, list(ids))
+            if not store.ranges:
+                raise Refusal(
+                    "Calibration ran no layer of this code. It must run the same model as the "
+                    "evaluation does, on other data."
+                )
+            store.complete(ids.values())
+
+    def _fit(self, prepared: Prepared, sites: list[int], looks_ahead: bool) -> None:
+        store = prepared.store
+
+        def pending(recipes: dict[str, Recipe]) -> dict[str, str]:
+            return {
+                name: each.text for name, each in recipes.items() if store.is_pending(name, each)
+            }
+
+        # A search tries one layer after another, and one pass can serve many of its trials.
+        by_site = {
+            store.ranges[name].site: parse(text) for name, text in pending(prepared.recipes).items()
+        }
+        ahead = {
+            name: by_site[each.site] for name, each in store.ranges.items() if each.site in by_site
+        }
+        wanted = (ahead if looks_ahead else {}) | prepared.recipes
+
+        while pending(prepared.recipes):
+            before = pending(wanted)
+            self._pass("Calibrating for the weights", prepared, sites, to_fit=before)
+            if pending(wanted) == before:
+                raise Refusal(
+                    f"Calibration reached {next(iter(before))} once, but not in a later pass. "
+                    "It must use the same data each time."
+                )
+
+    def prepare(self, orders: Orders, given_path: str | None, looks_ahead: bool) -> Prepared:
+        assert orders.calibration is not None
+        started, wanting = time.perf_counter(), wanting_values(orders)
+        calibration = orders.calibration
+        store = open_store(calibration)
+        prepared = Prepared(calibration, store)
+        ids = {site: calibration.sites[str(site)]["id"] for site in wanting}
+        rules = {ids[site]: each for site, each in wanting.items()}
+
+        with _alone_in(store.folder):
+            self._check_store(prepared)
+            store.refresh()
+            given = _open_given(given_path)
+            self._measure_ranges(prepared, ids, given)
+
+            for name, each in store.ranges.items():
+                if each.site in rules:
+                    recipe = parse(rules[each.site].recipe_in(Scope(each.path, each.full_path)))
+                    prepared.recipes |= {name: recipe} if recipe.needs_values else {}
+            if given and self._is_fresh(given, prepared):
+                store.take_from(given, prepared.recipes)
+            self._fit(prepared, list(ids), looks_ahead)
+
+        prepared.seconds = time.perf_counter() - started
+        return prepared
+
+    def save(self, prepared: Prepared, path: Path) -> None:
+        try:
+            prepared.store.save(path, prepared.recipes, fingerprint=self.fingerprint)
+        except OSError as error:
+            raise Refusal(f"Cannot write {path}: {error.strerror or error}.") from None

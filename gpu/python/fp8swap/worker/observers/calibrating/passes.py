@@ -1,0 +1,131 @@
+"""The observers of a pass over the calibration data. They leave every result as it was."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ...._calibration.fitting import Fitting, fitting_bytes
+from ...._calibration.gptq import Fitter
+from ...._calibration.ranges import RangeRecorder, Ranges
+from ...._calibration.store import Store
+from ...._emu.recipe import parse
+from ...._evaluation.progress import progress
+from ...._ops.calls import Call
+from ...._runtime.scopes import Scope, scope_of
+from ...._runtime.values import LayerValues
+from ...evaluation.current import Probe
+from ...evaluation.request import Calibration
+from ...evaluation.tags import site_of
+from .. import parts
+
+_MOST_CPU_BYTES = 1 << 30
+
+
+class Pass:
+    def __init__(self, store: Store, calibration: Calibration) -> None:
+        self._store, self._calibration = store, calibration
+
+    def __call__(self, call: Call) -> Any:
+        probe = call.layer
+        assert isinstance(probe, Probe)
+        name = self._calibration.name_of(probe.site.number, probe.path)
+        if name is None or any(x.is_meta for x in call.operands):
+            return call.function(*call.args, **call.kwargs)
+        return self._see(name, probe, call)
+
+    def _see(self, name: str, probe: Probe, call: Call) -> Any:
+        raise NotImplementedError
+
+    def conclude(self) -> None:
+        """Adds to the store."""
+        raise NotImplementedError
+
+
+class RangePass(Pass):
+    """Records every site that the store lacks, so that other selections need no further pass."""
+
+    def __init__(self, store: Store, calibration: Calibration) -> None:
+        super().__init__(store, calibration)
+        self._recorders: dict[str, RangeRecorder] = {}
+
+    def _recorder(self, name: str, number: int, scope: Scope) -> RangeRecorder | None:
+        site = self._calibration.sites[str(number)]["id"]
+        if name not in self._recorders and site not in self._store.sites:
+            self._recorders[name] = RangeRecorder(Ranges(site, scope.path or "", scope.full_path))
+        return self._recorders.get(name)
+
+    def _see(self, name: str, probe: Probe, call: Call) -> Any:
+        if recorder := self._recorder(name, probe.site.number, probe.scope):
+            recorder.record(call)
+        return call.function(*call.args, **call.kwargs)
+
+    def _add_idle_layers(self, sites: set[str]) -> None:
+        """Those that never ran beside others of their site that did, such as experts."""
+        for module in parts.modules_of_models():
+            number, scope = site_of(module), scope_of(module)
+            name = self._calibration.name_of(number, scope.path)
+            if number is None or name is None or name in self._recorders:
+                continue
+
+            if (
+                isinstance(module, nn.Linear)
+                and self._calibration.sites[str(number)]["id"] in sites
+            ):
+                recorder = self._recorder(name, number, scope)
+                if (
+                    recorder
+                    and not nn.parameter.is_lazy(module.weight)
+                    and not module.weight.is_meta
+                ):
+                    recorder.add_weight(module.weight)
+
+    def conclude(self) -> None:
+        sites = {recorder.finish().site for recorder in self._recorders.values()}
+        if not sites:
+            return
+
+        self._add_idle_layers(sites)
+        ranges = {name: recorder.finish() for name, recorder in self._recorders.items()}
+        self._store.add_ranges(ranges)
+
+
+def _room_for_hessians(x: Tensor) -> int:
+    if not x.is_cuda:
+        return _MOST_CPU_BYTES
+    free = torch.cuda.mem_get_info(x.device)[0]
+    return (
+        free + torch.cuda.memory_reserved(x.device) - torch.cuda.memory_allocated(x.device)
+    ) // 4
+
+
+class FittingPass(Pass):
+    """Takes the layers in running order, while their Hessians fit. Later passes take the rest."""
+
+    def __init__(self, store: Store, calibration: Calibration) -> None:
+        super().__init__(store, calibration)
+        self._fittings: dict[str, Fitting | None] = {}
+        self._room: dict[torch.device, int] = {}
+
+    def _admit(self, name: str, x: Tensor) -> Fitting | None:
+        recipe = parse(self._calibration.to_fit[name])
+        values = self._store.values(name, recipe) or LayerValues()
+        size, is_first = fitting_bytes(values, recipe), x.device not in self._room
+        room = _room_for_hessians(x) if is_first else self._room[x.device]
+
+        self._room[x.device] = room - size
+        return Fitting(recipe, values) if is_first or size <= max(room, 0) else None
+
+    def _see(self, name: str, probe: Probe, call: Call) -> Any:
+        if name not in self._fittings and name in self._calibration.to_fit:
+            self._fittings[name] = self._admit(name, call.operands[0])
+        if fitting := self._fittings.get(name):
+            return fitting.run(call)
+        return call.function(*call.args, **call.kwargs)
+
+    def conclude(self) -> None:
+        fitter, total = Fitter(), len(self._calibration.to_fit)
+        for done, name in enumerate(list(self._fittings)):
+            if fitting := self._fittings.pop(name):
+                progress(done, total, f"Fitting weights: {total - done} layers to go")
+                self._store.add_fitted(name, fitting.recipe, fitting.finish(fitter))

@@ -1,0 +1,106 @@
+"""Answers the `estimate` request."""
+
+import contextlib
+import functools
+import gc
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ...._runtime.layer import Layer
+from ...._runtime.models import models
+from ...evaluation.current import Probe, board
+from ...evaluation.outputs import Outputs
+from ...evaluation.request import Orders
+from ...evaluation.weight_cache import keeper
+from .. import parts
+from . import passes
+from .gradients import checkpointing, replacing, with_gradients
+from .harms import Harms
+
+_Way = Callable[[Harms], None]
+
+
+def refusal(reason: str) -> dict[str, Any]:
+    return {"measure": "", "output": "", "estimates": [], "refusal": reason}
+
+
+def _target(baseline: Outputs) -> tuple[str, str] | None:
+    """The output whose change is predicted, and the measure of that change."""
+    floating = {name: x for name, x in baseline.tensors.items() if x.is_floating_point()}
+    if "logits" in floating and floating["logits"].size(-1) > 1:
+        return "logits", "kl"
+    return (next(iter(floating)), "squared_error") if floating else None
+
+
+def _ways(evaluator: Any, name: str) -> list[_Way]:
+    """The most exact first."""
+    if evaluator.batches is not None:
+        return [functools.partial(passes.by_batches, name=name, batches=evaluator.batches)]
+    return [
+        functools.partial(passes.at_once, name=name, evaluate=evaluator.raw, models=models()),
+        functools.partial(passes.by_model_calls, evaluate=evaluator.raw),
+    ]
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, passes.NoGradient):
+        return str(error)
+    if isinstance(error, torch.cuda.OutOfMemoryError):
+        return "the backward pass does not fit the GPU; smaller batches or shorter samples might"
+    message = str(error).partition("\n")[0]
+    return f"with gradients on, the evaluator raised {type(error).__name__}: {message}"
+
+
+def _estimate_by(
+    way: _Way, orders: Orders, recipes: list[str | None], measure: str
+) -> list[dict[str, Any]]:
+    @functools.cache
+    def trials(layer: Layer) -> list[Layer]:
+        assert isinstance(layer, Probe)
+        return [layer if recipe is None else layer.with_recipe(recipe) for recipe in recipes]
+
+    harms = Harms(trials, measure == "kl")
+    board.begin(orders, harms)
+    try:
+        with with_gradients(models()):
+            way(harms)
+    finally:
+        board.observer = None
+
+    return [
+        {"site": layer.site.number, "path": layer.path or "", "harm": harm, "error": error}
+        for layer, (harm, error) in reversed(harms.results().items())
+        if isinstance(layer, Probe)
+    ]
+
+
+def _in_any_memory(attempt: Callable[[], list[dict[str, Any]]]) -> list[dict[str, Any]]:
+    with contextlib.suppress(torch.cuda.OutOfMemoryError):
+        return attempt()
+
+    board.begin(Orders())  # which lets go of the rounded weights
+    gc.collect()
+    with replacing(keeper, "is_on", False), checkpointing(parts.blocks()):
+        return attempt()
+
+
+def estimate(
+    evaluator: Any, orders: Orders, recipes: list[str | None], baseline: Outputs
+) -> dict[str, Any]:
+    """A recipe that is None stands for each layer's own."""
+    if (target := _target(baseline)) is None:
+        return refusal("the evaluator returns no floating tensor")
+
+    (name, measure), reason = target, "no selected site leads to the model's output"
+    for way in _ways(evaluator, name):
+        try:
+            found = _in_any_memory(functools.partial(_estimate_by, way, orders, recipes, measure))
+        except Exception as error:
+            reason = _reason(error)
+            continue
+
+        if found:
+            return {"measure": measure, "output": name, "estimates": found, "refusal": ""}
+    return refusal(reason)

@@ -1,0 +1,41 @@
+"""The parts of the models in this process."""
+
+from collections.abc import Iterator
+
+from torch import nn
+
+from ..._runtime.models import follow_models, models
+from . import origins
+
+
+def modules_of_models() -> list[nn.Module]:
+    return list({id(part): part for model in models() for part in model.modules()}.values())
+
+
+def _blocks_of(module: nn.Module) -> Iterator[nn.Module]:
+    """The items of its outermost lists that are more than one operation."""
+    for name, child in module.named_children():
+        if name.isdigit() and next(child.children(), None) is not None:
+            yield child
+        else:
+            yield from _blocks_of(child)
+
+
+def blocks() -> list[nn.Module]:
+    return [block for model in models() for block in _blocks_of(model)]
+
+
+def describe_models() -> dict[str, int | bool]:
+    """What the cost model needs beyond the layers."""
+    parts = modules_of_models()
+    weights = {id(weight): weight for part in parts for weight in part.parameters(recurse=False)}
+    return {
+        "parameters": sum(x.numel() for x in weights.values() if not nn.parameter.is_lazy(x)),
+        "generates": any(getattr(type(part), "can_generate", bool)() for part in parts),
+        "untrained": origins.is_untrained(parts),
+    }
+
+
+def install() -> None:
+    origins.follow_building()
+    follow_models()

@@ -1,0 +1,1 @@
+"""The JSON lines between the workbench and the worker, and the answer to each request."""

@@ -1,0 +1,314 @@
+"""One evaluator, and the requests that the workbench can make of it."""
+
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..._calibration.deriving import Sharing
+from ..._runtime.switch import ENABLED
+from ..caching import keep
+from ..digests import digest_of
+from ..evaluation.comparison import compare, compare_texts
+from ..evaluation.outputs import Outputs
+from ..evaluation.request import Calibration, Findings, Orders
+from ..evaluators.command.running import Command
+from ..evaluators.loaded import LoadedModel
+from ..faults import Outdated, Refusal
+from ..instrumenting.overlay import Overlay, Sources
+from ..observers import depth
+from ..observers.calibrating.calibrator import Calibrator, Prepared, wanting_values
+from ..observers.calibrating.findings import describe
+from ..observers.estimating.estimator import refusal
+from . import devices
+from .channel import Channel, Message
+from .profiling import profile_fusions
+from .progress import Reporter
+
+_PLAN = "FP8SWAP_PLAN"
+
+
+def _orders(request: Message, **more: Any) -> Orders:
+    recipes = {int(site): recipe for site, recipe in request["switches"].items()}
+    return Orders(recipes, request["rules"], **more)
+
+
+def _path(text: str) -> str:
+    return os.fsdecode(text.encode("latin-1"))
+
+
+def _sources(request: Message) -> Sources:
+    packages = {_path(location): _path(path) for location, path in request["packages"]}
+    import_roots = list(map(_path, request["import_roots"]))
+    return Sources(_path(request["root"]), import_roots, packages, "patched" in request)
+
+
+class Session:
+    def __init__(self, channel: Channel, request: Message) -> None:
+        self._wanted_device = request["device"]
+        self._device = devices.choose(request["device"], request["lane"])
+        self._reporter = Reporter(channel)
+        scratch = Path(_path(request["scratch"]))  # which all workers of a run share
+        self._baseline_path = scratch / "baseline.pt"
+        self._calibration_digest_path = scratch / "calibration-digest.pt"
+        self._baseline: Outputs | None = None
+        self._blocks: dict[str, torch.Tensor] = {}  # samples of their outputs in the baseline
+        self._flow: dict[str, dict[str, str]] = {}  # the baseline's fused groups and norms
+        self._remarks: list[str] = []
+        self._seconds = 0.0
+        self._calibrator: Calibrator | None = None
+
+        def ask(path: str) -> str | None:
+            return channel.ask("source", path=path).get("text") if channel.connected else None
+
+        # Else a patch that the files hold already would act in the baseline.
+        os.environ.pop(_PLAN, None)
+        if "plan" in request:
+            os.environ[_PLAN] = _path(request["plan"])
+
+        overlay = Overlay(ask, _sources(request))
+        options = request["options"]
+        self._is_built_in = bool(options) and "command" not in options
+        self._model: LoadedModel | Command
+        if options and "command" in options:
+            words, data = list(map(_path, options["command"])), options["calibration"]
+            paths = {"command": words, "calibration": data and _path(data)}
+            self._model = Command(overlay, options | paths, scratch)
+        else:
+            with self._reporter.stage("Loading the model"):
+                path = _path(request["evaluator"])
+                self._model = LoadedModel(overlay, path, options, _orders(request))
+
+    def _run(
+        self, label: str, orders: Orders, calls: int = 0, paths: list[str] | None = None
+    ) -> tuple[Outputs, Findings]:
+        with self._reporter.stage(label, calls):
+            started = time.perf_counter()
+            measured = self._model.run(orders, paths or [])
+            devices.wait(self._device)
+            self._seconds = time.perf_counter() - started
+        return measured
+
+    def loaded(self) -> Message:
+        return {**self._model.describe(), "device_name": devices.name(self._device)}
+
+    def _count_flops(self, label: str, calls: int) -> tuple[Outputs, Findings]:
+        """Some code cannot run under the meter. That costs the count, and not the result."""
+        orders = Orders(count_calls=True, digest_operands=not self._is_built_in)
+        try:
+            return self._run(label, replace(orders, count_flops=True), calls)
+        except Outdated:
+            raise
+        except Exception as error:
+            cause = str(error).strip().splitlines()[-1:] or [type(error).__name__]
+
+        outputs, found = self._run(label, orders, calls)
+        self._remarks.append(f"FLOPs could not be counted in this evaluation: {cause[0]}")
+        return outputs, found
+
+    def baseline(self, request: Message) -> Message:
+        """Evaluates twice with every site off, to learn whether the model may be kept warm."""
+        self._calibration_digest_path.unlink(missing_ok=True)
+        with depth.sampling() as self._blocks:
+            watch = Orders(
+                is_baseline=True, count_calls=True, watch_weights=not self._model.is_cold
+            )
+            self._baseline, first = self._run("Measuring the baseline", watch)
+        expected, digest = first.calls(), self._baseline.digest()
+
+        def is_repeat(outputs: Outputs, found: Findings) -> bool:
+            """Only the meter sees the calls inside torch.compile."""
+            return outputs.digest() == digest and expected.items() <= found.calls().items()
+
+        label, calls = "Repeating the baseline", sum(expected.values())
+        again, traced = self._count_flops(label, calls)
+        repeats = is_repeat(again, traced)
+
+        # Counting FLOPs can itself change the kernels that run, so it alone proves nothing.
+        if not repeats and not self._model.is_cold:
+            repeats = is_repeat(*self._run(label, Orders(count_calls=True), calls))
+
+        if isinstance(self._model, LoadedModel):
+            self._model.add_engine_limits(traced)
+
+        self._flow = traced.flow()
+        saved = {"outputs": vars(self._baseline), "blocks": self._blocks, "flow": self._flow}
+        keep(saved | {"model": self._model.digest if repeats else None}, self._baseline_path)
+        return {
+            **vars(traced),
+            **self._model.describe(),
+            "repeats": repeats,
+            "digest": digest,
+            "computed": digest_of(self._model.digest, traced.operands),
+            "cold": self._model.is_cold,
+            "metrics": compare(self._baseline, self._baseline),
+        }
+
+    def _notes(self, device: str) -> list[str]:
+        notes = list(self._remarks)
+        if not ENABLED:
+            notes.append("FP8SWAP=off is set in the environment, so nothing was emulated.")
+        if self._device == "cpu" and self._wanted_device == "auto":
+            notes.append("No GPU was found, so this ran on the CPU.")
+        elif self._device != "cpu" and device == "cpu":
+            notes.append(
+                "There is a GPU, but the evaluator kept its model on the CPU. "
+                'Move it to os.environ["FP8SWAP_DEVICE"] to use the GPU.'
+            )
+        return notes
+
+    def _reference(self, orders: Orders) -> Outputs:
+        if orders.holdout:
+            return self._run("Measuring the held-out baseline", Orders(holdout=True))[0]
+        if self._baseline is None:
+            saved = torch.load(self._baseline_path, map_location="cpu", weights_only=True)
+            is_comparable = orders.recipes and self._model.is_plain and saved["model"]
+            if is_comparable and saved["model"] != self._model.digest:
+                raise Outdated(
+                    "The model has changed since the baseline was measured. Run again. "
+                    "If the evaluator makes random weights, give it a seed."
+                )
+            self._baseline, self._blocks = Outputs(**saved["outputs"]), saved["blocks"]
+            self._flow = saved["flow"]
+        return self._baseline
+
+    def _time_both(self, orders: Orders) -> dict[str, float]:
+        """The best of three evaluations each, with nothing counted and every kernel compiled."""
+        times = {}
+        for name, selection in (("baseline", Orders()), ("patched", orders.plain())):
+            runs = []
+            for _ in range(1 if self._model.is_cold else 3):
+                self._run(f"Timing the {name} model", selection)
+                runs.append(self._seconds)
+            times[name] = min(runs)
+        return times
+
+    def _profile(self, orders: Orders, device: str) -> Message | None:
+        def evaluate() -> None:
+            self._run("Profiling the fusions", orders.plain())
+
+        return None if self._model.is_cold else profile_fusions(evaluate, device != "cpu")
+
+    def _run_calibration(self, label: str, orders: Orders) -> Findings:
+        with self._reporter.stage(label):
+            return self._model.run_calibration(orders, self._reference(Orders()))
+
+    def digest_calibration(self) -> str:
+        """Of all that calibration sees. It takes a pass over the data, once for each baseline."""
+        if not ENABLED:
+            return ""
+        if known := self._model.digest_calibration():
+            return known
+
+        if not self._calibration_digest_path.exists():
+            orders = Orders(count_calls=True, digest_operands=True)
+            found = self._run_calibration("Checking the calibration data", orders)
+            keep(digest_of(found.operands), self._calibration_digest_path)
+        return str(torch.load(self._calibration_digest_path, weights_only=True))
+
+    def _sharing(self, request: Message) -> Sharing:
+        self._reference(Orders())
+        return Sharing(**self._flow, scheme=request["calibration"]["scheme"])
+
+    def _calibrate(
+        self, request: Message, orders: Orders, is_trial: bool = False
+    ) -> Prepared | None:
+        """If the orders need values. They then name the store that has them."""
+        if not ENABLED or not wanting_values(orders):
+            return None
+
+        settings = request["calibration"]
+        if self._calibrator is None:
+            self._calibrator = Calibrator(self.digest_calibration(), self._run_calibration)
+
+        # The values that come with a plan take the place of those that would be derived.
+        given = settings["given"] and _path(settings["given"])
+        name = f"{settings['key']}-{self._calibrator.fingerprint}"
+        name += f"-{digest_of(given, os.stat(given).st_mtime_ns)[:16]}" if given else ""
+        store = os.path.join(_path(settings["folder"]), name)
+        orders.calibration = Calibration(store, settings["sites"], vars(self._sharing(request)))
+        return self._calibrator.prepare(orders, given, looks_ahead=is_trial)
+
+    def _describe(
+        self, prepared: Prepared | None, found: Findings
+    ) -> tuple[Message | None, list[str]]:
+        if prepared is None:
+            return None, []
+        return describe(prepared, found.sites, self._model.calibration_data())
+
+    def _prepare(self, request: Message) -> Orders:
+        """The request's selection, calibrated if it needs to be."""
+        orders = _orders(request)
+        self._calibrate(request, orders)
+        return orders
+
+    def calibrate(self, request: Message) -> Message:
+        """Writes the one file that holds the values of a selection."""
+        prepared, output = self._calibrate(request, _orders(request)), _path(request["output"])
+        if prepared is None or self._calibrator is None:
+            raise Refusal("FP8SWAP=off is set in the environment, so nothing can be calibrated.")
+
+        with self._reporter.stage("Saving the calibrated values"):
+            self._calibrator.save(prepared, Path(output))
+        summary, notes = self._describe(prepared, Findings())
+        return {"calibration": summary, "notes": notes}
+
+    def evaluate(self, request: Message) -> Message:
+        orders = _orders(request, collect_statistics=request["observe"], holdout=request["holdout"])
+        is_stored = isinstance(self._model, LoadedModel) and self._model.has_stored_values(orders)
+        prepared = None if is_stored else self._calibrate(request, orders, not request["observe"])
+        paths, calls = list(map(_path, request["paths"])), request["expected_calls"]
+        baseline = self._reference(orders)
+        with depth.sampling(request["observe"]) as blocks:
+            outputs, found = self._run(request["label"], orders, calls, paths)
+        seconds = self._seconds
+
+        if request["observe"] and outputs.is_spoilt() and not baseline.is_spoilt():
+            search = replace(orders.plain(), find_first_nan=True)
+            found.culprit = self._run("Looking for the first NaN", search, calls)[1].culprit
+
+        described, (calibration, remarks) = self._model.describe(), self._describe(prepared, found)
+        used = sorted({seen["device"] for seen in found.sites} - {""})
+        device = next((name for name in used if name != "cpu"), "cpu" if used else self._device)
+        return {
+            **vars(found),
+            "metrics": compare(baseline, outputs),
+            "texts": compare_texts(baseline, outputs),
+            "depth": [] if orders.holdout else depth.errors(self._blocks, blocks),
+            "digest": outputs.digest() if request["digest"] else "",
+            "seconds": seconds,
+            "timing": self._time_both(orders) if request.get("time") else None,
+            "fusion": self._profile(orders, device) if request.get("profile") else None,
+            "device": device,
+            "device_name": devices.name(device),
+            "torch": torch.__version__,
+            "data": described.get("data", ""),
+            "weights_not_run": described.get("weights_not_run", 0),
+            "revision": described.get("revision", ""),
+            "first_sample": described.get("first_sample", ""),
+            "emulation": ENABLED,
+            "notes": found.notes + remarks + self._notes(device),
+            "calibration": calibration,
+        }
+
+    def export(self, request: Message) -> Message:
+        assert isinstance(self._model, LoadedModel)
+        orders = self._prepare(request)
+        with self._reporter.stage(request["label"]):
+            return self._model.export(request, orders, self._sharing(request))
+
+    def estimate(self, request: Message) -> Message:
+        if isinstance(self._model, Command):
+            return refusal("a command gives only numbers, which have no gradient")
+
+        baseline, orders = self._reference(Orders()), self._prepare(request)
+        for recipe in filter(None, request["recipes"]):
+            trial = Orders(dict.fromkeys(orders.recipes, recipe))
+            self._calibrate(request, trial)
+            orders.calibration = orders.calibration or trial.calibration
+
+        with self._reporter.stage(request["label"], request["expected_calls"]):
+            return self._model.estimate(orders, request["recipes"], baseline)
