@@ -5,8 +5,8 @@ from torch import nn
 
 import fp8swap
 from fp8swap._ops import modules
-from fp8swap.worker.evaluation.current import board
-from fp8swap.worker.evaluation.request import Calibration, Orders
+from fp8swap.worker.evaluation.current import evaluation
+from fp8swap.worker.evaluation.request import Calibration, Request
 from fp8swap.worker.instrumenting import ops
 from fp8swap.worker.observers import observing
 from fp8swap.worker.observers.calibrating.calibrator import Calibrator
@@ -23,7 +23,7 @@ class Linear(nn.Linear):
     _fp8swap_site = LINEAR
 
     def forward(self, x):
-        site = board.site(LINEAR)
+        site = evaluation.site(LINEAR)
         return super().forward(x) if site is None else modules.linear(self, site, x)
 
 
@@ -43,9 +43,9 @@ class Bench:
         self.calibrator = Calibrator("fingerprint", self._run_pass)
 
     @torch.no_grad()
-    def _run_pass(self, label, orders):
+    def _run_pass(self, label, request):
         self.passes += 1
-        with observing.following(orders):
+        with observing.following(request):
             for batch in self.batches:
                 self.model(*batch)
         observing.conclude()
@@ -55,17 +55,17 @@ class Bench:
         """`recipes` are by site, or one for the linear layers."""
         recipes = {LINEAR: recipes} if isinstance(recipes, str) else recipes
         rules = [{"glob": g, "recipe": r, "site": None, "ignore_case": False} for g, r in rules]
-        orders = Orders(recipes, rules, self.calibration, collect_statistics=True)
-        self.prepared = self.calibrator.prepare(orders, given, looks_ahead=False)
+        request = Request(recipes, rules, self.calibration, collect_statistics=True)
+        self.prepared = self.calibrator.prepare(request, given, looks_ahead=False)
 
-        with observing.following(orders):
+        with observing.following(request):
             out = self.model(*inputs)
         found = observing.findings()
         self.layers = {layer["path"]: layer for seen in found.sites for layer in seen["layers"]}
         self.summary, notes = describe(self.prepared, found.sites, "")
         self.notes = " ".join([*found.notes, *notes])
-        self.probes = {probe.path: probe for probe in board.called}
-        board.begin(Orders())
+        self.probes = {probe.path: probe for probe in evaluation.called}
+        evaluation.begin(Request())
         return out
 
     def save(self, path):

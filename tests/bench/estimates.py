@@ -15,7 +15,7 @@ import torch
 from scipy.stats import spearmanr
 
 from fp8swap._runtime.models import name_models
-from fp8swap.worker.evaluation.request import Orders
+from fp8swap.worker.evaluation.request import Request
 from fp8swap.worker.evaluators.file import Evaluator
 from fp8swap.worker.instrumenting import layers
 from fp8swap.worker.observers import observing
@@ -55,14 +55,14 @@ def time_both(model, samples, length):
     name_models()
     layers.install()
     setattr(torch.nn.Linear, layers.TAG, 0)
-    baseline, orders = evaluator(False), Orders({0: RECIPE})
+    baseline, request = evaluator(False), Request({0: RECIPE})
 
     def evaluate():
-        with observing.following(orders):
+        with observing.following(request):
             evaluator(False)
 
     pairs = [
-        (seconds(evaluate), seconds(lambda: estimate(evaluator, orders, [None], baseline)))
+        (seconds(evaluate), seconds(lambda: estimate(evaluator, request, [None], baseline)))
         for _ in range(2)
     ]
     evaluation, estimation = map(min, zip(*pairs, strict=True))

@@ -17,7 +17,7 @@ from fp8swap._emu.recipe import parse
 from fp8swap._ops import multihead
 from fp8swap._ops.attention.problem import TILE_SIZES
 from fp8swap._runtime import models
-from fp8swap.worker.evaluation.current import board
+from fp8swap.worker.evaluation.current import evaluation
 from fp8swap.worker.observers.calibrating import passes
 from support import CASES
 
@@ -111,7 +111,7 @@ def test_convolutions_and_attention_modules_are_calibrated(tmp_path):
 
         def forward(self, x):
             x = site(F.conv1d, OPERATION)(x, self.filters).mT
-            steps = multihead.steps_of(self.attention, board.site(LINEAR) or "none")
+            steps = multihead.steps_of(self.attention, evaluation.site(LINEAR) or "none")
             return multihead.attend(self.attention, steps, x, x + 1, x + 2)[0]
 
     x = torch.randn(6, 4, 40)

@@ -14,7 +14,7 @@ import torch
 import fp8swap as ops
 from fp8swap.worker.evaluation.comparison import compare
 from fp8swap.worker.evaluation.outputs import collect
-from fp8swap.worker.evaluation.request import Orders
+from fp8swap.worker.evaluation.request import Request
 from fp8swap.worker.observers import observing
 from fp8swap.worker.observers.flops.meter import FlopMeter
 from support import CASES, fp8swap, run, write_tree
@@ -217,7 +217,7 @@ def whole_graph(x):
     ],
 )
 def test_flops_are_counted_however_a_product_is_reached(function, rows, mode, device):
-    for orders in (Orders(), Orders(count_flops=True)):  # as the baseline does
-        with mode(), observing.following(orders):
+    for request in (Request(), Request(count_flops=True)):  # as the baseline does
+        with mode(), observing.following(request):
             function(torch.randn(16, 16, device=device))
     assert observing.findings().flops == 2 * rows * 16 * 16

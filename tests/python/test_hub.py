@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save_file
 from fp8swap._evaluation import predictions
 from fp8swap.worker.digests import digest_weights
 from fp8swap.worker.evaluation.comparison import compare
-from fp8swap.worker.evaluation.current import board
+from fp8swap.worker.evaluation.current import evaluation
 from fp8swap.worker.evaluation.outputs import Outputs, collect
 from fp8swap.worker.evaluators.file import Evaluator
 from fp8swap.worker.evaluators.hub import loading
@@ -381,22 +381,22 @@ def test_a_processor_runs_with_every_site_off(tmp_path, monkeypatch):
     sites = []
 
     def prepare(task, group):
-        sites.append(board.site(7))
+        sites.append(evaluation.site(7))
         return task.pad([task.encode(sample) for sample in group])
 
     monkeypatch.setenv("FP8SWAP_DEVICE", "cpu")
     monkeypatch.setattr(language.CausalModel, "prepare", prepare)
-    monkeypatch.setattr(board, "on", {7: "on"})
-    monkeypatch.setattr(board, "notes", {})
+    monkeypatch.setattr(evaluation, "switches", {7: "on"})
+    monkeypatch.setattr(evaluation, "notes", {})
     options = {"model": str(tmp_path), "dtype": "float32", "batch": 0, "samples": 2, "trust": False}
     evaluator = Evaluator("", [], options | {"data": None, "calibration_samples": 3})
     evaluator.calibrate()
 
     assert sites == [None] * (1 + 3)  # and calibration takes a sample at a time, with no padding
-    assert board.site(7) == "on"
+    assert evaluation.site(7) == "on"
 
 
-def test_a_harness_task_gives_a_value_for_each_document(tmp_path, load):
+def test_an_lm_eval_task_gives_a_value_for_each_document(tmp_path, load):
     model, tokenizer = save_llama(tmp_path), letters()
     records = [{"q": f"Is {n} odd?", "a": n % 2} for n in range(8)]
     task = {

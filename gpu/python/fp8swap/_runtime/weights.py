@@ -1,6 +1,6 @@
 """Rounded weights that a layer keeps between calls.
 
-A write through `.data` leaves no trace on a tensor. So only a keeper that has watched a weight stay
+A write through `.data` leaves no trace on a tensor. So only a cache that has watched a weight stay
 the same may allow it to be kept, which the worker does and patched code does not.
 """
 
@@ -21,7 +21,7 @@ def parameter_behind(x: Tensor) -> Tensor | None:
     return base if isinstance(base, Parameter) else None
 
 
-class Keeper(Protocol):
+class WeightCache(Protocol):
     def is_steady(self, weight: Tensor) -> bool: ...
 
     def has_room_for(self, x: Tensor) -> bool: ...
@@ -39,14 +39,14 @@ class _Entry:
 
 
 class KeptWeights:
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper = keeper
+    def __init__(self, cache: WeightCache) -> None:
+        self._cache = cache
         self._entries: dict[Hashable, _Entry] = {}
         self._last: _Entry | None = None
 
     def may_hold(self, x: Tensor) -> bool:
         weight = x if type(x) is Parameter else parameter_behind(x)
-        return weight is not None and self._keeper.is_steady(weight)
+        return weight is not None and self._cache.is_steady(weight)
 
     def rounded(
         self,
@@ -63,14 +63,14 @@ class KeptWeights:
         if entry is None or entry.weight() is not weight or entry.version != weight._version:
             self._entries.pop(key, None)
             self._last = entry = None
-            if not self._keeper.has_room_for(x):
+            if not self._cache.has_room_for(x):
                 return compute(counter)
 
             statistics = Statistics()
             identity = weakref.ref(weight), weight._version, x.data_ptr()
             entry = _Entry(*identity, compute(statistics), statistics)
             self._entries[key] = entry
-            self._keeper.count(entry.rounded)
+            self._cache.count(entry.rounded)
 
         self._last = entry
         if counter is not None:
@@ -82,7 +82,7 @@ class KeptWeights:
         entry = self._last
         if entry is None or entry.weight() is not weight or entry.version != weight._version:
             return None
-        if entry.address != weight.data_ptr() or not self._keeper.is_steady(weight):
+        if entry.address != weight.data_ptr() or not self._cache.is_steady(weight):
             return None
 
         if counter is not None:

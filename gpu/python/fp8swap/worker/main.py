@@ -41,13 +41,13 @@ class _Worker:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
 
-    def load(self, request: Message) -> Message:
-        if request.get("protocol") != PROTOCOL:
+    def load(self, message: Message) -> Message:
+        if message.get("protocol") != PROTOCOL:
             raise Refusal(
                 "The fp8swap program and its Python package are from different versions. "
                 "Build or install fp8swap again."
             )
-        if request["device"] == "cpu":
+        if message["device"] == "cpu":
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
         # What these imports make lives for ever, so the collector need never look at it.
@@ -58,33 +58,33 @@ class _Worker:
         gc.freeze()
         gc.enable()
 
-        self._session = Session(self._channel, request)
+        self._session = Session(self._channel, message)
         return self._session.loaded()
 
-    def baseline(self, request: Message) -> Message:
-        return self._session.baseline(request)
+    def baseline(self, message: Message) -> Message:
+        return self._session.baseline(message)
 
-    def evaluate(self, request: Message) -> Message:
-        return self._session.evaluate(request)
+    def evaluate(self, message: Message) -> Message:
+        return self._session.evaluate(message)
 
-    def estimate(self, request: Message) -> Message:
-        return self._session.estimate(request)
+    def estimate(self, message: Message) -> Message:
+        return self._session.estimate(message)
 
-    def calibrate(self, request: Message) -> Message:
-        return self._session.calibrate(request)
+    def calibrate(self, message: Message) -> Message:
+        return self._session.calibrate(message)
 
-    def digest_calibration(self, request: Message) -> Message:
+    def digest_calibration(self, message: Message) -> Message:
         return {"digest": self._session.digest_calibration()}
 
-    def export(self, request: Message) -> Message:
-        return self._session.export(request)
+    def export(self, message: Message) -> Message:
+        return self._session.export(message)
 
-    def time_frozen(self, request: Message) -> Message:
+    def time_frozen(self, message: Message) -> Message:
         from .protocol.speed import time_frozen
 
-        return time_frozen(self._channel, request)
+        return time_frozen(self._channel, message)
 
-    def doctor(self, request: Message) -> Message:
+    def doctor(self, message: Message) -> Message:
         from .protocol.doctor import examine
 
         return {"findings": list(examine(import_torch))}
@@ -97,12 +97,12 @@ def main() -> None:
     channel.send("ready", protocol=PROTOCOL)
 
     while True:
-        request = channel.next_request()
+        message = channel.next_request()
         try:
-            channel.send("done", **getattr(worker, request["op"])(request))
+            channel.send("done", **getattr(worker, message["op"])(message))
         except BaseException as error:  # sys.exit() in an evaluator is reported too
             if not channel.connected:
                 raise
-            doing = "loading" if request["op"] == "load" else "running"
+            doing = "loading" if message["op"] == "load" else "running"
             message = describe_exception(error, doing)
             channel.send("error", message=message, outdated=isinstance(error, Outdated))

@@ -17,7 +17,7 @@ from ..._emu.native import Role
 from ..._evaluation.progress import progress
 from ..._runtime.layer import Layer
 from ..._runtime.scopes import scope_of
-from ..evaluation.current import board
+from ..evaluation.current import evaluation
 from ..faults import Refusal
 from . import naming, tensors
 from .casts import Cast, Scheme
@@ -59,7 +59,7 @@ class _Writer:
 
         for entry in layers:
             module = self._model.get_submodule(entry["path"])
-            layer = board.on[entry["site"]].layer_in(scope_of(module))
+            layer = evaluation.switches[entry["site"]].layer_in(scope_of(module))
             (self._add_cache if entry["is_cache"] else self._add_layer)(entry["path"], layer)
         self._check_experts()
 

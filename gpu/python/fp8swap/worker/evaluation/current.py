@@ -27,8 +27,8 @@ from ..._runtime.scopes import Scope, options
 from ..._runtime.switch import ENABLED
 from ..._runtime.values import LayerValues
 from ..._runtime.weights import KeptWeights
-from .request import Calibration, Orders
-from .weight_cache import keeper
+from .request import Calibration, Request
+from .weight_cache import weight_cache
 
 _COUNTS_AT_ONCE = 512
 
@@ -38,7 +38,7 @@ class Probe(Layer):
 
     def __init__(self, site: "Site", scope: Scope) -> None:
         recipe = parse(site.recipe_in(scope))
-        values = board.values_for(site.number, scope.path, recipe)
+        values = evaluation.values_for(site.number, scope.path, recipe)
         self.is_uncalibrated = values is None and recipe.needs_values
         super().__init__(
             recipe.text,
@@ -50,18 +50,23 @@ class Probe(Layer):
         self.site, self.scope = site, scope
         self.gains: list[dict[str, Any]] | None = None
         self.warnings: dict[str, None] = {}
-        self.statistics: dict[int, Statistics] = defaultdict(lambda: Statistics(board.pool))
+        self.statistics: dict[int, Statistics] = defaultdict(lambda: Statistics(evaluation.pool))
         if not recipe.is_noisy and recipe.amax_sources[Role.FACTOR_B] != "delayed":
-            self.kept = KeptWeights(keeper)
+            self.kept = KeptWeights(weight_cache)
         if self.state is not None:
-            self.state.warn, self.state.is_weight_kept = self.warnings.setdefault, keeper.is_on
+            self.state.warn, self.state.is_weight_kept = (
+                self.warnings.setdefault,
+                weight_cache.is_on,
+            )
         self.reset()
 
     def with_recipe(self, text: str) -> Layer:
         """The same layer under another recipe, whose values must be in the store."""
         recipe = parse(text)
         values = (
-            board.values_for(self.site.number, self.path, recipe) if recipe.needs_values else None
+            evaluation.values_for(self.site.number, self.path, recipe)
+            if recipe.needs_values
+            else None
         )
         return Layer(text, self.path, values or (LayerValues() if recipe.needs_values else None))
 
@@ -72,7 +77,7 @@ class Probe(Layer):
         self.operands: dict[str, None] = {}
         self.measured: dict[str, Any] = {}  # by the baseline, as the workbench reads it
         self.traffic: Counter[str] = Counter()
-        self.observe_with(board.see_first_call)
+        self.observe_with(evaluation.see_first_call)
         for statistics in self.statistics.values():
             statistics.included.clear()
 
@@ -113,18 +118,18 @@ def open_store(calibration: Calibration) -> Store:
     return _store_at(calibration.store, json.dumps(calibration.sharing))
 
 
-def rules_of(number: int, orders: Orders) -> tuple[Rule, ...]:
+def rules_of(number: int, request: Request) -> tuple[Rule, ...]:
     return tuple(
-        Rule(rule["glob"], rule["recipe"] or orders.recipes[number], rule["ignore_case"])
-        for rule in orders.rules
+        Rule(rule["glob"], rule["recipe"] or request.recipes[number], rule["ignore_case"])
+        for rule in request.rules
         if rule["site"] in (None, number)
     )
 
 
-class Switchboard:
+class Evaluation:
     def __init__(self) -> None:
-        self.orders = Orders()
-        self.on: dict[int, Site] = {}
+        self.request = Request()
+        self.switches: dict[int, Site] = {}
         self._off: dict[int, Site] = {}
         self.called: list[Probe] = []  # in the order of their first calls
         self.pool = Pool(_COUNTS_AT_ONCE)
@@ -147,9 +152,9 @@ class Switchboard:
     def values_for(self, number: int, path: str | None, recipe: Recipe) -> LayerValues | None:
         if self.given_values and (given := self.given_values(path or "", recipe)):
             return given
-        if self._store is None or self.orders.calibration is None or not recipe.needs_values:
+        if self._store is None or self.request.calibration is None or not recipe.needs_values:
             return None
-        name = self.orders.calibration.name_of(number, path)
+        name = self.request.calibration.name_of(number, path)
         return None if name is None else self._store.values(name, recipe)
 
     def site(self, number: int | None) -> Site | None:
@@ -157,41 +162,43 @@ class Switchboard:
         if number is None:
             return None
 
-        site = self.on.get(number)
-        if site is not None or not self.orders.count_calls or is_compiling():
+        site = self.switches.get(number)
+        if site is not None or not self.request.count_calls or is_compiling():
             return site
         if number not in self._off:
             self._off[number] = Site(number)
         return self._off[number]
 
-    def begin(self, orders: Orders, observer: Callable[[Call], Any] | None = None) -> None:
-        self.orders, self.observer = orders, observer
+    def begin(self, request: Request, observer: Callable[[Call], Any] | None = None) -> None:
+        self.request, self.observer = request, observer
         rewind()
-        self._switch(orders)
+        self._switch(request)
         self.forget()
 
-    def _switch(self, orders: Orders) -> None:
+    def _switch(self, request: Request) -> None:
         """A site that stays as it was keeps its layers, with their casts and rounded weights."""
-        before, self.on, old_store = self.on, {}, self._store
-        calibration = orders.calibration
+        before, self.switches, old_store = self.switches, {}, self._store
+        calibration = request.calibration
         self._store = open_store(calibration) if calibration and not calibration.is_pass else None
         if self._store is not None:
             self._store.refresh()
 
-        for number, recipe in orders.recipes.items():
-            wanted = (recipe, rules_of(number, orders)) if ENABLED else ("none", ())
+        for number, recipe in request.recipes.items():
+            wanted = (recipe, rules_of(number, request)) if ENABLED else ("none", ())
             site = before.get(number)
             is_same = site is not None and (site.recipe, site.rules) == wanted
             if site is not None and site.needs_values and self._store is not old_store:
                 is_same = False
-            self.on[number] = site if site and is_same else Site(number, wanted[0], *wanted[1])
+            self.switches[number] = (
+                site if site and is_same else Site(number, wanted[0], *wanted[1])
+            )
 
         for number, site in before.items():
-            if self.on.get(number) is not site:
+            if self.switches.get(number) is not site:
                 site.release()
 
         # Else each selection would count towards the compiler's limit of graphs for one function.
-        if before != self.on and "torch._dynamo" in sys.modules:
+        if before != self.switches and "torch._dynamo" in sys.modules:
             torch._dynamo.reset()
 
     def forget(self) -> None:
@@ -212,7 +219,7 @@ class Switchboard:
         probe.is_listed = True
         if tensors:
             probe.describe(tensors)
-        probe.collect_into(probe.statistics if self.orders.collect_statistics else None)
+        probe.collect_into(probe.statistics if self.request.collect_statistics else None)
         probe.observe_with(self.observer)
         self.called.append(probe)
 
@@ -224,9 +231,9 @@ class Switchboard:
     def see_first_call(self, call: Call) -> Any:
         assert isinstance(call.layer, Probe)
         self.enlist(call.layer, call.form, call.operands)
-        if self.orders.collect_statistics and call.layer.gains is None:
+        if self.request.collect_statistics and call.layer.gains is None:
             call.layer.gains = measure_gains(call, call.layer.with_recipe)
         return call.run(call.layer) if self.observer is None else self.observer(call)
 
 
-board = Switchboard()
+evaluation = Evaluation()

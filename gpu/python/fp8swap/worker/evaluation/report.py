@@ -8,7 +8,7 @@ from torch import Tensor
 from ..._emu.native import Role
 from ..._emu.recipe import parse
 from ..._emu.statistics import Summary
-from .current import Probe, Site, board
+from .current import Probe, Site, evaluation
 
 _MOST_OPERAND_KINDS = 3
 
@@ -33,7 +33,7 @@ def _for_json(summary: Summary) -> dict[str, Any]:
 
 def _report_values(probe: Probe) -> dict[str, Any]:
     report: dict[str, Any] = {"gains": probe.gains} if probe.gains else {}
-    if probe.state is not None and board.orders.collect_statistics:
+    if probe.state is not None and evaluation.request.collect_statistics:
         amaxes = probe.state.values.amaxes
         static = {name: float(amaxes[name].max()) for name in Role.NAMES if name in amaxes}
         report |= {"static": static} if static else {}
@@ -45,7 +45,7 @@ def _report_values(probe: Probe) -> dict[str, Any]:
 
 
 def _report_layer(probe: Probe, fetched: list[Tensor]) -> dict[str, Any]:
-    counted = probe.statistics if board.orders.collect_statistics else {}
+    counted = probe.statistics if evaluation.request.collect_statistics else {}
     summaries = {Role.NAMES[role]: counted[role].read(None, fetched) for role in sorted(counted)}
     rounds, form = probe.recipe.rounds, None if probe.is_bypassed else probe.form
     return {
@@ -82,7 +82,7 @@ def _report_site(site: Site, probes: list[Probe], fetched: list[Tensor]) -> dict
 
 
 def report_warnings() -> list[str]:
-    probes = list(board.called)
+    probes = list(evaluation.called)
     warnings = [text for probe in probes for text in list(probe.warnings)]
     if any("delayed" in probe.recipe.amax_sources and probe.calls == 1 for probe in probes):
         warnings.append(
@@ -93,12 +93,14 @@ def report_warnings() -> list[str]:
 
 
 def report_sites() -> list[dict[str, Any]]:
-    by_site: dict[Site, list[Probe]] = {site: [] for site in board.on.values() if site.is_compiled}
+    by_site: dict[Site, list[Probe]] = {
+        site: [] for site in evaluation.switches.values() if site.is_compiled
+    }
     if by_site:
-        board.note("Calls inside torch.compile are not counted; such a site shows one call.")
+        evaluation.note("Calls inside torch.compile are not counted; such a site shows one call.")
 
-    for probe in list(board.called):
+    for probe in list(evaluation.called):
         by_site.setdefault(probe.site, []).append(probe)
 
-    fetched = board.pool.fetch() if board.orders.collect_statistics else []
+    fetched = evaluation.pool.fetch() if evaluation.request.collect_statistics else []
     return [_report_site(site, probes, fetched) for site, probes in by_site.items()]

@@ -25,7 +25,7 @@ class Calibration:
 
 
 @dataclass
-class Orders:
+class Request:
     recipes: dict[int, str] = field(default_factory=dict)  # of the sites that are on
     rules: list[dict[str, Any]] = field(default_factory=list)  # as the workbench sends them
     calibration: Calibration | None = None
@@ -38,9 +38,9 @@ class Orders:
     find_first_nan: bool = False
     holdout: bool = False  # the evaluator's second set of samples
 
-    def plain(self) -> "Orders":
+    def plain(self) -> "Request":
         """The same selection, with nothing else asked for."""
-        return Orders(self.recipes, self.rules, self.calibration)
+        return Request(self.recipes, self.rules, self.calibration)
 
 
 @dataclass

@@ -30,7 +30,7 @@ class _Record:
         self.has_changed = self.has_changed | (not is_same_size or (now != self.fingerprint).any())
 
 
-class WeightKeeper:
+class WeightCache:
     """A weight is steady once it has been the same at each use in one evaluation, and after it."""
 
     def __init__(self) -> None:
@@ -98,4 +98,4 @@ class WeightKeeper:
         self._cpu_bytes += count
 
 
-keeper = WeightKeeper()
+weight_cache = WeightCache()

@@ -13,9 +13,9 @@ from typing import Any
 import torch
 
 from ..._emu.noise import rewind
-from ..evaluation.current import board
+from ..evaluation.current import evaluation
 from ..evaluation.outputs import Outputs, collect
-from ..evaluation.request import Orders
+from ..evaluation.request import Request
 from ..faults import Refusal
 from .hub import loading
 
@@ -51,18 +51,18 @@ def _import_file(path: str) -> ModuleType:
 @contextlib.contextmanager
 def _without_emulation() -> Iterator[None]:
     """Code runs as it was written, and its calls are not counted."""
-    before = board.on, board.orders
-    board.on, board.orders = {}, Orders()
+    before = evaluation.switches, evaluation.request
+    evaluation.switches, evaluation.request = {}, Request()
     try:
         yield
     finally:
-        board.on, board.orders = before
+        evaluation.switches, evaluation.request = before
 
 
 def _load_built_in(options: dict[str, Any]) -> Any:
     evaluator = loading.load(options, _without_emulation)
     for note in evaluator.notes:
-        board.note(note)
+        evaluation.note(note)
     return evaluator
 
 

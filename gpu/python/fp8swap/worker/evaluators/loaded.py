@@ -8,10 +8,10 @@ import torch
 from ..._calibration.deriving import Sharing
 from ..._runtime.models import models, name_models
 from ..digests import digest_of, digest_weights
-from ..evaluation.current import board
+from ..evaluation.current import evaluation
 from ..evaluation.outputs import Outputs
-from ..evaluation.request import Findings, Orders
-from ..evaluation.weight_cache import keeper
+from ..evaluation.request import Findings, Request
+from ..evaluation.weight_cache import weight_cache
 from ..faults import Refusal
 from ..instrumenting import ops, tracing
 from ..instrumenting.overlay import Overlay
@@ -29,7 +29,7 @@ class LoadedModel:
     is_cold = False
 
     def __init__(
-        self, overlay: Overlay, path: str, options: dict[str, Any] | None, orders: Orders
+        self, overlay: Overlay, path: str, options: dict[str, Any] | None, request: Request
     ) -> None:
         self._overlay = overlay
         tracing.watch()
@@ -37,20 +37,20 @@ class LoadedModel:
             parts.install()
         overlay.install(ops)
 
-        keeper.is_on = False  # weights are still changing
-        with observing.following(replace(orders, count_calls=True)):
+        weight_cache.is_on = False  # weights are still changing
+        with observing.following(replace(request, count_calls=True)):
             self._evaluator = Evaluator(path, overlay.import_roots, options)
         self._while_loading = [
             seen for seen in observing.findings(self._overlay.spell).sites if seen["device"]
         ]
-        keeper.is_on = True
+        weight_cache.is_on = True
         if not overlay.sources.is_patched:
             name_models()
 
         built_in = self._evaluator.built_in
         settings = built_in.digest_settings() if built_in else ""
         self.digest = digest_of(digest_weights(models()), settings)
-        self.is_plain = not orders.recipes  # a plan that acts as it loads may change its weights
+        self.is_plain = not request.recipes  # a plan that acts as it loads may change its weights
 
         self._paths: dict[int, list[str]] = {}  # of the layers that each site has run
         self._checkpoint: Checkpoint | None = None
@@ -61,14 +61,14 @@ class LoadedModel:
         from ..checkpoints.reading import Checkpoint  # which imports transformers
 
         self._checkpoint = checkpoint = Checkpoint(source, self._evaluator.model)
-        board.given_values = checkpoint.values_for
-        board.note(checkpoint.describe_worst())
+        evaluation.given_values = checkpoint.values_for
+        evaluation.note(checkpoint.describe_worst())
 
-    def has_stored_values(self, orders: Orders) -> bool:
+    def has_stored_values(self, request: Request) -> bool:
         """Whether a quantised checkpoint has all that calibration would give this selection."""
         return self._checkpoint is not None and all(
             site in self._paths and self._checkpoint.covers(rules, self._paths[site])
-            for site, rules in wanting_values(orders).items()
+            for site, rules in wanting_values(request).items()
         )
 
     def describe(self) -> dict[str, Any]:
@@ -83,28 +83,28 @@ class LoadedModel:
             "stored_recipes": self._checkpoint.recipes() if self._checkpoint else {},
         }
 
-    def _evaluate(self, orders: Orders) -> Outputs:
-        if orders.holdout:
-            keeper.watch_again()
-        with observing.following(orders):
-            outputs = self._evaluator(orders.holdout)
-        keeper.conclude()
+    def _evaluate(self, request: Request) -> Outputs:
+        if request.holdout:
+            weight_cache.watch_again()
+        with observing.following(request):
+            outputs = self._evaluator(request.holdout)
+        weight_cache.conclude()
         return outputs
 
-    def _evaluate_in_any_memory(self, orders: Orders) -> Outputs:
+    def _evaluate_in_any_memory(self, request: Request) -> Outputs:
         try:
-            return self._evaluate(orders)
+            return self._evaluate(request)
         except torch.cuda.OutOfMemoryError:
-            if not keeper.is_on or not orders.recipes:
+            if not weight_cache.is_on or not request.recipes:
                 raise
 
-        keeper.is_on = False
-        board.begin(Orders())  # which lets go of the rounded weights
-        return self._evaluate(orders)
+        weight_cache.is_on = False
+        evaluation.begin(Request())  # which lets go of the rounded weights
+        return self._evaluate(request)
 
-    def run(self, orders: Orders, paths: list[str]) -> tuple[Outputs, Findings]:
+    def run(self, request: Request, paths: list[str]) -> tuple[Outputs, Findings]:
         outputs, found = (
-            self._evaluate_in_any_memory(orders),
+            self._evaluate_in_any_memory(request),
             observing.findings(self._overlay.spell),
         )
 
@@ -127,7 +127,7 @@ class LoadedModel:
     def calibration_data(self) -> str:
         return self._evaluator.calibration_data or "the evaluator's calibrate()"
 
-    def run_calibration(self, orders: Orders, baseline: Outputs) -> Findings:
+    def run_calibration(self, request: Request, baseline: Outputs) -> Findings:
         if self._evaluator.calibrate is None:
             raise Refusal(
                 "amax=static, fit=gptq and smooth= need calibration, and the evaluator defines no "
@@ -135,10 +135,10 @@ class LoadedModel:
                 "evaluate() does not use."
             )
 
-        keeper.watch_again()
-        with observing.following(orders):
+        weight_cache.watch_again()
+        with observing.following(request):
             self._evaluator.calibrate()
-        keeper.conclude()
+        weight_cache.conclude()
         observing.conclude()
         return observing.findings(self._overlay.spell)
 
@@ -155,13 +155,13 @@ class LoadedModel:
             if layer["weight"] and layer["path"] in paths:
                 layer |= layout.limits_of(layer["path"])
 
-    def export(self, request: dict[str, Any], orders: Orders, sharing: Sharing) -> dict[str, Any]:
+    def export(self, message: dict[str, Any], request: Request, sharing: Sharing) -> dict[str, Any]:
         from ..checkpoints.writing import export  # which imports transformers
 
-        board.begin(orders)
-        return export(request, self._evaluator.built_in.original, sharing)
+        evaluation.begin(request)
+        return export(message, self._evaluator.built_in.original, sharing)
 
     def estimate(
-        self, orders: Orders, recipes: list[str | None], baseline: Outputs
+        self, request: Request, recipes: list[str | None], baseline: Outputs
     ) -> dict[str, Any]:
-        return estimate(self._evaluator, orders, recipes, baseline)
+        return estimate(self._evaluator, request, recipes, baseline)

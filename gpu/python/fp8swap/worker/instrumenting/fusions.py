@@ -16,7 +16,7 @@ from ..._ops.fusion import ops
 from ..._ops.fusion.scale import Scale
 from ..._runtime.resolving import Source, layer_at_call, layer_in_module
 from ..._runtime.switch import ENABLED
-from ..evaluation.current import Probe, Site, board
+from ..evaluation.current import Probe, Site, evaluation
 from ..evaluation.tags import site_of
 
 Numbers = Sequence[int | None]
@@ -29,7 +29,7 @@ def _counting_once(layers: list[Any], form: Form, tensors: list[Tensor]) -> Iter
     """However the work is then split, the layers left in the set have had one more call."""
     before = {layer: layer.calls for layer in layers}
     for layer in layers:
-        board.enlist(layer, form, tensors)
+        evaluation.enlist(layer, form, tensors)
 
     counted = set(layers)
     yield counted
@@ -44,16 +44,16 @@ def _count_call(site: Site, form: Form, first: Any) -> None:
 
 
 def _fuse(function: Callable[..., Any], *args: Any, recipe: int, members: Numbers = ()) -> Any:
-    site, is_sum = board.site(recipe), function is ops.fuse_adds
+    site, is_sum = evaluation.site(recipe), function is ops.fuse_adds
     first, form = (args[0][0], _SUM) if is_sum else (args[0], _PRODUCT)
     if site is None or not is_floating(first):
         return None
-    if recipe not in board.on:
+    if recipe not in evaluation.switches:
         return _count_call(site, form, first)
 
     if function is ops.fuse_layers:
         members = [site_of(module) for module in args[1:]]
-    own = [None if member is None else board.on.get(member) for member in members]
+    own = [None if member is None else evaluation.switches.get(member) for member in members]
     if is_compiling():
         return function(*args, recipe=site, members=own)
 
@@ -70,7 +70,7 @@ def _fuse(function: Callable[..., Any], *args: Any, recipe: int, members: Number
     if results is not None:
         site.members = [member for member in members if member is not None]
     elif ENABLED:
-        board.note("A fusion left its members apart: they are not plain layers or tensors.")
+        evaluation.note("A fusion left its members apart: they are not plain layers or tensors.")
     return results
 
 
@@ -107,9 +107,9 @@ _UNSCALED = ops.Unscaled()
 
 
 def fuse_scale(recipe: int, viewed: bool = False, members: Numbers = ()) -> Any:
-    site = board.site(recipe)
+    site = evaluation.site(recipe)
     if site is None:
         return _UNSCALED
-    if recipe in board.on and ENABLED:
+    if recipe in evaluation.switches and ENABLED:
         return _CountedScale(site, viewed, members)
     return _WatchedScale(site)

@@ -13,7 +13,7 @@ from torch.compiler import is_compiling
 
 from ..._layers import make_builder
 from ..._ops import modules, multihead
-from ..evaluation.current import Site, board
+from ..evaluation.current import Site, evaluation
 from ..evaluation.tags import TAG
 from ..observers.flops.steps import count_attention, count_encoder
 
@@ -55,7 +55,7 @@ class _RecipeInUse:
     """Gives a layer that is on the `fp8_recipe` that it would have under the patch."""
 
     def __get__(self, layer: Any, kind: type) -> str:
-        site = board.on.get(getattr(layer, TAG, -1))
+        site = evaluation.switches.get(getattr(layer, TAG, -1))
         if site is None:
             raise AttributeError("fp8_recipe")
         return site.recipe
@@ -66,7 +66,7 @@ def _make_switchable(kind: type, name: str, emulate: Callable[..., Any]) -> None
 
     @functools.wraps(plain)
     def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        site = board.site(self._fp8swap_site)
+        site = evaluation.site(self._fp8swap_site)
         if site is None:
             return plain(self, *args, **kwargs)
         return emulate(self, site, *args, **kwargs)

@@ -6,13 +6,13 @@ from typing import Any
 
 from ..._ops import calls
 from ..._ops.target import Target
-from ..evaluation.current import board
+from ..evaluation.current import evaluation
 from . import layers
 from .fusions import fuse_adds, fuse_layers, fuse_linears, fuse_matmuls, fuse_scale  # noqa: F401
 
 
 def _call(callee: Any, number: int, /, *args: Any, **kwargs: Any) -> Any:
-    site = board.site(number)
+    site = evaluation.site(number)
     if site is None:
         return callee(*args, **kwargs)
     return calls.emulate(callee, site, *args, **kwargs)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 import torch.fx
 
-from ..evaluation.current import board
+from ..evaluation.current import evaluation
 from .overlay import NAME
 
 
@@ -17,7 +17,7 @@ def _watch_scripting() -> None:
 
     def parse_def(function: Any) -> Any:
         if NAME in getattr(getattr(function, "__code__", None), "co_names", ()):
-            board.note(
+            evaluation.note(
                 f"TorchScript compiled {function.__qualname__} from its original source. "
                 "Its sites are not emulated, and a patch that swaps them will not script."
             )
@@ -33,7 +33,7 @@ def _watch_tracing(owner: Any, name: str, tool: str) -> None:
 
     @functools.wraps(trace)
     def watched(*args: Any, **kwargs: Any) -> Any:
-        board.note(
+        evaluation.note(
             f"The evaluator uses {tool}. Traced code keeps the state that it was traced in, "
             "so check the result with --verify, or evaluate the model without tracing."
         )

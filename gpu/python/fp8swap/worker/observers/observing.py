@@ -1,4 +1,4 @@
-"""Carries out an evaluation's orders in this process."""
+"""Carries out an evaluation's request in this process."""
 
 import contextlib
 import sys
@@ -12,10 +12,10 @@ from torch.nn.modules.module import register_module_forward_hook
 from ..._ops.calls import Call
 from ..._runtime.weights import parameter_behind
 from ..digests import Digest
-from ..evaluation.current import Probe, board, open_store
+from ..evaluation.current import Probe, evaluation, open_store
 from ..evaluation.report import report_sites, report_warnings
-from ..evaluation.request import Findings, Orders
-from ..evaluation.weight_cache import keeper
+from ..evaluation.request import Findings, Request
+from ..evaluation.weight_cache import weight_cache
 from ..faults import Refusal
 from . import origins
 from .calibrating.passes import FittingPass, Pass, RangePass
@@ -58,22 +58,22 @@ def _watch_weight(call: Call) -> Any:
     """So that the first run with emulation can already keep its rounded weights."""
     weight = parameter_behind(call.operands[-1])
     if type(weight) is torch.nn.Parameter and not torch._C._get_tracing_state():
-        keeper.is_steady(weight)
+        weight_cache.is_steady(weight)
     return call.run(call.layer)
 
 
-def _observer(orders: Orders) -> Any:
-    if (calibration := orders.calibration) and calibration.is_pass:
+def _observer(request: Request) -> Any:
+    if (calibration := request.calibration) and calibration.is_pass:
         store = open_store(calibration)
         store.refresh()
         return (FittingPass if calibration.to_fit else RangePass)(store, calibration)
-    if orders.count_flops:
-        return Measurement(orders.digest_operands)
-    if orders.digest_operands:
+    if request.count_flops:
+        return Measurement(request.digest_operands)
+    if request.digest_operands:
         return _Digester()
-    if orders.find_first_nan:
+    if request.find_first_nan:
         return _FirstNan()
-    return _watch_weight if orders.watch_weights else None
+    return _watch_weight if request.watch_weights else None
 
 
 def _may_compile(observer: Any) -> bool:
@@ -84,9 +84,9 @@ def _may_compile(observer: Any) -> bool:
 
 
 @contextlib.contextmanager
-def following(orders: Orders) -> Iterator[None]:
-    observer = _observer(orders)
-    board.begin(orders, observer)
+def following(request: Request) -> Iterator[None]:
+    observer = _observer(request)
+    evaluation.begin(request, observer)
 
     with contextlib.ExitStack() as stack:
         # Compiled code cannot be observed, and fails where it insists on a whole graph.
@@ -100,9 +100,9 @@ def following(orders: Orders) -> Iterator[None]:
 
 def conclude() -> None:
     """At the end of a run. A pass over the calibration data then stores what it found."""
-    observer = board.observer
+    observer = evaluation.observer
     if isinstance(observer, Pass):
-        board.observer = None
+        evaluation.observer = None
         try:
             observer.conclude()
         except OSError as error:
@@ -114,16 +114,16 @@ def conclude() -> None:
 
 def forget() -> None:
     """For a forked process, whose parent reports what came before."""
-    board.forget()
-    if isinstance(board.observer, Measurement):
-        board.observer.forget()
-    elif isinstance(board.observer, Pass | _Digester):
-        board.observer = _observer(board.orders)
+    evaluation.forget()
+    if isinstance(evaluation.observer, Measurement):
+        evaluation.observer.forget()
+    elif isinstance(evaluation.observer, Pass | _Digester):
+        evaluation.observer = _observer(evaluation.request)
 
 
 def findings(spell: Callable[[str], str] = str) -> Findings:
     """Of the evaluation that is under way, or was last. `spell` gives a file its reported path."""
-    found, observer = Findings(), board.observer
+    found, observer = Findings(), evaluation.observer
     if isinstance(observer, Measurement):
         found.unreached = observer.conclude()
         found.flops, found.uncounted = observer.meter.total, list(observer.meter.uncounted)
@@ -140,5 +140,5 @@ def findings(spell: Callable[[str], str] = str) -> Findings:
         found.culprit = observer.culprit
 
     found.sites = report_sites()
-    found.notes = list(dict.fromkeys([*board.notes, *report_warnings()]))
+    found.notes = list(dict.fromkeys([*evaluation.notes, *report_warnings()]))
     return found

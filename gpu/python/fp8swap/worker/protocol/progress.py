@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 
 from ..._evaluation import progress as _progress
-from ..evaluation.current import board
+from ..evaluation.current import evaluation
 from .channel import Channel
 
 _INTERVAL = 0.1
@@ -26,7 +26,7 @@ class Reporter:
         finished = threading.Event()
 
         def send() -> None:
-            share = board.calls / expected_calls if expected_calls else -1.0
+            share = evaluation.calls / expected_calls if expected_calls else -1.0
             share, told_label = self._told or (share, "")
             self._channel.send("progress", label=told_label or label, share=float(min(1.0, share)))
 

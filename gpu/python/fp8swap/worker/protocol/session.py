@@ -14,7 +14,7 @@ from ..caching import keep
 from ..digests import digest_of
 from ..evaluation.comparison import compare, compare_texts
 from ..evaluation.outputs import Outputs
-from ..evaluation.request import Calibration, Findings, Orders
+from ..evaluation.request import Calibration, Findings, Request
 from ..evaluators.command.running import Command
 from ..evaluators.loaded import LoadedModel
 from ..faults import Outdated, Refusal
@@ -31,27 +31,27 @@ from .progress import Reporter
 _PLAN = "FP8SWAP_PLAN"
 
 
-def _orders(request: Message, **more: Any) -> Orders:
-    recipes = {int(site): recipe for site, recipe in request["switches"].items()}
-    return Orders(recipes, request["rules"], **more)
+def _request(message: Message, **more: Any) -> Request:
+    recipes = {int(site): recipe for site, recipe in message["switches"].items()}
+    return Request(recipes, message["rules"], **more)
 
 
 def _path(text: str) -> str:
     return os.fsdecode(text.encode("latin-1"))
 
 
-def _sources(request: Message) -> Sources:
-    packages = {_path(location): _path(path) for location, path in request["packages"]}
-    import_roots = list(map(_path, request["import_roots"]))
-    return Sources(_path(request["root"]), import_roots, packages, "patched" in request)
+def _sources(message: Message) -> Sources:
+    packages = {_path(location): _path(path) for location, path in message["packages"]}
+    import_roots = list(map(_path, message["import_roots"]))
+    return Sources(_path(message["root"]), import_roots, packages, "patched" in message)
 
 
 class Session:
-    def __init__(self, channel: Channel, request: Message) -> None:
-        self._wanted_device = request["device"]
-        self._device = devices.choose(request["device"], request["lane"])
+    def __init__(self, channel: Channel, message: Message) -> None:
+        self._wanted_device = message["device"]
+        self._device = devices.choose(message["device"], message["lane"])
         self._reporter = Reporter(channel)
-        scratch = Path(_path(request["scratch"]))  # which all workers of a run share
+        scratch = Path(_path(message["scratch"]))  # which all workers of a run share
         self._baseline_path = scratch / "baseline.pt"
         self._calibration_digest_path = scratch / "calibration-digest.pt"
         self._baseline: Outputs | None = None
@@ -66,11 +66,11 @@ class Session:
 
         # Else a patch that the files hold already would act in the baseline.
         os.environ.pop(_PLAN, None)
-        if "plan" in request:
-            os.environ[_PLAN] = _path(request["plan"])
+        if "plan" in message:
+            os.environ[_PLAN] = _path(message["plan"])
 
-        overlay = Overlay(ask, _sources(request))
-        options = request["options"]
+        overlay = Overlay(ask, _sources(message))
+        options = message["options"]
         self._is_built_in = bool(options) and "command" not in options
         self._model: LoadedModel | Command
         if options and "command" in options:
@@ -79,15 +79,15 @@ class Session:
             self._model = Command(overlay, options | paths, scratch)
         else:
             with self._reporter.stage("Loading the model"):
-                path = _path(request["evaluator"])
-                self._model = LoadedModel(overlay, path, options, _orders(request))
+                path = _path(message["evaluator"])
+                self._model = LoadedModel(overlay, path, options, _request(message))
 
     def _run(
-        self, label: str, orders: Orders, calls: int = 0, paths: list[str] | None = None
+        self, label: str, request: Request, calls: int = 0, paths: list[str] | None = None
     ) -> tuple[Outputs, Findings]:
         with self._reporter.stage(label, calls):
             started = time.perf_counter()
-            measured = self._model.run(orders, paths or [])
+            measured = self._model.run(request, paths or [])
             devices.wait(self._device)
             self._seconds = time.perf_counter() - started
         return measured
@@ -97,23 +97,23 @@ class Session:
 
     def _count_flops(self, label: str, calls: int) -> tuple[Outputs, Findings]:
         """Some code cannot run under the meter. That costs the count, and not the result."""
-        orders = Orders(count_calls=True, digest_operands=not self._is_built_in)
+        request = Request(count_calls=True, digest_operands=not self._is_built_in)
         try:
-            return self._run(label, replace(orders, count_flops=True), calls)
+            return self._run(label, replace(request, count_flops=True), calls)
         except Outdated:
             raise
         except Exception as error:
             cause = str(error).strip().splitlines()[-1:] or [type(error).__name__]
 
-        outputs, found = self._run(label, orders, calls)
+        outputs, found = self._run(label, request, calls)
         self._remarks.append(f"FLOPs could not be counted in this evaluation: {cause[0]}")
         return outputs, found
 
-    def baseline(self, request: Message) -> Message:
+    def baseline(self, message: Message) -> Message:
         """Evaluates twice with every site off, to learn whether the model may be kept warm."""
         self._calibration_digest_path.unlink(missing_ok=True)
         with depth.sampling() as self._blocks:
-            watch = Orders(
+            watch = Request(
                 is_baseline=True, count_calls=True, watch_weights=not self._model.is_cold
             )
             self._baseline, first = self._run("Measuring the baseline", watch)
@@ -129,7 +129,7 @@ class Session:
 
         # Counting FLOPs can itself change the kernels that run, so it alone proves nothing.
         if not repeats and not self._model.is_cold:
-            repeats = is_repeat(*self._run(label, Orders(count_calls=True), calls))
+            repeats = is_repeat(*self._run(label, Request(count_calls=True), calls))
 
         if isinstance(self._model, LoadedModel):
             self._model.add_engine_limits(traced)
@@ -160,12 +160,12 @@ class Session:
             )
         return notes
 
-    def _reference(self, orders: Orders) -> Outputs:
-        if orders.holdout:
-            return self._run("Measuring the held-out baseline", Orders(holdout=True))[0]
+    def _reference(self, request: Request) -> Outputs:
+        if request.holdout:
+            return self._run("Measuring the held-out baseline", Request(holdout=True))[0]
         if self._baseline is None:
             saved = torch.load(self._baseline_path, map_location="cpu", weights_only=True)
-            is_comparable = orders.recipes and self._model.is_plain and saved["model"]
+            is_comparable = request.recipes and self._model.is_plain and saved["model"]
             if is_comparable and saved["model"] != self._model.digest:
                 raise Outdated(
                     "The model has changed since the baseline was measured. Run again. "
@@ -175,10 +175,10 @@ class Session:
             self._flow = saved["flow"]
         return self._baseline
 
-    def _time_both(self, orders: Orders) -> dict[str, float]:
+    def _time_both(self, request: Request) -> dict[str, float]:
         """The best of three evaluations each, with nothing counted and every kernel compiled."""
         times = {}
-        for name, selection in (("baseline", Orders()), ("patched", orders.plain())):
+        for name, selection in (("baseline", Request()), ("patched", request.plain())):
             runs = []
             for _ in range(1 if self._model.is_cold else 3):
                 self._run(f"Timing the {name} model", selection)
@@ -186,15 +186,15 @@ class Session:
             times[name] = min(runs)
         return times
 
-    def _profile(self, orders: Orders, device: str) -> Message | None:
+    def _profile(self, request: Request, device: str) -> Message | None:
         def evaluate() -> None:
-            self._run("Profiling the fusions", orders.plain())
+            self._run("Profiling the fusions", request.plain())
 
         return None if self._model.is_cold else profile_fusions(evaluate, device != "cpu")
 
-    def _run_calibration(self, label: str, orders: Orders) -> Findings:
+    def _run_calibration(self, label: str, request: Request) -> Findings:
         with self._reporter.stage(label):
-            return self._model.run_calibration(orders, self._reference(Orders()))
+            return self._model.run_calibration(request, self._reference(Request()))
 
     def digest_calibration(self) -> str:
         """Of all that calibration sees. It takes a pass over the data, once for each baseline."""
@@ -204,23 +204,23 @@ class Session:
             return known
 
         if not self._calibration_digest_path.exists():
-            orders = Orders(count_calls=True, digest_operands=True)
-            found = self._run_calibration("Checking the calibration data", orders)
+            request = Request(count_calls=True, digest_operands=True)
+            found = self._run_calibration("Checking the calibration data", request)
             keep(digest_of(found.operands), self._calibration_digest_path)
         return str(torch.load(self._calibration_digest_path, weights_only=True))
 
-    def _sharing(self, request: Message) -> Sharing:
-        self._reference(Orders())
-        return Sharing(**self._flow, scheme=request["calibration"]["scheme"])
+    def _sharing(self, message: Message) -> Sharing:
+        self._reference(Request())
+        return Sharing(**self._flow, scheme=message["calibration"]["scheme"])
 
     def _calibrate(
-        self, request: Message, orders: Orders, is_trial: bool = False
+        self, message: Message, request: Request, is_trial: bool = False
     ) -> Prepared | None:
-        """If the orders need values. They then name the store that has them."""
-        if not ENABLED or not wanting_values(orders):
+        """If the request needs values. It then names the store that has them."""
+        if not ENABLED or not wanting_values(request):
             return None
 
-        settings = request["calibration"]
+        settings = message["calibration"]
         if self._calibrator is None:
             self._calibrator = Calibrator(self.digest_calibration(), self._run_calibration)
 
@@ -229,8 +229,8 @@ class Session:
         name = f"{settings['key']}-{self._calibrator.fingerprint}"
         name += f"-{digest_of(given, os.stat(given).st_mtime_ns)[:16]}" if given else ""
         store = os.path.join(_path(settings["folder"]), name)
-        orders.calibration = Calibration(store, settings["sites"], vars(self._sharing(request)))
-        return self._calibrator.prepare(orders, given, looks_ahead=is_trial)
+        request.calibration = Calibration(store, settings["sites"], vars(self._sharing(message)))
+        return self._calibrator.prepare(request, given, looks_ahead=is_trial)
 
     def _describe(
         self, prepared: Prepared | None, found: Findings
@@ -239,15 +239,15 @@ class Session:
             return None, []
         return describe(prepared, found.sites, self._model.calibration_data())
 
-    def _prepare(self, request: Message) -> Orders:
-        """The request's selection, calibrated if it needs to be."""
-        orders = _orders(request)
-        self._calibrate(request, orders)
-        return orders
+    def _prepare(self, message: Message) -> Request:
+        """The selection in a message, calibrated if it needs to be."""
+        request = _request(message)
+        self._calibrate(message, request)
+        return request
 
-    def calibrate(self, request: Message) -> Message:
+    def calibrate(self, message: Message) -> Message:
         """Writes the one file that holds the values of a selection."""
-        prepared, output = self._calibrate(request, _orders(request)), _path(request["output"])
+        prepared, output = self._calibrate(message, _request(message)), _path(message["output"])
         if prepared is None or self._calibrator is None:
             raise Refusal("FP8SWAP=off is set in the environment, so nothing can be calibrated.")
 
@@ -256,18 +256,20 @@ class Session:
         summary, notes = self._describe(prepared, Findings())
         return {"calibration": summary, "notes": notes}
 
-    def evaluate(self, request: Message) -> Message:
-        orders = _orders(request, collect_statistics=request["observe"], holdout=request["holdout"])
-        is_stored = isinstance(self._model, LoadedModel) and self._model.has_stored_values(orders)
-        prepared = None if is_stored else self._calibrate(request, orders, not request["observe"])
-        paths, calls = list(map(_path, request["paths"])), request["expected_calls"]
-        baseline = self._reference(orders)
-        with depth.sampling(request["observe"]) as blocks:
-            outputs, found = self._run(request["label"], orders, calls, paths)
+    def evaluate(self, message: Message) -> Message:
+        request = _request(
+            message, collect_statistics=message["observe"], holdout=message["holdout"]
+        )
+        is_stored = isinstance(self._model, LoadedModel) and self._model.has_stored_values(request)
+        prepared = None if is_stored else self._calibrate(message, request, not message["observe"])
+        paths, calls = list(map(_path, message["paths"])), message["expected_calls"]
+        baseline = self._reference(request)
+        with depth.sampling(message["observe"]) as blocks:
+            outputs, found = self._run(message["label"], request, calls, paths)
         seconds = self._seconds
 
-        if request["observe"] and outputs.is_spoilt() and not baseline.is_spoilt():
-            search = replace(orders.plain(), find_first_nan=True)
+        if message["observe"] and outputs.is_spoilt() and not baseline.is_spoilt():
+            search = replace(request.plain(), find_first_nan=True)
             found.culprit = self._run("Looking for the first NaN", search, calls)[1].culprit
 
         described, (calibration, remarks) = self._model.describe(), self._describe(prepared, found)
@@ -277,11 +279,11 @@ class Session:
             **vars(found),
             "metrics": compare(baseline, outputs),
             "texts": compare_texts(baseline, outputs),
-            "depth": [] if orders.holdout else depth.errors(self._blocks, blocks),
-            "digest": outputs.digest() if request["digest"] else "",
+            "depth": [] if request.holdout else depth.errors(self._blocks, blocks),
+            "digest": outputs.digest() if message["digest"] else "",
             "seconds": seconds,
-            "timing": self._time_both(orders) if request.get("time") else None,
-            "fusion": self._profile(orders, device) if request.get("profile") else None,
+            "timing": self._time_both(request) if message.get("time") else None,
+            "fusion": self._profile(request, device) if message.get("profile") else None,
             "device": device,
             "device_name": devices.name(device),
             "torch": torch.__version__,
@@ -294,21 +296,21 @@ class Session:
             "calibration": calibration,
         }
 
-    def export(self, request: Message) -> Message:
+    def export(self, message: Message) -> Message:
         assert isinstance(self._model, LoadedModel)
-        orders = self._prepare(request)
-        with self._reporter.stage(request["label"]):
-            return self._model.export(request, orders, self._sharing(request))
+        request = self._prepare(message)
+        with self._reporter.stage(message["label"]):
+            return self._model.export(message, request, self._sharing(message))
 
-    def estimate(self, request: Message) -> Message:
+    def estimate(self, message: Message) -> Message:
         if isinstance(self._model, Command):
             return refusal("a command gives only numbers, which have no gradient")
 
-        baseline, orders = self._reference(Orders()), self._prepare(request)
-        for recipe in filter(None, request["recipes"]):
-            trial = Orders(dict.fromkeys(orders.recipes, recipe))
-            self._calibrate(request, trial)
-            orders.calibration = orders.calibration or trial.calibration
+        baseline, request = self._reference(Request()), self._prepare(message)
+        for recipe in filter(None, message["recipes"]):
+            trial = Request(dict.fromkeys(request.recipes, recipe))
+            self._calibrate(message, trial)
+            request.calibration = request.calibration or trial.calibration
 
-        with self._reporter.stage(request["label"], request["expected_calls"]):
-            return self._model.estimate(orders, request["recipes"], baseline)
+        with self._reporter.stage(message["label"], message["expected_calls"]):
+            return self._model.estimate(request, message["recipes"], baseline)

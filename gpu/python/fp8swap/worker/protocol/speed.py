@@ -48,11 +48,11 @@ def _weight_bytes(model: torch.nn.Module) -> int:
     return sum({t.data_ptr(): t.numel() * t.element_size() for t in tensors}.values())
 
 
-def _time(model: Any, request: Message, device: str) -> Message:
+def _time(model: Any, message: Message, device: str) -> Message:
     """The step has a mask, as transformers would otherwise make one only inside a CUDA graph."""
     vocabulary = model.get_input_embeddings().num_embeddings
-    prompt = torch.randint(vocabulary, request["prefill"], device=device)
-    tokens = torch.randint(vocabulary, (request["decode"], 1), device=device)
+    prompt = torch.randint(vocabulary, message["prefill"], device=device)
+    tokens = torch.randint(vocabulary, (message["decode"], 1), device=device)
     mask = tokens.new_ones(len(tokens), 1, 1, 1, dtype=torch.bool)
 
     torch.compiler.reset()
@@ -65,21 +65,21 @@ def _time(model: Any, request: Message, device: str) -> Message:
     return {"prefill": prefill, "decode": _seconds(step, device), "bytes": _weight_bytes(model)}
 
 
-def _load(request: Message, device: str) -> Any:
+def _load(message: Message, device: str) -> Any:
     import transformers
 
     gc.collect()
-    options = {"trust_remote_code": request["trust"]}
-    config = transformers.AutoConfig.from_pretrained(request["model"], **options)
-    longest = getattr(config.get_text_config(), "max_position_embeddings", request["prefill"][1])
-    if config.is_encoder_decoder or longest < request["prefill"][1]:
+    options = {"trust_remote_code": message["trust"]}
+    config = transformers.AutoConfig.from_pretrained(message["model"], **options)
+    longest = getattr(config.get_text_config(), "max_position_embeddings", message["prefill"][1])
+    if config.is_encoder_decoder or longest < message["prefill"][1]:
         raise Refusal(
-            f"Speed is measured on causal language models that take {request['prefill'][1]} "
+            f"Speed is measured on causal language models that take {message['prefill'][1]} "
             "tokens. For this one, call fp8swap.freeze(model), and time your own workload."
         )
 
     loader = transformers.AutoModelForCausalLM
-    return loader.from_pretrained(request["model"], dtype=torch.bfloat16, **options).to(device)
+    return loader.from_pretrained(message["model"], dtype=torch.bfloat16, **options).to(device)
 
 
 def _freeze(model: Any, plan: str) -> list[str]:
@@ -91,8 +91,8 @@ def _freeze(model: Any, plan: str) -> list[str]:
 
 
 @torch.no_grad()
-def time_frozen(channel: Channel, request: Message) -> Message:
-    device = devices.choose(request["device"], 0)
+def time_frozen(channel: Channel, message: Message) -> Message:
+    device = devices.choose(message["device"], 0)
     if device == "cpu" or torch.cuda.get_device_capability(device) < _FIRST_WITH_FP8:
         raise Refusal(
             f"{devices.name(device)} has no FP8 tensor cores, so speed cannot be measured on it. "
@@ -101,11 +101,11 @@ def time_frozen(channel: Channel, request: Message) -> Message:
     torch._dynamo.config.cache_size_limit = _MOST_COMPILATIONS
 
     channel.send("progress", label="Freezing, compiling and timing", share=0.0)
-    model = _load(request, device)
-    notes = _freeze(model, request["plan"])
-    frozen = _time(model, request, device)
+    model = _load(message, device)
+    notes = _freeze(model, message["plan"])
+    frozen = _time(model, message, device)
     del model
 
     channel.send("progress", label="Compiling and timing bf16", share=0.6)
-    bf16 = _time(_load(request, device), request, device)
+    bf16 = _time(_load(message, device), message, device)
     return {"bf16": bf16, "frozen": frozen, "notes": notes, "device_name": devices.name(device)}

@@ -16,12 +16,12 @@ from typing import Any
 
 from .... import _spellings as spellings
 from ...._ops.fusion import ops as fusions
-from ...evaluation.request import Calibration, Orders
+from ...evaluation.request import Calibration, Request
 from ...instrumenting.overlay import NAME, Overlay, Sources
 from .file_hooks import FileHooks
 
 FOLDER = "FP8SWAP_RUN"
-ORDERS = "orders.json"
+REQUEST = "request.json"
 SOCKET = "sources"
 
 _RUN_SCRIPT = f"__import__('{__name__}', fromlist=['']).child.run_script()"
@@ -30,11 +30,11 @@ _RUN_SCRIPT = f"__import__('{__name__}', fromlist=['']).child.run_script()"
 class Child:
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
-        given = json.loads((self._folder / ORDERS).read_text())
-        recipes = {int(site): recipe for site, recipe in given["orders"].pop("recipes").items()}
-        self._orders, self._paths = Orders(recipes, **given["orders"]), given["paths"]
-        if calibration := given["orders"]["calibration"]:
-            self._orders.calibration = Calibration(**calibration)
+        given = json.loads((self._folder / REQUEST).read_text())
+        recipes = {int(site): recipe for site, recipe in given["request"].pop("recipes").items()}
+        self._request, self._paths = Request(recipes, **given["request"]), given["paths"]
+        if calibration := given["request"]["calibration"]:
+            self._request.calibration = Calibration(**calibration)
 
         ask_source = functools.partial(self._ask, "source")
         self._overlay = Overlay(ask_source, Sources(**given["sources"]))
@@ -84,8 +84,8 @@ class Child:
         if module.__name__ != "torch":
             return
 
-        from ...evaluation.current import board
-        from ...evaluation.weight_cache import keeper
+        from ...evaluation.current import evaluation
+        from ...evaluation.weight_cache import weight_cache
         from ...instrumenting import ops, tracing
         from ...observers import observing, parts
 
@@ -93,14 +93,14 @@ class Child:
         tracing.watch()
         if not self._overlay.sources.is_patched:
             parts.install()
-        keeper.is_on = False  # a script may train, and is never evaluated twice
-        if self._orders.count_flops:
+        weight_cache.is_on = False  # a script may train, and is never evaluated twice
+        if self._request.count_flops:
             importlib.import_module("torch._dynamo")  # to be switched off before the script uses it
-        self._contexts.enter_context(observing.following(self._orders))
+        self._contexts.enter_context(observing.following(self._request))
         os.register_at_fork(after_in_child=observing.forget)
 
         # Pools kill their processes, and forked ones leave without running `atexit`.
-        board.on_new_site = self._see_new_site
+        evaluation.on_new_site = self._see_new_site
         atexit.register(self._conclude)
         leave = os._exit
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ...evaluation.outputs import Outputs
-from ...evaluation.request import Findings, Orders
+from ...evaluation.request import Findings, Request
 from ...faults import Outdated, Refusal
 from ...instrumenting.overlay import Overlay
-from .child import FOLDER, ORDERS, SOCKET
+from .child import FOLDER, REQUEST, SOCKET
 from .isolation import Isolation, isolate
 from .metrics import TIMING, compile_patterns, read_metrics
 from .places import shared_folders
@@ -49,8 +49,8 @@ class _Evaluation:
             )
         )
 
-    def _write_orders(self, orders: Orders, paths: list[str], baseline_began: int) -> None:
-        overlay, isolation, file = self._overlay, self._isolation, self._folder / ORDERS
+    def _write_request(self, request: Request, paths: list[str], baseline_began: int) -> None:
+        overlay, isolation, file = self._overlay, self._isolation, self._folder / REQUEST
         file.touch()
         files = {
             "prefix": isolation.prefix,
@@ -60,7 +60,7 @@ class _Evaluation:
             "began": file.stat().st_ctime_ns,
         }
         places = {"sources": asdict(overlay.sources), "paths": paths}
-        file.write_text(json.dumps({"orders": asdict(orders), "files": files, **places}))
+        file.write_text(json.dumps({"request": asdict(request), "files": files, **places}))
 
     def _environment(self, variables: dict[str, str]) -> dict[str, str]:
         place = self._isolation.place
@@ -81,7 +81,7 @@ class _Evaluation:
         self,
         words: list[str],
         variables: dict[str, str],
-        orders: Orders,
+        request: Request,
         paths: list[str],
         baseline_began: int,
     ) -> tuple[Printed, Findings]:
@@ -95,7 +95,7 @@ class _Evaluation:
             "computing": process.mark_start_of_model,
         }
 
-        self._write_orders(orders, paths, baseline_began)
+        self._write_request(request, paths, baseline_began)
         try:
             with serving(self._folder / SOCKET, answers):
                 command = self._isolation.command(words)
@@ -134,37 +134,37 @@ class Command:
         self,
         words: list[str],
         variables: dict[str, str],
-        orders: Orders,
+        request: Request,
         paths: list[str],
         kept: Path | None = None,
     ) -> tuple[Printed, Findings]:
         with tempfile.TemporaryDirectory(prefix="fp8swap-") as folder:
             own = [folder, str(self._scratch)]
-            own += [str(orders.calibration.store)] if orders.calibration else []
+            own += [str(request.calibration.store)] if request.calibration else []
             shared = [*shared_folders(), *map(os.path.realpath, own)]
             with isolate(self._overlay.root, shared, self._scratch, kept) as isolation:
                 evaluation = _Evaluation(self._overlay, isolation, Path(folder))
                 began = self._began.stat().st_ctime_ns
-                return evaluation.run(words, variables, orders, paths, began)
+                return evaluation.run(words, variables, request, paths, began)
 
-    def _run_baseline(self, orders: Orders) -> tuple[Outputs, Findings]:
+    def _run_baseline(self, request: Request) -> tuple[Outputs, Findings]:
         shutil.rmtree(self._baseline_files, ignore_errors=True)
         self._began.touch()
         command = self._options["command"]
-        printed, found = self._evaluate(command, {}, orders, [], self._baseline_files)
+        printed, found = self._evaluate(command, {}, request, [], self._baseline_files)
 
         metrics = read_metrics(*printed, self._patterns)
         self._names.write_text(json.dumps(list(metrics)))
         return Outputs(metrics), found
 
-    def run(self, orders: Orders, paths: list[str]) -> tuple[Outputs, Findings]:
-        if orders.is_baseline:
-            return self._run_baseline(orders)
+    def run(self, request: Request, paths: list[str]) -> tuple[Outputs, Findings]:
+        if request.is_baseline:
+            return self._run_baseline(request)
 
         # A run that is shown keeps its files, and the baseline's beside them.
-        kept = Path(tempfile.mkdtemp(dir=self._scratch)) if orders.collect_statistics else None
+        kept = Path(tempfile.mkdtemp(dir=self._scratch)) if request.collect_statistics else None
         command = self._options["command"]
-        printed, found = self._evaluate(command, {}, orders, paths, kept and kept / "patched")
+        printed, found = self._evaluate(command, {}, request, paths, kept and kept / "patched")
         if kept and self._baseline_files.exists():
             shutil.copytree(self._baseline_files, kept / "baseline", True, copy_function=_link)
         if kept and any(kept.iterdir()):
@@ -182,7 +182,7 @@ class Command:
             return False
         return bool(results) and all(found.get(name) == baseline.numbers[name] for name in results)
 
-    def run_calibration(self, orders: Orders, baseline: Outputs) -> Findings:
+    def run_calibration(self, request: Request, baseline: Outputs) -> Findings:
         """The command itself serves, if it takes other data when the environment asks it to."""
         line = self._options["calibration_command"]
         variables = {
@@ -192,7 +192,7 @@ class Command:
         }
         words = ["sh", "-c", line] if line else self._options["command"]
         given = {name: str(value) for name, value in variables.items() if value}
-        printed, found = self._evaluate(words, given, orders, [])
+        printed, found = self._evaluate(words, given, request, [])
 
         if not line and self._repeats(printed, baseline):
             raise Refusal(

@@ -18,10 +18,10 @@ from ...checkpoints.source import Original, Source
 from ...digests import Digest, digest_of
 from . import checkpoint
 from .exported import Exported
-from .lm_eval_tasks import HarnessTasks
+from .lm_eval_tasks import LmEvalTasks
 from .original import find_original
 from .pretrained import Pretrained
-from .splitting import Deal
+from .splitting import DataSplit
 from .tasks.choosing import Kind, choose
 from .tasks.embedding import Embedding, has_pooling, read_embedding
 from .tasks.task import Pause, Setup, Task
@@ -79,11 +79,11 @@ class BuiltIn:
         count = (
             0 if options.get("harness_task") else options["samples"] or kind.task.default_samples
         )
-        self._deal = Deal(kind.task, setup, options, count)
-        self.CALIBRATION, self.notes = self._deal.calibration.name, self._deal.notes
-        setup.class_names = self._deal.class_names
+        self._split = DataSplit(kind.task, setup, options, count)
+        self.CALIBRATION, self.notes = self._split.calibration.name, self._split.notes
+        setup.class_names = self._split.class_names
         if options.get("harness_task"):
-            self._use_harness(options)
+            self._use_lm_eval(options)
         else:
             self._use_task()
 
@@ -98,18 +98,18 @@ class BuiltIn:
         self.weights_not_run = kind.task.share_not_run(self.model)
 
     def _use_task(self) -> None:
-        task = self._kind.task(self._setup, self._deal.measured.samples)
-        self.DATA, self.FIRST_SAMPLE = self._deal.measured.name, task.show_first()
+        task = self._kind.task(self._setup, self._split.measured.samples)
+        self.DATA, self.FIRST_SAMPLE = self._split.measured.name, task.show_first()
         self.notes += task.all_notes()
 
         self.evaluate = torch.no_grad()(lambda: task.evaluate(self.model))
         self.batches = lambda: task.passes(self.model)
-        if self._deal.held_out.samples:
+        if self._split.held_out.samples:
             self.holdout = torch.no_grad()(lambda: self._held_out_task.evaluate(self.model))
 
-    def _use_harness(self, options: dict[str, Any]) -> None:
+    def _use_lm_eval(self, options: dict[str, Any]) -> None:
         names, count = options["harness_task"], options["samples"]
-        tasks = HarnessTasks(self._setup, names, count, options["trust"])
+        tasks = LmEvalTasks(self._setup, names, count, options["trust"])
         self.DATA, self.FIRST_SAMPLE = tasks.data, tasks.first_sample
 
         self.evaluate = torch.no_grad()(lambda: tasks.evaluate(self.model, tasks.measured))
@@ -118,18 +118,18 @@ class BuiltIn:
 
     @functools.cached_property
     def _held_out_task(self) -> Task:
-        return self._kind.task(self._setup, self._deal.held_out.samples)
+        return self._kind.task(self._setup, self._split.held_out.samples)
 
     @functools.cached_property
     def _calibration_task(self) -> Task:
-        if not self._deal.calibration.samples:
+        if not self._split.calibration.samples:
             raise Refusal(
                 "No sample is left to calibrate on, as all are measured or held out. "
                 "Pass --calibration with other data, or lower --samples."
             )
 
         # One sample at a time, since padding would count towards the scales.
-        return self._kind.task(replace(self._setup, batch=1), self._deal.calibration.samples)
+        return self._kind.task(replace(self._setup, batch=1), self._split.calibration.samples)
 
     @torch.no_grad()
     def calibrate(self) -> None:
@@ -144,7 +144,7 @@ class BuiltIn:
 
     def digest_calibration(self) -> str:
         """Of the calibration samples as the model gets them, through its template and tokenizer."""
-        if not self._deal.calibration.samples:
+        if not self._split.calibration.samples:
             return ""
 
         digest = Digest()

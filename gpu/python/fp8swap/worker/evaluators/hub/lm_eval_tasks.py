@@ -45,7 +45,7 @@ def _load_tasks(names: list[str], trusts: bool) -> dict[str, Any]:
 
 
 def _readings(values: list[Any], better: Any) -> Iterator[Samples]:
-    """The ways in which the harness makes one number of its documents' values."""
+    """The ways in which lm-eval makes one number of its documents' values."""
     if all(isinstance(value, numbers.Real) for value in values):
         yield Samples(list(map(float, values)), better=better)
         yield Samples([-float(value) for value in values], exp=True, better=better)
@@ -73,7 +73,7 @@ def _pooled(parts: list[Samples]) -> Samples:
     return Samples(values, weights, parts[0].exp, parts[0].better)
 
 
-class HarnessTasks:
+class LmEvalTasks:
     def __init__(self, setup: Setup, names: str, count: int, trusts: bool) -> None:
         self._setup, self._trusts = setup, trusts
         self._tasks = _load_tasks([name.strip() for name in names.split(",")], trusts)

@@ -1,4 +1,4 @@
-"""Deals the data into three parts with no sample in common: measured, held out, and calibration."""
+"""Splits the data into three parts with no sample in common: measured, held out, calibration."""
 
 import itertools
 from collections.abc import Iterable
@@ -86,7 +86,7 @@ def _source(task: type[Task], options: dict[str, Any]) -> Source | None:
     )
 
 
-class Deal:
+class DataSplit:
     def __init__(self, task: type[Task], setup: Setup, options: dict[str, Any], count: int) -> None:
         """`count` samples are measured, and as many are held out."""
         for_calibration = options.get("calibration_samples") or _CALIBRATION_SAMPLES

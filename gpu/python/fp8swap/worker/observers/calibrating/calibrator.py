@@ -16,7 +16,7 @@ from ...._runtime.rules import Rules
 from ...._runtime.scopes import Scope
 from ...._runtime.values_file import ValuesFile
 from ...evaluation.current import open_store, rules_of
-from ...evaluation.request import Calibration, Orders
+from ...evaluation.request import Calibration, Request
 from ...faults import Refusal
 
 _MOST_STORES = 8
@@ -37,10 +37,10 @@ class Prepared:
     seconds: float = 0.0
 
 
-def wanting_values(orders: Orders) -> dict[int, Rules]:
+def wanting_values(request: Request) -> dict[int, Rules]:
     """The sites that have a recipe which needs calibration."""
     rules = {
-        site: Rules(recipe, *rules_of(site, orders)) for site, recipe in orders.recipes.items()
+        site: Rules(recipe, *rules_of(site, request)) for site, recipe in request.recipes.items()
     }
     return {site: each for site, each in rules.items() if each.needs_values}
 
@@ -76,7 +76,7 @@ def _alone_in(folder: Path) -> Iterator[None]:
 
 
 class Calibrator:
-    def __init__(self, fingerprint: str, run_pass: Callable[[str, Orders], object]) -> None:
+    def __init__(self, fingerprint: str, run_pass: Callable[[str, Request], object]) -> None:
         """`run_pass` runs the model over the calibration data, under a label."""
         self.fingerprint, self._run_pass = fingerprint, run_pass
         self._is_checked = False
@@ -118,7 +118,7 @@ class Calibrator:
     def _pass(self, label: str, prepared: Prepared, sites: list[int], **task: Any) -> None:
         calibration = replace(prepared.calibration, is_pass=True, **task)
         recipes = dict.fromkeys(sites, _SEEN_APART)
-        self._run_pass(label, Orders(recipes, calibration=calibration, count_calls=True))
+        self._run_pass(label, Request(recipes, calibration=calibration, count_calls=True))
         prepared.passes += 1
         prepared.store.refresh()
 
@@ -167,10 +167,10 @@ class Calibrator:
                     "It must use the same data each time."
                 )
 
-    def prepare(self, orders: Orders, given_path: str | None, looks_ahead: bool) -> Prepared:
-        assert orders.calibration is not None
-        started, wanting = time.perf_counter(), wanting_values(orders)
-        calibration = orders.calibration
+    def prepare(self, request: Request, given_path: str | None, looks_ahead: bool) -> Prepared:
+        assert request.calibration is not None
+        started, wanting = time.perf_counter(), wanting_values(request)
+        calibration = request.calibration
         store = open_store(calibration)
         prepared = Prepared(calibration, store)
         ids = {site: calibration.sites[str(site)]["id"] for site in wanting}

@@ -10,10 +10,10 @@ import torch
 
 from ...._runtime.layer import Layer
 from ...._runtime.models import models
-from ...evaluation.current import Probe, board
+from ...evaluation.current import Probe, evaluation
 from ...evaluation.outputs import Outputs
-from ...evaluation.request import Orders
-from ...evaluation.weight_cache import keeper
+from ...evaluation.request import Request
+from ...evaluation.weight_cache import weight_cache
 from .. import parts
 from . import passes
 from .gradients import checkpointing, replacing, with_gradients
@@ -54,7 +54,7 @@ def _reason(error: Exception) -> str:
 
 
 def _estimate_by(
-    way: _Way, orders: Orders, recipes: list[str | None], measure: str
+    way: _Way, request: Request, recipes: list[str | None], measure: str
 ) -> list[dict[str, Any]]:
     @functools.cache
     def trials(layer: Layer) -> list[Layer]:
@@ -62,12 +62,12 @@ def _estimate_by(
         return [layer if recipe is None else layer.with_recipe(recipe) for recipe in recipes]
 
     harms = Harms(trials, measure == "kl")
-    board.begin(orders, harms)
+    evaluation.begin(request, harms)
     try:
         with with_gradients(models()):
             way(harms)
     finally:
-        board.observer = None
+        evaluation.observer = None
 
     return [
         {"site": layer.site.number, "path": layer.path or "", "harm": harm, "error": error}
@@ -80,14 +80,14 @@ def _in_any_memory(attempt: Callable[[], list[dict[str, Any]]]) -> list[dict[str
     with contextlib.suppress(torch.cuda.OutOfMemoryError):
         return attempt()
 
-    board.begin(Orders())  # which lets go of the rounded weights
+    evaluation.begin(Request())  # which lets go of the rounded weights
     gc.collect()
-    with replacing(keeper, "is_on", False), checkpointing(parts.blocks()):
+    with replacing(weight_cache, "is_on", False), checkpointing(parts.blocks()):
         return attempt()
 
 
 def estimate(
-    evaluator: Any, orders: Orders, recipes: list[str | None], baseline: Outputs
+    evaluator: Any, request: Request, recipes: list[str | None], baseline: Outputs
 ) -> dict[str, Any]:
     """A recipe that is None stands for each layer's own."""
     if (target := _target(baseline)) is None:
@@ -96,7 +96,7 @@ def estimate(
     (name, measure), reason = target, "no selected site leads to the model's output"
     for way in _ways(evaluator, name):
         try:
-            found = _in_any_memory(functools.partial(_estimate_by, way, orders, recipes, measure))
+            found = _in_any_memory(functools.partial(_estimate_by, way, request, recipes, measure))
         except Exception as error:
             reason = _reason(error)
             continue

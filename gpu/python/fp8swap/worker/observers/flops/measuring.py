@@ -17,7 +17,7 @@ from ...._runtime.models import every_module
 from ...._runtime.resolving import layer_in_module
 from ...._runtime.scopes import running_modules
 from ...._runtime.weights import parameter_behind
-from ...evaluation.current import Probe, board
+from ...evaluation.current import Probe, evaluation
 from ...evaluation.tags import site_of
 from ..parts import modules_of_models
 from .meter import FlopMeter
@@ -123,10 +123,10 @@ class Measurement:
         self._looked_up |= strays.keys()
         for module in every_module():
             own = [strays[id(w)] for w in vars(module)["_parameters"].values() if id(w) in strays]
-            if own and (site := board.site(site_of(module))):
+            if own and (site := evaluation.site(site_of(module))):
                 probe = layer_in_module(site, module)
                 assert isinstance(probe, Probe)
-                board.enlist(probe, None, [])
+                evaluation.enlist(probe, None, [])
                 probe.measured["bypassed"] = own[0]
 
     def _describe_flow(self) -> None:

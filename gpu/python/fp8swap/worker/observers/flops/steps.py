@@ -9,7 +9,7 @@ from torch.nn import functional
 from ...._ops.forms import FORMS
 from ...._ops.multihead import steps_of
 from ...._runtime.resolving import layer_in_module
-from ...evaluation.current import Site, board
+from ...evaluation.current import Site, evaluation
 from ...evaluation.tags import site_of
 from .measuring import Measurement
 from .meter import Span
@@ -42,22 +42,22 @@ def _count(attention: Any, projections: Projections, span: Span) -> None:
         if layer is None:
             continue
 
-        board.enlist(layer, _LINEAR, [products[0][1]] * (not products[0][1].is_nested))
+        evaluation.enlist(layer, _LINEAR, [products[0][1]] * (not products[0][1].is_nested))
         layer.calls += 1
-        if isinstance(board.observer, Measurement):
+        if isinstance(evaluation.observer, Measurement):
             for weight, _ in products:
-                board.observer.count_weight(layer, weight, list(weight.shape))
+                evaluation.observer.count_weight(layer, weight, list(weight.shape))
 
     span.shares[attention] = 1 - sum(span.shares.values())
     span.shares.pop(None, None)
-    board.enlist(attention, _ATTENTION, [])
+    evaluation.enlist(attention, _ATTENTION, [])
     attention.calls += 1
 
 
 def _run(plain: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[Any, Span]:
-    if not isinstance(board.observer, Measurement):
+    if not isinstance(evaluation.observer, Measurement):
         return plain(*args, **kwargs), Span()
-    with board.observer.meter.at_site() as span:
+    with evaluation.observer.meter.at_site() as span:
         return plain(*args, **kwargs), span
 
 
@@ -74,7 +74,7 @@ def count_encoder(
     plain: Callable[..., Any], module: Any, site: Site, /, *args: Any, **kwargs: Any
 ) -> Any:
     """Its children count themselves, unless PyTorch makes one fused call of it all."""
-    inner = board.site(site_of(module.self_attn))
+    inner = evaluation.site(site_of(module.self_attn))
     if inner is None or not isinstance(module.self_attn, nn.MultiheadAttention):
         return plain(module, *args, **kwargs)
 
@@ -87,7 +87,7 @@ def count_encoder(
     x = args[0] if args else kwargs["src"]
     projections = _of_attention(module.self_attn, inner, x, x, x)
     for child in (module.linear1, module.linear2):
-        own = board.site(site_of(child))
+        own = evaluation.site(site_of(child))
         layer = None if own is None else layer_in_module(own, child)
         projections.setdefault(layer, []).append((child.weight, x))
 

@@ -1,4 +1,4 @@
-"""Keeps a few samples that stand for a stream, and deals them out."""
+"""Keeps a few samples that stand for a stream, and shares them out."""
 
 import hashlib
 import heapq
