@@ -6,6 +6,7 @@ from torch import nn
 import fp8swap
 from fp8swap._ops import modules
 from fp8swap.worker.evaluation.current import evaluation
+from fp8swap.worker.evaluation.report import findings
 from fp8swap.worker.evaluation.request import Calibration, Request
 from fp8swap.worker.instrumenting import ops
 from fp8swap.worker.observers import observing
@@ -48,7 +49,7 @@ class Bench:
         with observing.following(request):
             for batch in self.batches:
                 self.model(*batch)
-        observing.conclude()
+        evaluation.conclude()
 
     @torch.no_grad()
     def run(self, recipes, *inputs, rules=(), given=None):
@@ -60,7 +61,7 @@ class Bench:
 
         with observing.following(request):
             out = self.model(*inputs)
-        found = observing.findings()
+        found = findings()
         self.layers = {layer["path"]: layer for seen in found.sites for layer in seen["layers"]}
         self.summary, notes = describe(self.prepared, found.sites, "")
         self.notes = " ".join([*found.notes, *notes])

@@ -9,17 +9,20 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import torch
 from scipy.stats import spearmanr
 
 from fp8swap._runtime.models import name_models
+from fp8swap.worker.evaluation.outputs import collect
 from fp8swap.worker.evaluation.request import Request
-from fp8swap.worker.evaluators.file import Evaluator
+from fp8swap.worker.evaluators.hub import loading
 from fp8swap.worker.instrumenting import layers
 from fp8swap.worker.observers import observing
 from fp8swap.worker.observers.estimating.estimator import estimate
+from fp8swap.worker.observers.estimating.passes import by_batches
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -51,18 +54,19 @@ def time_both(model, samples, length):
     """In this process, with all linear layers as one site."""
     os.environ["FP8SWAP_DEVICE"] = "cpu"
     options = {"model": model, "samples": int(samples), "length": int(length), "dtype": "float32"}
-    evaluator = Evaluator("", [], options | {"data": None, "batch": 0, "trust": False})
+    evaluator = loading.load(options | {"data": None, "batch": 0, "trust": False})
     name_models()
     layers.install()
     setattr(torch.nn.Linear, layers.TAG, 0)
-    baseline, request = evaluator(False), Request({0: RECIPE})
+    baseline, request = collect(evaluator.evaluate()), Request({0: RECIPE})
+    ways = [partial(by_batches, evaluator.batches)]
 
     def evaluate():
         with observing.following(request):
-            evaluator(False)
+            collect(evaluator.evaluate())
 
     pairs = [
-        (seconds(evaluate), seconds(lambda: estimate(evaluator, request, [None], baseline)))
+        (seconds(evaluate), seconds(lambda: estimate(ways, request, [None], baseline)))
         for _ in range(2)
     ]
     evaluation, estimation = map(min, zip(*pairs, strict=True))

@@ -6,6 +6,8 @@ from collections import defaultdict
 
 import pytest
 
+from fp8swap.worker import internals
+from fp8swap.worker.faults import Refusal
 from support import ROOT, write_tree
 
 BELOW = {
@@ -122,3 +124,30 @@ def test_a_cycle_between_deep_folders_is_found(tmp_path):
     files = {"a/b/x.py": "from ..c import y", "a/c/y.py": "", "a/c/z.py": "from ..b.x import f"}
     found = folders_in_cycles(imports(write_tree(tmp_path, files)))
     assert found == [f"{tmp_path}/a/b -> c", f"{tmp_path}/a/c -> b"]
+
+
+def private_names(path):
+    """Those that a file takes from another object or package."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Attribute) and re.match("_[^_]", node.attr):
+            is_own = (
+                ast.unparse(node.value) in ("self", "super()", "os", "sys")
+                or node.attr == "_replace"
+            )
+            yield from [] if is_own else [ast.unparse(node)]
+        elif isinstance(node, ast.ImportFrom) and not node.level and "._" in node.module:
+            yield node.module
+
+
+def test_the_worker_takes_private_names_through_one_module():
+    files = {*(ROOT / "gpu/python/fp8swap/worker").rglob("*.py")}
+    files.remove(ROOT / "gpu/python/fp8swap/worker/internals.py")
+    assert [f"{path.name}: {name}" for path in files for name in private_names(path)] == []
+
+
+def test_a_private_name_is_there_or_is_refused_by_name(monkeypatch):
+    assert all(getattr(internals, name) is not None for name in internals.NAMES)
+
+    monkeypatch.setitem(internals.NAMES, "dropped", "torch:_C._dropped")
+    with pytest.raises(Refusal, match=r"needs torch._C._dropped, .* torch \d"):
+        internals.dropped()

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 import fp8swap
 from calibrating import LINEAR, OPERATION, OTHER_OPERATION, Bench, Linear, site
 from fp8swap import Rules, quantize
-from fp8swap._calibration.gptq import Fitter
+from fp8swap._calibration.gptq import Gptq
 from fp8swap._emu.native import Role
 from fp8swap._emu.recipe import parse
 from fp8swap._ops import multihead
@@ -189,7 +189,7 @@ def published_gptq(weight, hessian, steps):
 def test_gptq_is_the_published_algorithm(device):
     weight, x = torch.randn(16, 300), tokens(600, 300)
     recipe = "int4,block=row"
-    codes, scales = Fitter().fit(weight.to(device), (x.T @ x).to(device), parse(recipe), None)
+    codes, scales = Gptq().fit(weight.to(device), (x.T @ x).to(device), parse(recipe), None)
     want = published_gptq(weight, x.T @ x, scales[:, 0].cpu())
     assert ((fp8swap.decode(codes, scales, recipe).cpu() - want).abs() < 1e-4).float().mean() > 0.99
 

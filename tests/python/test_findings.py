@@ -12,6 +12,7 @@ import pytest
 import torch
 
 import fp8swap as ops
+from fp8swap.worker.evaluation import report
 from fp8swap.worker.evaluation.comparison import compare
 from fp8swap.worker.evaluation.outputs import collect
 from fp8swap.worker.evaluation.request import Request
@@ -220,4 +221,4 @@ def test_flops_are_counted_however_a_product_is_reached(function, rows, mode, de
     for request in (Request(), Request(count_flops=True)):  # as the baseline does
         with mode(), observing.following(request):
             function(torch.randn(16, 16, device=device))
-    assert observing.findings().flops == 2 * rows * 16 * 16
+    assert report.findings().flops == 2 * rows * 16 * 16

@@ -18,7 +18,6 @@ from fp8swap.worker.digests import digest_weights
 from fp8swap.worker.evaluation.comparison import compare
 from fp8swap.worker.evaluation.current import evaluation
 from fp8swap.worker.evaluation.outputs import Outputs, collect
-from fp8swap.worker.evaluators.file import Evaluator
 from fp8swap.worker.evaluators.hub import loading
 from fp8swap.worker.evaluators.hub.data import builtin
 from fp8swap.worker.evaluators.hub.tasks import choosing, language, speech
@@ -387,10 +386,8 @@ def test_a_processor_runs_with_every_site_off(tmp_path, monkeypatch):
     monkeypatch.setenv("FP8SWAP_DEVICE", "cpu")
     monkeypatch.setattr(language.CausalModel, "prepare", prepare)
     monkeypatch.setattr(evaluation, "switches", {7: "on"})
-    monkeypatch.setattr(evaluation, "notes", {})
     options = {"model": str(tmp_path), "dtype": "float32", "batch": 0, "samples": 2, "trust": False}
-    evaluator = Evaluator("", [], options | {"data": None, "calibration_samples": 3})
-    evaluator.calibrate()
+    loading.load(options | {"data": None, "calibration_samples": 3}, evaluation.paused).calibrate()
 
     assert sites == [None] * (1 + 3)  # and calibration takes a sample at a time, with no padding
     assert evaluation.site(7) == "on"

@@ -7,7 +7,9 @@ needs one Cholesky factorisation and no inverse.
 """
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,7 +18,13 @@ from .._emu import launch
 from .._emu.launch import Kind, Piece
 from .._emu.native import Operation, Role
 from .._emu.recipe import Recipe
-from .._runtime.values import FittedWeight
+from .._ops.calls import Call
+from .._ops.factors import wide_product
+from .._runtime.state import State
+from .._runtime.values import FittedWeight, sample_of
+from .method import Fitting, Method
+from .ranges import Ranges
+from .weights import Matrices, products
 
 _DAMPINGS = (0.01, 0.1, 1.0)  # shares of the mean diagonal; the first that works is taken
 _COLUMNS_AT_ONCE = 128
@@ -87,11 +95,49 @@ class _Run:
         return graph.replay
 
 
-class Fitter:
-    """Keeps its working memory from one weight to the next."""
-
+class Gptq(Method):
     def __init__(self) -> None:
-        self._run = functools.lru_cache(maxsize=8)(_Run)
+        self._run = functools.lru_cache(maxsize=8)(_Run)  # working memory, kept between weights
+        self._matrices: dict[Fitting, Matrices] = defaultdict(Matrices)
+        self._weights: dict[Fitting, list[Tensor]] = defaultdict(list)
+        self._hessians: dict[tuple[Fitting, int | None], Any] = defaultdict(int)
+
+    @staticmethod
+    def is_needed(recipe: Recipe, ranges: Ranges) -> bool:
+        return recipe.fit == "gptq" and ranges.weight_count > 0
+
+    def bytes_for(self, layer: Fitting) -> int:
+        samples = layer.values.samples
+        return 0 if samples is None else 4 * sum(int(n) ** 2 for n in samples[:, 1].tolist())
+
+    @torch.no_grad()
+    def see(self, layer: Fitting, call: Call) -> None:
+        for inputs, matrix in products(call):
+            self._weights[layer] += self._matrices[layer].add(matrix)
+            if len(inputs):
+                inputs = inputs.nan_to_num(0.0, 0.0, 0.0)[None]
+                with torch.autocast(inputs.device.type, enabled=False):
+                    added = wide_product(inputs.mT, inputs)[0]
+                key = layer, self._matrices[layer].number(matrix)
+                self._hessians[key] = added.add_(self._hessians[key])
+
+    def _fit_smoothed(self, layer: Fitting, number: int, weight: Tensor) -> FittedWeight:
+        values, hessian = layer.values, self._hessians.pop((layer, number), None)
+        factors = values.smoothing.get(weight.size(1))
+        if factors is not None and hessian is not None:
+            factors = factors.to(hessian.device)
+            hessian = hessian / factors / factors[:, None]
+
+        kind = Kind("", Role.FACTOR_B, Operation.ENCODE)
+        weight = State(layer.recipe, "", values).smoothed(weight, kind)
+        codes, scales = self.fit(weight, hessian, layer.recipe, values.amaxes.get("b"))
+        return FittedWeight(codes.cpu(), scales if scales is None else scales.cpu())
+
+    @torch.no_grad()
+    def finish(self, layer: Fitting) -> None:
+        if weights := self._weights.pop(layer, None):
+            layer.values.fitted = [self._fit_smoothed(layer, *each) for each in enumerate(weights)]
+            layer.values.samples = torch.stack([sample_of(weight) for weight in weights])
 
     def _round_columns(self, columns: Tensor, steps: Tensor, feedback: Tensor, grid: str) -> Tensor:
         """Each row of `columns` becomes its error. Returns them rounded, in steps."""

@@ -12,8 +12,13 @@ from typing import Any
 from .._emu.recipe import Recipe
 from .._runtime.values import LayerValues
 from .._runtime.values_file import Entry, ValuesFile, write_values
-from .deriving import Deriver, Sharing, roles_to_measure
+from .deriving import Deriver, Sharing
+from .gptq import Gptq
+from .method import Method
 from .ranges import Ranges
+from .scales import MeasuredScales
+
+METHODS: list[type[Method]] = [MeasuredScales, Gptq]  # in order: weights are fitted to the scales
 
 
 def read_ranges(file: ValuesFile) -> dict[str, Ranges]:
@@ -83,13 +88,12 @@ class Store:
         entry = {"recipe": recipe.canonical}, values.tensors()
         write_values(self._fitted_path(name, recipe), {name: entry})
 
-    def _needs_own_pass(self, name: str, recipe: Recipe) -> bool:
+    def methods_for(self, name: str, recipe: Recipe) -> list[type[Method]]:
         ranges = self.ranges[name]
-        is_fitted = recipe.fit == "gptq" and ranges.weight_count > 0
-        return ranges.was_reached and (is_fitted or bool(roles_to_measure(recipe)))
+        return [kind for kind in METHODS if ranges.was_reached and kind.is_needed(recipe, ranges)]
 
     def is_pending(self, name: str, recipe: Recipe) -> bool:
-        return self._needs_own_pass(name, recipe) and not self._fitted_path(name, recipe).exists()
+        return bool(self.methods_for(name, recipe)) and not self._fitted_path(name, recipe).exists()
 
     def values(self, name: str, recipe: Recipe) -> LayerValues | None:
         """None for a layer that calibration knows nothing of."""

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 import torch
 from torch import Tensor, nn
 
+from . import internals
+
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _MIXER = 0x2545F4914F6CDD1D
 
@@ -16,7 +18,7 @@ def _plain(x: Tensor) -> Tensor | None:
     is_plain = type(x) in (Tensor, nn.Parameter) and x.layout == torch.strided
     if not is_plain or x.is_meta or x.is_nested or x.is_quantized or not x.numel():
         return None
-    if torch._C._functorch.is_functorch_wrapped_tensor(x) or not x.untyped_storage().nbytes():
+    if internals.is_functorch_wrapped(x) or not x.untyped_storage().nbytes():
         return None
 
     x = x.detach().resolve_conj().resolve_neg()
@@ -41,7 +43,7 @@ class Digest:
         self._totals: dict[torch.device, Tensor] = {}  # left there, so that the GPU never waits
 
     def add(self, tensors: Iterable[Tensor]) -> None:
-        with torch._C._DisableTorchDispatch():
+        with internals.DisableTorchDispatch():
             for x in (plain for each in tensors if (plain := _plain(each)) is not None):
                 if not (x.is_cuda and torch.cuda.is_current_stream_capturing()):
                     self._totals[x.device] = _checksum(x) + self._totals.get(x.device, 0)
@@ -52,9 +54,9 @@ class Digest:
 
 def _weights_of(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
     for name, x in (*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)):
-        if name in module._non_persistent_buffers_set or nn.parameter.is_lazy(x):
+        if name in internals.unsaved_buffer_names(module) or nn.parameter.is_lazy(x):
             continue
-        offloaded = getattr(getattr(module, "_hf_hook", None), "weights_map", None)
+        offloaded = internals.offloaded_weights(module)
         yield name, offloaded[name] if x.is_meta and offloaded is not None else x
 
 

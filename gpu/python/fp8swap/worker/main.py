@@ -61,23 +61,10 @@ class _Worker:
         self._session = Session(self._channel, message)
         return self._session.loaded()
 
-    def baseline(self, message: Message) -> Message:
-        return self._session.baseline(message)
-
-    def evaluate(self, message: Message) -> Message:
-        return self._session.evaluate(message)
-
-    def estimate(self, message: Message) -> Message:
-        return self._session.estimate(message)
-
-    def calibrate(self, message: Message) -> Message:
-        return self._session.calibrate(message)
-
-    def digest_calibration(self, message: Message) -> Message:
-        return {"digest": self._session.digest_calibration()}
-
-    def export(self, message: Message) -> Message:
-        return self._session.export(message)
+    def answer(self, message: Message) -> Message:
+        """Each request is the method of that name: here, or in the session that `load` began."""
+        op = message["op"]
+        return getattr(self if hasattr(self, op) else self._session, op)(message)
 
     def time_frozen(self, message: Message) -> Message:
         from .protocol.speed import time_frozen
@@ -99,10 +86,10 @@ def main() -> None:
     while True:
         message = channel.next_request()
         try:
-            channel.send("done", **getattr(worker, message["op"])(message))
+            channel.send("done", **worker.answer(message))
         except BaseException as error:  # sys.exit() in an evaluator is reported too
             if not channel.connected:
                 raise
             doing = "loading" if message["op"] == "load" else "running"
-            message = describe_exception(error, doing)
-            channel.send("error", message=message, outdated=isinstance(error, Outdated))
+            text = describe_exception(error, doing)
+            channel.send("error", message=text, outdated=isinstance(error, Outdated))

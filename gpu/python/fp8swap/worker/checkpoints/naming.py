@@ -11,6 +11,8 @@ import torch
 import transformers
 from torch import Tensor, nn
 
+from .. import internals
+
 _OLD_NAMES = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "LayerNorm.bias"}
 
 
@@ -41,7 +43,7 @@ def tensor_of(model: Any, name: str) -> Tensor:
     path, _, own = name.rpartition(".")
     module = model.get_submodule(path)
     x = getattr(module, own)
-    return module._hf_hook.weights_map[own] if x.is_meta else x.detach()
+    return internals.offloaded_weights(module)[own] if x.is_meta else x.detach()
 
 
 def weights_of(path: str, module: nn.Module) -> dict[str, torch.Size]:

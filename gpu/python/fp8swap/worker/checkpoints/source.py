@@ -13,6 +13,7 @@ import transformers
 from torch import Tensor
 
 from ..._evaluation.refusal import Refusal
+from .. import internals
 
 _WEIGHTS = "model.safetensors", "pytorch_model.bin"
 ADAPTER = "adapter_config.json"
@@ -32,7 +33,7 @@ class Source:
 
     def find(self, name: str) -> Path | None:
         """One of its files, which is downloaded if need be."""
-        options: dict[str, Any] = {"_raise_exceptions_for_missing_entries": False}
+        options = internals.MISSING_FILE_IS_NONE
         try:
             found = transformers.utils.cached_file(self.name, name, revision=self.commit, **options)
         except Exception as error:  # transformers and the Hub's client each have their own

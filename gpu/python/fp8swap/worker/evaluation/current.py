@@ -1,10 +1,11 @@
-"""The switches that instrumented code reads, and the layers that an evaluation has called."""
+"""The evaluation in this process: its switches, its observer, its layers and its kept weights."""
 
+import contextlib
 import functools
 import json
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,10 @@ from ..._runtime.scopes import Scope, options
 from ..._runtime.switch import ENABLED
 from ..._runtime.values import LayerValues
 from ..._runtime.weights import KeptWeights
+from .. import internals
+from .observer import Observer
 from .request import Calibration, Request
-from .weight_cache import weight_cache
+from .weight_cache import WeightCache
 
 _COUNTS_AT_ONCE = 512
 
@@ -52,12 +55,10 @@ class Probe(Layer):
         self.warnings: dict[str, None] = {}
         self.statistics: dict[int, Statistics] = defaultdict(lambda: Statistics(evaluation.pool))
         if not recipe.is_noisy and recipe.amax_sources[Role.FACTOR_B] != "delayed":
-            self.kept = KeptWeights(weight_cache)
+            self.kept = KeptWeights(evaluation.weight_cache)
         if self.state is not None:
-            self.state.warn, self.state.is_weight_kept = (
-                self.warnings.setdefault,
-                weight_cache.is_on,
-            )
+            self.state.warn = self.warnings.setdefault
+            self.state.is_weight_kept = evaluation.weight_cache.is_on
         self.reset()
 
     def with_recipe(self, text: str) -> Layer:
@@ -127,14 +128,17 @@ def rules_of(number: int, request: Request) -> tuple[Rule, ...]:
 
 
 class Evaluation:
+    """Each `begin` starts the next one. What stays the same is kept from one to the next."""
+
     def __init__(self) -> None:
         self.request = Request()
-        self.switches: dict[int, Site] = {}
+        self.switches: dict[int, Site] = {}  # the sites that are on
         self._off: dict[int, Site] = {}
         self.called: list[Probe] = []  # in the order of their first calls
         self.pool = Pool(_COUNTS_AT_ONCE)
         self.notes: dict[str, None] = {}
-        self.observer: Callable[[Call], Any] | None = None  # of every call in this evaluation
+        self.observer: Observer | None = None
+        self.weight_cache = WeightCache()
         self.on_new_site: Callable[[], None] | None = None
         self._sites_called: set[int] = set()
         self._store: Store | None = None
@@ -169,11 +173,32 @@ class Evaluation:
             self._off[number] = Site(number)
         return self._off[number]
 
-    def begin(self, request: Request, observer: Callable[[Call], Any] | None = None) -> None:
+    def begin(self, request: Request, observer: Observer | None = None) -> None:
         self.request, self.observer = request, observer
         rewind()
         self._switch(request)
-        self.forget()
+        self._forget_layers()
+
+    def conclude(self) -> None:
+        self.weight_cache.conclude()
+        if self.observer:
+            self.observer.conclude()
+
+    def forget(self) -> None:
+        """For a forked process, whose parent reports what came before."""
+        self._forget_layers()
+        if self.observer:
+            self.observer.forget()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Code runs as it was written, and its calls are not counted."""
+        before = self.switches, self.request
+        self.switches, self.request = {}, Request()
+        try:
+            yield
+        finally:
+            self.switches, self.request = before
 
     def _switch(self, request: Request) -> None:
         """A site that stays as it was keeps its layers, with their casts and rounded weights."""
@@ -198,15 +223,14 @@ class Evaluation:
                 site.release()
 
         # Else each selection would count towards the compiler's limit of graphs for one function.
-        if before != self.switches and "torch._dynamo" in sys.modules:
-            torch._dynamo.reset()
+        if before != self.switches and internals.COMPILER in sys.modules:
+            torch.compiler.reset()
 
-    def forget(self) -> None:
-        """Also for a forked process, whose parent reports what came before."""
+    def _forget_layers(self) -> None:
         for probe in self.called:
             probe.reset()
         self.called, self._sites_called = [], set()
-        if not torch.cuda._is_in_bad_fork():
+        if not internals.is_in_bad_fork():
             for block in self.pool.blocks:
                 block.zero_()
 
@@ -236,4 +260,5 @@ class Evaluation:
         return call.run(call.layer) if self.observer is None else self.observer(call)
 
 
+# Instrumented code reaches it by this one name, which torch.compile needs to stay the same object.
 evaluation = Evaluation()

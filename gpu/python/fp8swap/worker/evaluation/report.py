@@ -9,6 +9,8 @@ from ..._emu.native import Role
 from ..._emu.recipe import parse
 from ..._emu.statistics import Summary
 from .current import Probe, Site, evaluation
+from .observer import Spell
+from .request import Findings
 
 _MOST_OPERAND_KINDS = 3
 
@@ -81,7 +83,7 @@ def _report_site(site: Site, probes: list[Probe], fetched: list[Tensor]) -> dict
     }
 
 
-def report_warnings() -> list[str]:
+def _report_warnings() -> list[str]:
     probes = list(evaluation.called)
     warnings = [text for probe in probes for text in list(probe.warnings)]
     if any("delayed" in probe.recipe.amax_sources and probe.calls == 1 for probe in probes):
@@ -92,7 +94,7 @@ def report_warnings() -> list[str]:
     return warnings
 
 
-def report_sites() -> list[dict[str, Any]]:
+def _report_sites() -> list[dict[str, Any]]:
     by_site: dict[Site, list[Probe]] = {
         site: [] for site in evaluation.switches.values() if site.is_compiled
     }
@@ -104,3 +106,14 @@ def report_sites() -> list[dict[str, Any]]:
 
     fetched = evaluation.pool.fetch() if evaluation.request.collect_statistics else []
     return [_report_site(site, probes, fetched) for site, probes in by_site.items()]
+
+
+def findings(spell: Spell = str) -> Findings:
+    """Of the evaluation that is under way, or was last."""
+    found = Findings()
+    if evaluation.observer:
+        evaluation.observer.report(found, spell)
+
+    found.sites = _report_sites()
+    found.notes = list(dict.fromkeys([*evaluation.notes, *_report_warnings()]))
+    return found

@@ -1,4 +1,4 @@
-"""What one evaluation is to do, and what it found."""
+"""What one evaluation is to do, and what it found. Importing this does not import PyTorch."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -96,6 +96,3 @@ class WeightCache:
 
     def _add_bytes(self, count: int) -> None:
         self._cpu_bytes += count
-
-
-weight_cache = WeightCache()

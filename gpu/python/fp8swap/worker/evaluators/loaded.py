@@ -1,115 +1,109 @@
 """An evaluator that lives in this process, and keeps its model loaded."""
 
+import functools
+import random
+import sys
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
-from ..._calibration.deriving import Sharing
+from ..._emu.noise import rewind
 from ..._runtime.models import models, name_models
 from ..digests import digest_of, digest_weights
 from ..evaluation.current import evaluation
-from ..evaluation.outputs import Outputs
+from ..evaluation.outputs import Outputs, collect
+from ..evaluation.report import findings
 from ..evaluation.request import Findings, Request
-from ..evaluation.weight_cache import weight_cache
 from ..faults import Refusal
 from ..instrumenting import ops, tracing
 from ..instrumenting.overlay import Overlay
 from ..observers import observing, parts
-from ..observers.calibrating.calibrator import wanting_values
-from ..observers.estimating.estimator import estimate
-from .file import Evaluator
+from ..observers.estimating import passes
+from ..observers.estimating.estimator import Way
+from .evaluator import Evaluator
 
-if TYPE_CHECKING:
-    from ..checkpoints.reading import Checkpoint
-    from ..checkpoints.source import Source
+_SEED = 0
 
 
-class LoadedModel:
-    is_cold = False
+def _seeded(function: Callable[[], Any]) -> Any:
+    rewind()
+    random.seed(_SEED)
+    torch.manual_seed(_SEED)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(_SEED)
+    return function()
 
-    def __init__(
-        self, overlay: Overlay, path: str, options: dict[str, Any] | None, request: Request
-    ) -> None:
+
+class LoadedEvaluator(Evaluator):
+    def __init__(self, overlay: Overlay, request: Request, load: Callable[[], Any]) -> None:
+        """`load` gives what has `evaluate()`, and any other members of an evaluator's file."""
         self._overlay = overlay
         tracing.watch()
         if not overlay.sources.is_patched:
             parts.install()
         overlay.install(ops)
 
-        weight_cache.is_on = False  # weights are still changing
+        # The workspace comes first, so that the copy on screen is the one that runs.
+        sys.path[:0] = overlay.import_roots
+
+        evaluation.weight_cache.is_on = False  # weights are still changing
         with observing.following(replace(request, count_calls=True)):
-            self._evaluator = Evaluator(path, overlay.import_roots, options)
-        self._while_loading = [
-            seen for seen in observing.findings(self._overlay.spell).sites if seen["device"]
-        ]
-        weight_cache.is_on = True
+            self._module = _seeded(load)
+        self._while_loading = [seen for seen in findings(overlay.spell).sites if seen["device"]]
+        evaluation.weight_cache.is_on = True
         if not overlay.sources.is_patched:
             name_models()
 
-        built_in = self._evaluator.built_in
-        settings = built_in.digest_settings() if built_in else ""
-        self.digest = digest_of(digest_weights(models()), settings)
-        self.is_plain = not request.recipes  # a plan that acts as it loads may change its weights
+        self.digest = digest_of(digest_weights(models()), self._digest_settings())
+        self.is_plain = not request.recipes
 
-        self._paths: dict[int, list[str]] = {}  # of the layers that each site has run
-        self._checkpoint: Checkpoint | None = None
-        if self._evaluator.quantised:
-            self._open_checkpoint(self._evaluator.quantised)
+    def _digest_settings(self) -> str:
+        """Of all but the weights that decides what the model computes, where that is known."""
+        return ""
 
-    def _open_checkpoint(self, source: "Source") -> None:
-        from ..checkpoints.reading import Checkpoint  # which imports transformers
+    def _defines(self, name: str) -> bool:
+        return callable(getattr(self._module, name, None))
 
-        self._checkpoint = checkpoint = Checkpoint(source, self._evaluator.model)
-        evaluation.given_values = checkpoint.values_for
-        evaluation.note(checkpoint.describe_worst())
-
-    def has_stored_values(self, request: Request) -> bool:
-        """Whether a quantised checkpoint has all that calibration would give this selection."""
-        return self._checkpoint is not None and all(
-            site in self._paths and self._checkpoint.covers(rules, self._paths[site])
-            for site, rules in wanting_values(request).items()
-        )
+    def _text(self, name: str) -> str:
+        value = getattr(self._module, name, None)
+        return value if isinstance(value, str) else ""
 
     def describe(self) -> dict[str, Any]:
-        early, evaluator = sorted({seen["site"] for seen in self._while_loading}), self._evaluator
         return {
-            "early": early,
-            "data": evaluator.data,
-            "first_sample": evaluator.first_sample,
-            "weights_not_run": evaluator.built_in.weights_not_run if evaluator.built_in else 0,
-            "revision": (evaluator.built_in and evaluator.built_in.commit) or "",
-            "holdout": evaluator.has_holdout,
-            "stored_recipes": self._checkpoint.recipes() if self._checkpoint else {},
+            "early": sorted({seen["site"] for seen in self._while_loading}),
+            "data": self._text("DATA"),
+            "first_sample": self._text("FIRST_SAMPLE"),
+            "holdout": self._defines("holdout"),
+            "weights_not_run": 0,
+            "revision": "",
+            "stored_recipes": {},
         }
 
     def _evaluate(self, request: Request) -> Outputs:
         if request.holdout:
-            weight_cache.watch_again()
+            evaluation.weight_cache.watch_again()
         with observing.following(request):
-            outputs = self._evaluator(request.holdout)
-        weight_cache.conclude()
+            evaluate = self._module.holdout if request.holdout else self._module.evaluate
+            outputs = collect(_seeded(evaluate))
+        evaluation.conclude()
         return outputs
 
     def _evaluate_in_any_memory(self, request: Request) -> Outputs:
         try:
             return self._evaluate(request)
         except torch.cuda.OutOfMemoryError:
-            if not weight_cache.is_on or not request.recipes:
+            if not evaluation.weight_cache.is_on or not request.recipes:
                 raise
 
-        weight_cache.is_on = False
+        evaluation.weight_cache.is_on = False
         evaluation.begin(Request())  # which lets go of the rounded weights
         return self._evaluate(request)
 
     def run(self, request: Request, paths: list[str]) -> tuple[Outputs, Findings]:
-        outputs, found = (
-            self._evaluate_in_any_memory(request),
-            observing.findings(self._overlay.spell),
-        )
-
-        for seen in found.sites:
-            self._paths.setdefault(seen["site"], [layer["path"] for layer in seen["layers"]])
+        outputs = self._evaluate_in_any_memory(request)
+        found = findings(self._overlay.spell)
 
         # A site that acted only while the model loaded has run too.
         ran = found.calls()
@@ -119,49 +113,23 @@ class LoadedModel:
         found.other_copy = self._overlay.find_other_copy(paths)
         return outputs, found
 
-    def digest_calibration(self) -> str | None:
-        """Of the model and the calibration data, where that is known without a pass."""
-        built_in = self._evaluator.built_in
-        return digest_of(self.digest, built_in.digest_calibration()) if built_in else None
-
     def calibration_data(self) -> str:
-        return self._evaluator.calibration_data or "the evaluator's calibrate()"
+        return self._text("CALIBRATION") or "the evaluator's calibrate()"
 
     def run_calibration(self, request: Request, baseline: Outputs) -> Findings:
-        if self._evaluator.calibrate is None:
+        if not self._defines("calibrate"):
             raise Refusal(
                 "amax=static, fit=gptq and smooth= need calibration, and the evaluator defines no "
                 "calibrate(). Add `def calibrate():`, which runs the model over samples that "
                 "evaluate() does not use."
             )
 
-        weight_cache.watch_again()
+        evaluation.weight_cache.watch_again()
         with observing.following(request):
-            self._evaluator.calibrate()
-        weight_cache.conclude()
-        observing.conclude()
-        return observing.findings(self._overlay.spell)
+            _seeded(self._module.calibrate)
+        evaluation.conclude()
+        return findings(self._overlay.spell)
 
-    def add_engine_limits(self, found: Findings) -> None:
-        """To the baseline's layers, for a model that has a checkpoint."""
-        if (built_in := self._evaluator.built_in) is None:
-            return
-
-        from ..checkpoints.engine import Layout  # which imports transformers
-
-        model, source = built_in.original.model, built_in.original.source
-        layout, paths = Layout(model, source.tensors.shapes), dict(model.named_modules())
-        for layer in (layer for seen in found.sites for layer in seen["layers"]):
-            if layer["weight"] and layer["path"] in paths:
-                layer |= layout.limits_of(layer["path"])
-
-    def export(self, message: dict[str, Any], request: Request, sharing: Sharing) -> dict[str, Any]:
-        from ..checkpoints.writing import export  # which imports transformers
-
-        evaluation.begin(request)
-        return export(message, self._evaluator.built_in.original, sharing)
-
-    def estimate(
-        self, request: Request, recipes: list[str | None], baseline: Outputs
-    ) -> dict[str, Any]:
-        return estimate(self._evaluator, request, recipes, baseline)
+    def ways_to_estimate(self) -> list[Way]:
+        evaluate = functools.partial(_seeded, self._module.evaluate)
+        return [functools.partial(way, evaluate) for way in (passes.at_once, passes.by_model_calls)]

@@ -13,6 +13,7 @@ from torch.compiler import is_compiling
 
 from ..._layers import make_builder
 from ..._ops import modules, multihead
+from .. import internals
 from ..evaluation.current import Site, evaluation
 from ..evaluation.tags import TAG
 from ..observers.flops.steps import count_attention, count_encoder
@@ -40,7 +41,7 @@ def _encode(module: Any, site: Site, /, *args: Any, **kwargs: Any) -> Any:
 _METHODS: list[tuple[tuple[type, ...], str, Callable[..., Any]]] = [
     ((nn.Linear,), "forward", modules.linear),
     ((nn.Bilinear,), "forward", modules.bilinear),
-    ((nn.Conv1d, nn.Conv2d, nn.Conv3d), "_conv_forward", modules.convolution),
+    ((nn.Conv1d, nn.Conv2d, nn.Conv3d), internals.CONVOLUTION_METHOD, modules.convolution),
     (
         (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d),
         "forward",

@@ -31,7 +31,7 @@ class Overlay:
         self.import_roots = sources.import_roots
         self.copy_prefix = ""  # of the paths in a copy of the workspace that runs in its place
 
-    def install(self, probe: Any, after_import: Callable[[ModuleType], None] | None = None) -> None:
+    def install(self, ops: Any, after_import: Callable[[ModuleType], None] | None = None) -> None:
         """Hooks the loader itself, so that files loaded by path are served too.
 
         Served files bypass `__pycache__` both ways: their code must never be taken for the file's.
@@ -47,7 +47,7 @@ class Overlay:
 
         def exec_module(loader: importlib.machinery.SourceFileLoader, module: ModuleType) -> None:
             if self._name_of(loader.path) and not self.sources.is_patched:
-                setattr(module, NAME, probe)
+                setattr(module, NAME, ops)
             execute(loader, module)
             if after_import:
                 after_import(module)
@@ -56,7 +56,7 @@ class Overlay:
         loader_class.exec_module = exec_module  # type: ignore[method-assign, assignment]
 
         # torch.compile needs the name to be a global; runpy, which makes no module, a builtin.
-        setattr(builtins, NAME, probe)
+        setattr(builtins, NAME, ops)
         options.has_overlay = not self.sources.is_patched
 
     def _original(self, path: str) -> str:

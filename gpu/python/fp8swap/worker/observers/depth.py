@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ..._runtime import scopes
+from .. import internals
 from . import parts
 
 _MOST_VALUES = 1 << 14  # kept of each block's first output
@@ -19,7 +20,7 @@ def _sample(output: Any) -> Tensor | None:
         output = output[0]
     if type(output) is not Tensor or not output.is_floating_point() or output.is_nested:
         return None
-    if not output.numel() or output.is_meta or torch._C._get_tracing_state():
+    if not output.numel() or output.is_meta or internals.tracing_state():
         return None
 
     rows = output.detach().reshape(-1, output.size(-1) if output.dim() else 1)

@@ -14,6 +14,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from ..._layers import EMULATING
 from ..._runtime.models import models
 from ..._runtime.scopes import scope_of
+from .. import internals
 from ..faults import is_machinery
 
 _SAMPLED_WEIGHTS, _SAMPLED_SIZE, _SMALLEST_SIZE = 8, 256, 8
@@ -117,7 +118,7 @@ def is_untrained(modules: list[nn.Module]) -> bool:
     weights = [
         weight
         for module in modules
-        if type(weight := module._parameters.get("weight")) is nn.Parameter
+        if type(weight := internals.own_parameters(module).get("weight")) is nn.Parameter
         and weight.is_floating_point()
         and not weight.is_meta
         and weight.dim() > 1

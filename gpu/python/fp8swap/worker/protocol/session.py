@@ -15,14 +15,16 @@ from ..digests import digest_of
 from ..evaluation.comparison import compare, compare_texts
 from ..evaluation.outputs import Outputs
 from ..evaluation.request import Calibration, Findings, Request
-from ..evaluators.command.running import Command
-from ..evaluators.loaded import LoadedModel
+from ..evaluators.command.evaluator import CommandEvaluator
+from ..evaluators.evaluator import Evaluator
+from ..evaluators.file import FileEvaluator
+from ..evaluators.hub.evaluator import HubEvaluator
 from ..faults import Outdated, Refusal
 from ..instrumenting.overlay import Overlay, Sources
 from ..observers import depth
 from ..observers.calibrating.calibrator import Calibrator, Prepared, wanting_values
 from ..observers.calibrating.findings import describe
-from ..observers.estimating.estimator import refusal
+from ..observers.estimating.estimator import estimate, refusal
 from . import devices
 from .channel import Channel, Message
 from .profiling import profile_fusions
@@ -69,35 +71,36 @@ class Session:
         if "plan" in message:
             os.environ[_PLAN] = _path(message["plan"])
 
-        overlay = Overlay(ask, _sources(message))
+        self._evaluator = self._open(Overlay(ask, _sources(message)), message, scratch)
+
+    def _open(self, overlay: Overlay, message: Message, scratch: Path) -> Evaluator:
         options = message["options"]
-        self._is_built_in = bool(options) and "command" not in options
-        self._model: LoadedModel | Command
         if options and "command" in options:
             words, data = list(map(_path, options["command"])), options["calibration"]
             paths = {"command": words, "calibration": data and _path(data)}
-            self._model = Command(overlay, options | paths, scratch)
-        else:
-            with self._reporter.stage("Loading the model"):
-                path = _path(message["evaluator"])
-                self._model = LoadedModel(overlay, path, options, _request(message))
+            return CommandEvaluator(overlay, options | paths, scratch)
+
+        with self._reporter.stage("Loading the model"):
+            if options:
+                return HubEvaluator(overlay, _request(message), options)
+            return FileEvaluator(overlay, _request(message), _path(message["evaluator"]))
 
     def _run(
         self, label: str, request: Request, calls: int = 0, paths: list[str] | None = None
     ) -> tuple[Outputs, Findings]:
         with self._reporter.stage(label, calls):
             started = time.perf_counter()
-            measured = self._model.run(request, paths or [])
+            measured = self._evaluator.run(request, paths or [])
             devices.wait(self._device)
             self._seconds = time.perf_counter() - started
         return measured
 
     def loaded(self) -> Message:
-        return {**self._model.describe(), "device_name": devices.name(self._device)}
+        return {**self._evaluator.describe(), "device_name": devices.name(self._device)}
 
     def _count_flops(self, label: str, calls: int) -> tuple[Outputs, Findings]:
         """Some code cannot run under the meter. That costs the count, and not the result."""
-        request = Request(count_calls=True, digest_operands=not self._is_built_in)
+        request = Request(count_calls=True, digest_operands=not self._evaluator.knows_its_data)
         try:
             return self._run(label, replace(request, count_flops=True), calls)
         except Outdated:
@@ -114,7 +117,7 @@ class Session:
         self._calibration_digest_path.unlink(missing_ok=True)
         with depth.sampling() as self._blocks:
             watch = Request(
-                is_baseline=True, count_calls=True, watch_weights=not self._model.is_cold
+                is_baseline=True, count_calls=True, watch_weights=not self._evaluator.is_cold
             )
             self._baseline, first = self._run("Measuring the baseline", watch)
         expected, digest = first.calls(), self._baseline.digest()
@@ -128,22 +131,24 @@ class Session:
         repeats = is_repeat(again, traced)
 
         # Counting FLOPs can itself change the kernels that run, so it alone proves nothing.
-        if not repeats and not self._model.is_cold:
+        if not repeats and not self._evaluator.is_cold:
             repeats = is_repeat(*self._run(label, Request(count_calls=True), calls))
 
-        if isinstance(self._model, LoadedModel):
-            self._model.add_engine_limits(traced)
+        weighted = [layer for seen in traced.sites for layer in seen["layers"] if layer["weight"]]
+        limits = self._evaluator.engine_limits([layer["path"] for layer in weighted])
+        for layer in weighted:
+            layer |= limits.get(layer["path"], {})
 
         self._flow = traced.flow()
         saved = {"outputs": vars(self._baseline), "blocks": self._blocks, "flow": self._flow}
-        keep(saved | {"model": self._model.digest if repeats else None}, self._baseline_path)
+        keep(saved | {"model": self._evaluator.digest if repeats else None}, self._baseline_path)
         return {
             **vars(traced),
-            **self._model.describe(),
+            **self._evaluator.describe(),
             "repeats": repeats,
             "digest": digest,
-            "computed": digest_of(self._model.digest, traced.operands),
-            "cold": self._model.is_cold,
+            "computed": digest_of(self._evaluator.digest, traced.operands),
+            "cold": self._evaluator.is_cold,
             "metrics": compare(self._baseline, self._baseline),
         }
 
@@ -165,8 +170,8 @@ class Session:
             return self._run("Measuring the held-out baseline", Request(holdout=True))[0]
         if self._baseline is None:
             saved = torch.load(self._baseline_path, map_location="cpu", weights_only=True)
-            is_comparable = request.recipes and self._model.is_plain and saved["model"]
-            if is_comparable and saved["model"] != self._model.digest:
+            is_comparable = request.recipes and self._evaluator.is_plain and saved["model"]
+            if is_comparable and saved["model"] != self._evaluator.digest:
                 raise Outdated(
                     "The model has changed since the baseline was measured. Run again. "
                     "If the evaluator makes random weights, give it a seed."
@@ -180,7 +185,7 @@ class Session:
         times = {}
         for name, selection in (("baseline", Request()), ("patched", request.plain())):
             runs = []
-            for _ in range(1 if self._model.is_cold else 3):
+            for _ in range(1 if self._evaluator.is_cold else 3):
                 self._run(f"Timing the {name} model", selection)
                 runs.append(self._seconds)
             times[name] = min(runs)
@@ -190,17 +195,20 @@ class Session:
         def evaluate() -> None:
             self._run("Profiling the fusions", request.plain())
 
-        return None if self._model.is_cold else profile_fusions(evaluate, device != "cpu")
+        return None if self._evaluator.is_cold else profile_fusions(evaluate, device != "cpu")
 
     def _run_calibration(self, label: str, request: Request) -> Findings:
         with self._reporter.stage(label):
-            return self._model.run_calibration(request, self._reference(Request()))
+            return self._evaluator.run_calibration(request, self._reference(Request()))
 
-    def digest_calibration(self) -> str:
+    def digest_calibration(self, message: Message) -> Message:
+        return {"digest": self._digest_calibration()}
+
+    def _digest_calibration(self) -> str:
         """Of all that calibration sees. It takes a pass over the data, once for each baseline."""
         if not ENABLED:
             return ""
-        if known := self._model.digest_calibration():
+        if known := self._evaluator.digest_calibration():
             return known
 
         if not self._calibration_digest_path.exists():
@@ -222,7 +230,7 @@ class Session:
 
         settings = message["calibration"]
         if self._calibrator is None:
-            self._calibrator = Calibrator(self.digest_calibration(), self._run_calibration)
+            self._calibrator = Calibrator(self._digest_calibration(), self._run_calibration)
 
         # The values that come with a plan take the place of those that would be derived.
         given = settings["given"] and _path(settings["given"])
@@ -237,7 +245,7 @@ class Session:
     ) -> tuple[Message | None, list[str]]:
         if prepared is None:
             return None, []
-        return describe(prepared, found.sites, self._model.calibration_data())
+        return describe(prepared, found.sites, self._evaluator.calibration_data())
 
     def _prepare(self, message: Message) -> Request:
         """The selection in a message, calibrated if it needs to be."""
@@ -260,7 +268,7 @@ class Session:
         request = _request(
             message, collect_statistics=message["observe"], holdout=message["holdout"]
         )
-        is_stored = isinstance(self._model, LoadedModel) and self._model.has_stored_values(request)
+        is_stored = self._evaluator.has_stored_values(request)
         prepared = None if is_stored else self._calibrate(message, request, not message["observe"])
         paths, calls = list(map(_path, message["paths"])), message["expected_calls"]
         baseline = self._reference(request)
@@ -272,7 +280,8 @@ class Session:
             search = replace(request.plain(), find_first_nan=True)
             found.culprit = self._run("Looking for the first NaN", search, calls)[1].culprit
 
-        described, (calibration, remarks) = self._model.describe(), self._describe(prepared, found)
+        described = self._evaluator.describe()
+        calibration, remarks = self._describe(prepared, found)
         used = sorted({seen["device"] for seen in found.sites} - {""})
         device = next((name for name in used if name != "cpu"), "cpu" if used else self._device)
         return {
@@ -297,13 +306,12 @@ class Session:
         }
 
     def export(self, message: Message) -> Message:
-        assert isinstance(self._model, LoadedModel)
         request = self._prepare(message)
         with self._reporter.stage(message["label"]):
-            return self._model.export(message, request, self._sharing(message))
+            return self._evaluator.export(message, request, self._sharing(message))
 
     def estimate(self, message: Message) -> Message:
-        if isinstance(self._model, Command):
+        if not (ways := self._evaluator.ways_to_estimate()):
             return refusal("a command gives only numbers, which have no gradient")
 
         baseline, request = self._reference(Request()), self._prepare(message)
@@ -313,4 +321,4 @@ class Session:
             request.calibration = request.calibration or trial.calibration
 
         with self._reporter.stage(message["label"], message["expected_calls"]):
-            return self._model.estimate(request, message["recipes"], baseline)
+            return estimate(ways, request, message["recipes"], baseline)

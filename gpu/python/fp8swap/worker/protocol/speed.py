@@ -11,6 +11,7 @@ import torch
 
 import fp8swap
 
+from .. import internals
 from ..faults import Refusal
 from . import devices
 from .channel import Channel, Message
@@ -57,7 +58,7 @@ def _time(model: Any, message: Message, device: str) -> Message:
 
     torch.compiler.reset()
     for module in model.modules():
-        if type(module).__name__ in (model._no_split_modules or ()):
+        if type(module).__name__ in (internals.block_class_names(model) or ()):
             module.compile(dynamic=False)
 
     prefill = _seconds(lambda: model(prompt, use_cache=False, logits_to_keep=1), device)
@@ -98,7 +99,7 @@ def time_frozen(channel: Channel, message: Message) -> Message:
             f"{devices.name(device)} has no FP8 tensor cores, so speed cannot be measured on it. "
             "That needs an Ada, Hopper or Blackwell GPU."
         )
-    torch._dynamo.config.cache_size_limit = _MOST_COMPILATIONS
+    internals.compiler_config.cache_size_limit = _MOST_COMPILATIONS
 
     channel.send("progress", label="Freezing, compiling and timing", share=0.0)
     model = _load(message, device)

@@ -18,6 +18,7 @@ from .... import _spellings as spellings
 from ...._ops.fusion import ops as fusions
 from ...evaluation.request import Calibration, Request
 from ...instrumenting.overlay import NAME, Overlay, Sources
+from ...internals import COMPILER
 from .file_hooks import FileHooks
 
 FOLDER = "FP8SWAP_RUN"
@@ -43,8 +44,8 @@ class Child:
         self._contexts = contextlib.ExitStack()
 
         # Until there are tensors, the plain ops pass everything through.
-        self._probe = SimpleNamespace(**vars(spellings) | vars(fusions))
-        self._probe.fuse_scale = lambda **_: fusions.Unscaled()
+        self._ops = SimpleNamespace(**vars(spellings) | vars(fusions))
+        self._ops.fuse_scale = lambda **_: fusions.Unscaled()
 
     def _ask(self, *request: Any) -> Any:
         """None once the command has ended, which this process may outlive."""
@@ -62,9 +63,9 @@ class Child:
         self._report()
 
     def _report(self) -> None:
-        from ...observers import observing
+        from ...evaluation.report import findings
 
-        found = observing.findings(self._overlay.spell)
+        found = findings(self._overlay.spell)
         found.other_copy = self._overlay.find_other_copy(self._paths)
         with contextlib.suppress(OSError):  # it may outlive the command
             partial = self._folder / f"{os.getpid()}.partial"
@@ -72,32 +73,31 @@ class Child:
             partial.replace(partial.with_suffix(".findings"))
 
     def _conclude(self) -> None:
-        from ...observers import observing
+        from ...evaluation.current import evaluation
 
-        observing.conclude()
+        evaluation.conclude()
         self._report()
 
     def _begin_watching(self, module: ModuleType) -> None:
         self._file_hooks.wrap_native(module)
-        if module.__name__ == "torch._dynamo":
+        if module.__name__ == COMPILER:
             module.on_compile_start(self._announce_model)
         if module.__name__ != "torch":
             return
 
         from ...evaluation.current import evaluation
-        from ...evaluation.weight_cache import weight_cache
         from ...instrumenting import ops, tracing
         from ...observers import observing, parts
 
-        vars(self._probe).update(vars(ops))
+        vars(self._ops).update(vars(ops))
         tracing.watch()
         if not self._overlay.sources.is_patched:
             parts.install()
-        weight_cache.is_on = False  # a script may train, and is never evaluated twice
+        evaluation.weight_cache.is_on = False  # a script may train, and runs only once
         if self._request.count_flops:
-            importlib.import_module("torch._dynamo")  # to be switched off before the script uses it
+            importlib.import_module(COMPILER)  # to be switched off before the script uses it
         self._contexts.enter_context(observing.following(self._request))
-        os.register_at_fork(after_in_child=observing.forget)
+        os.register_at_fork(after_in_child=evaluation.forget)
 
         # Pools kill their processes, and forked ones leave without running `atexit`.
         evaluation.on_new_site = self._see_new_site
@@ -125,7 +125,7 @@ class Child:
     def start(self) -> None:
         self._restart_for_script()
         self._file_hooks.install()
-        self._overlay.install(self._probe, self._begin_watching)
+        self._overlay.install(self._ops, self._begin_watching)
 
         # This is how multiprocessing's spawned processes read the script again.
         vars(runpy)["compile"] = self._compile
@@ -137,7 +137,7 @@ class Child:
             sys.path[0] = os.path.dirname(os.path.realpath(path))
 
         main = vars(sys.modules["__main__"])
-        main.update({"__file__": path, "__cached__": None, NAME: self._probe})
+        main.update({"__file__": path, "__cached__": None, NAME: self._ops})
         exec(self._compile(b"", path, "exec", dont_inherit=True), main)
 
 

@@ -1,6 +1,5 @@
 """Loads a model's configuration, its processor and its weights, through transformers."""
 
-import contextlib
 import copy
 import json
 import tempfile
@@ -11,6 +10,7 @@ import torch
 import transformers
 
 from ...._evaluation.refusal import Refusal
+from ... import internals
 from ...checkpoints.source import ADAPTER, Source
 from . import adapters, checkpoint
 from .tasks.choosing import Kind
@@ -138,8 +138,7 @@ class Pretrained:
         if kind.task.medium == "text" and getattr(text_config, "pad_token_id", 0) is None:
             text_config.pad_token_id = processor.pad_token_id
 
-        # On a GPU, transformers would decode with other code for the experts, at no selected site.
-        model._optimize_model_for_decode = contextlib.nullcontext
+        internals.keep_experts_code(model)
 
         if places := dict.fromkeys(map(str, getattr(model, "hf_device_map", {}).values())):
             names = ", ".join(f"cuda:{place}" if place.isdigit() else place for place in places)

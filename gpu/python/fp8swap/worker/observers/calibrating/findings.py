@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ...._calibration.gptq import Gptq
 from .calibrator import Prepared
 
 _MOST_NAMED = 5
 
-Layer = dict[str, Any]  # as `reporting` gives it
+Layer = dict[str, Any]  # as an evaluation reports it
 
 
 def _some(names: list[str]) -> str:
@@ -42,7 +43,7 @@ def _limits(prepared: Prepared) -> Iterator[str]:
             f"Operations that have none were left as they are, in {_some(weightless)}."
         )
 
-    fitted = [ranges[name] for name, each in recipes.items() if each.fit == "gptq"]
+    fitted = [ranges[name] for name, each in recipes.items() if Gptq.is_needed(each, ranges[name])]
     if starved := [each.path for each in fitted if 0 < each.tokens < max(each.weights, default=0)]:
         yield (
             f"GPTQ had fewer tokens than input channels in {_some(starved)}, and may fit them too "

@@ -5,26 +5,30 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ...._calibration.fitting import Fitting, fitting_bytes
-from ...._calibration.gptq import Fitter
+from ...._calibration.method import Fitting, Method
 from ...._calibration.ranges import RangeRecorder, Ranges
-from ...._calibration.store import Store
+from ...._calibration.store import METHODS, Store
 from ...._emu.recipe import parse
 from ...._evaluation.progress import progress
 from ...._ops.calls import Call
 from ...._runtime.scopes import Scope, scope_of
 from ...._runtime.values import LayerValues
 from ...evaluation.current import Probe
+from ...evaluation.observer import Observer, without_compiler
 from ...evaluation.request import Calibration
 from ...evaluation.tags import site_of
+from ...faults import Refusal
 from .. import parts
 
 _MOST_CPU_BYTES = 1 << 30
 
 
-class Pass:
+class Pass(Observer):
+    watching = staticmethod(without_compiler)
+
     def __init__(self, store: Store, calibration: Calibration) -> None:
         self._store, self._calibration = store, calibration
+        self.forget()
 
     def __call__(self, call: Call) -> Any:
         probe = call.layer
@@ -37,16 +41,25 @@ class Pass:
     def _see(self, name: str, probe: Probe, call: Call) -> Any:
         raise NotImplementedError
 
-    def conclude(self) -> None:
-        """Adds to the store."""
+    def _add_to_store(self) -> None:
         raise NotImplementedError
+
+    def conclude(self) -> None:
+        try:
+            self._add_to_store()
+        except OSError as error:
+            raise Refusal(
+                f"Cannot store the calibrated values: {error}. "
+                "Free some space, or set XDG_CACHE_HOME to another disk."
+            ) from None
+        finally:
+            self.forget()
 
 
 class RangePass(Pass):
     """Records every site that the store lacks, so that other selections need no further pass."""
 
-    def __init__(self, store: Store, calibration: Calibration) -> None:
-        super().__init__(store, calibration)
+    def forget(self) -> None:
         self._recorders: dict[str, RangeRecorder] = {}
 
     def _recorder(self, name: str, number: int, scope: Scope) -> RangeRecorder | None:
@@ -80,7 +93,7 @@ class RangePass(Pass):
                 ):
                     recorder.add_weight(module.weight)
 
-    def conclude(self) -> None:
+    def _add_to_store(self) -> None:
         sites = {recorder.finish().site for recorder in self._recorders.values()}
         if not sites:
             return
@@ -102,30 +115,40 @@ def _room_for_hessians(x: Tensor) -> int:
 class FittingPass(Pass):
     """Takes the layers in running order, while their Hessians fit. Later passes take the rest."""
 
-    def __init__(self, store: Store, calibration: Calibration) -> None:
-        super().__init__(store, calibration)
-        self._fittings: dict[str, Fitting | None] = {}
+    def forget(self) -> None:
+        self._methods = {kind: kind() for kind in METHODS}
+        self._layers: dict[str, tuple[Fitting, list[Method]]] = {}  # no methods: it must wait
         self._room: dict[torch.device, int] = {}
 
-    def _admit(self, name: str, x: Tensor) -> Fitting | None:
+    def _admit(self, name: str, x: Tensor) -> tuple[Fitting, list[Method]]:
         recipe = parse(self._calibration.to_fit[name])
-        values = self._store.values(name, recipe) or LayerValues()
-        size, is_first = fitting_bytes(values, recipe), x.device not in self._room
+        layer = Fitting(recipe, self._store.values(name, recipe) or LayerValues())
+        methods = [self._methods[kind] for kind in self._store.methods_for(name, recipe)]
+        size, is_first = sum(each.bytes_for(layer) for each in methods), x.device not in self._room
         room = _room_for_hessians(x) if is_first else self._room[x.device]
 
         self._room[x.device] = room - size
-        return Fitting(recipe, values) if is_first or size <= max(room, 0) else None
+        return layer, methods if is_first or size <= max(room, 0) else []
 
     def _see(self, name: str, probe: Probe, call: Call) -> Any:
-        if name not in self._fittings and name in self._calibration.to_fit:
-            self._fittings[name] = self._admit(name, call.operands[0])
-        if fitting := self._fittings.get(name):
-            return fitting.run(call)
-        return call.function(*call.args, **call.kwargs)
+        result = None
+        if name in self._calibration.to_fit:
+            if name not in self._layers:
+                self._layers[name] = self._admit(name, call.operands[0])
+            layer, methods = self._layers[name]
 
-    def conclude(self) -> None:
-        fitter, total = Fitter(), len(self._calibration.to_fit)
-        for done, name in enumerate(list(self._fittings)):
-            if fitting := self._fittings.pop(name):
+            # The first method may run a call that overwrites its operands, so it comes last here.
+            for method in reversed(methods):
+                if (own := method.see(layer, call)) is not None:
+                    result = own
+        return call.function(*call.args, **call.kwargs) if result is None else result
+
+    def _add_to_store(self) -> None:
+        total = len(self._calibration.to_fit)
+        for done, name in enumerate(list(self._layers)):
+            layer, methods = self._layers.pop(name)
+            if methods:
                 progress(done, total, f"Fitting weights: {total - done} layers to go")
-                self._store.add_fitted(name, fitting.recipe, fitting.finish(fitter))
+                for method in methods:
+                    method.finish(layer)
+                self._store.add_fitted(name, layer.recipe, layer.values)

@@ -13,13 +13,12 @@ from ...._runtime.models import models
 from ...evaluation.current import Probe, evaluation
 from ...evaluation.outputs import Outputs
 from ...evaluation.request import Request
-from ...evaluation.weight_cache import weight_cache
 from .. import parts
 from . import passes
 from .gradients import checkpointing, replacing, with_gradients
 from .harms import Harms
 
-_Way = Callable[[Harms], None]
+Way = Callable[[Harms, str], None]  # runs the model, and goes backward from the named output
 
 
 def refusal(reason: str) -> dict[str, Any]:
@@ -34,16 +33,6 @@ def _target(baseline: Outputs) -> tuple[str, str] | None:
     return (next(iter(floating)), "squared_error") if floating else None
 
 
-def _ways(evaluator: Any, name: str) -> list[_Way]:
-    """The most exact first."""
-    if evaluator.batches is not None:
-        return [functools.partial(passes.by_batches, name=name, batches=evaluator.batches)]
-    return [
-        functools.partial(passes.at_once, name=name, evaluate=evaluator.raw, models=models()),
-        functools.partial(passes.by_model_calls, evaluate=evaluator.raw),
-    ]
-
-
 def _reason(error: Exception) -> str:
     if isinstance(error, passes.NoGradient):
         return str(error)
@@ -54,7 +43,7 @@ def _reason(error: Exception) -> str:
 
 
 def _estimate_by(
-    way: _Way, request: Request, recipes: list[str | None], measure: str
+    way: Way, request: Request, recipes: list[str | None], name: str, measure: str
 ) -> list[dict[str, Any]]:
     @functools.cache
     def trials(layer: Layer) -> list[Layer]:
@@ -65,7 +54,7 @@ def _estimate_by(
     evaluation.begin(request, harms)
     try:
         with with_gradients(models()):
-            way(harms)
+            way(harms, name)
     finally:
         evaluation.observer = None
 
@@ -82,21 +71,21 @@ def _in_any_memory(attempt: Callable[[], list[dict[str, Any]]]) -> list[dict[str
 
     evaluation.begin(Request())  # which lets go of the rounded weights
     gc.collect()
-    with replacing(weight_cache, "is_on", False), checkpointing(parts.blocks()):
+    with replacing(evaluation.weight_cache, "is_on", False), checkpointing(parts.blocks()):
         return attempt()
 
 
 def estimate(
-    evaluator: Any, request: Request, recipes: list[str | None], baseline: Outputs
+    ways: list[Way], request: Request, recipes: list[str | None], baseline: Outputs
 ) -> dict[str, Any]:
     """A recipe that is None stands for each layer's own."""
     if (target := _target(baseline)) is None:
         return refusal("the evaluator returns no floating tensor")
 
     (name, measure), reason = target, "no selected site leads to the model's output"
-    for way in _ways(evaluator, name):
+    for way in ways:
         try:
-            found = _in_any_memory(functools.partial(_estimate_by, way, request, recipes, measure))
+            found = _in_any_memory(functools.partial(_estimate_by, way, request, recipes, *target))
         except Exception as error:
             reason = _reason(error)
             continue

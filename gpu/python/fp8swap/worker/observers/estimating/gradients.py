@@ -9,7 +9,8 @@ import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-_set_grad_enabled = torch._C._set_grad_enabled
+from ... import internals
+from ...evaluation.observer import without_compiler
 
 
 @contextlib.contextmanager
@@ -25,11 +26,11 @@ def replacing(owner: Any, name: str, value: Any) -> Iterator[None]:
 @contextlib.contextmanager
 def _grad_mode(is_on: bool) -> Iterator[None]:
     before = torch.is_grad_enabled()
-    _set_grad_enabled(is_on)
+    internals.set_grad_enabled(is_on)
     try:
         yield
     finally:
-        _set_grad_enabled(before)
+        internals.set_grad_enabled(before)
 
 
 def without_gradients() -> Any:
@@ -49,8 +50,7 @@ def with_gradients(models: list[nn.Module]) -> Iterator[None]:
             stack.callback(weight.requires_grad_)
             weight.requires_grad_(False)
 
-        if hasattr(torch.compiler, "set_stance"):
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        stack.enter_context(without_compiler())
 
         # PyTorch's fused attention layers are taken where no weight needs a gradient.
         stack.callback(
@@ -59,7 +59,7 @@ def with_gradients(models: list[nn.Module]) -> Iterator[None]:
         torch.backends.mha.set_fastpath_enabled(False)
 
         stack.enter_context(_grad_mode(True))
-        stack.enter_context(replacing(torch._C, "_set_grad_enabled", _ignore))
+        stack.enter_context(replacing(*internals.place_of("set_grad_enabled"), _ignore))
         stack.enter_context(replacing(torch.inference_mode, "__enter__", _ignore))
         stack.enter_context(replacing(torch.inference_mode, "__exit__", _ignore))
 
@@ -77,6 +77,5 @@ def checkpointing(blocks: list[nn.Module]) -> Iterator[None]:
     """Each block keeps only its inputs, and runs again in the backward pass."""
     with contextlib.ExitStack() as stack:
         for block in dict.fromkeys(blocks):
-            vars(block)["_call_impl"] = functools.partial(_call_checkpointed, block._call_impl)
-            stack.callback(vars(block).pop, "_call_impl")
+            stack.enter_context(internals.wrapping_calls(block, _call_checkpointed))
         yield

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from ...._ops.calls import Call
 from ...._runtime.layer import Layer
+from ...evaluation.observer import Observer
 from .gradients import without_gradients
 
 _ROWS_TOGETHER = 4  # of one sample's output, since neighbouring tokens share part of their error
@@ -70,8 +71,8 @@ def _probe_logits(logits: Tensor, generator: torch.Generator) -> Tensor:
     return probe.addcmul_(others, excess, value=-1).scatter_(-1, top, at_top)
 
 
-class Harms:
-    """An observer. It leaves every result as it was, and adds up each layer's harm."""
+class Harms(Observer):
+    """It leaves every result as it was, and adds up each layer's harm."""
 
     def __init__(self, trials: Callable[[Layer], list[Layer]], is_divergence: bool) -> None:
         self._trials, self._is_divergence = trials, is_divergence

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ...._runtime.scopes import scope_of
+from ... import internals
 
 aten = torch.ops.aten
 
@@ -31,12 +32,12 @@ _APART = [
     ("in_proj_qkvz", "in_proj_qkvz"),
 ]
 
-_COPIES = aten._to_copy, aten.clone
+_COPIES = internals.private_op("_to_copy"), aten.clone
 
 
 def _memory(x: Any) -> Any:
     is_plain = type(x) is Tensor and x.layout == torch.strided and not x.is_nested
-    is_plain = is_plain and not torch._C._functorch.is_functorch_wrapped_tensor(x)
+    is_plain = is_plain and not internals.is_functorch_wrapped(x)
     return x.untyped_storage() if is_plain else None
 
 
@@ -62,7 +63,7 @@ class DataFlow:
 
     def see_module(self, module: nn.Module, _: Any, output: Any) -> None:
         """A forward hook for all modules."""
-        weight, path = module._parameters.get("weight"), scope_of(module).path
+        weight, path = internals.own_parameters(module).get("weight"), scope_of(module).path
         is_norm = "Norm" in type(module).__name__ and weight is not None and weight.dim() == 1
         if is_norm and path and _memory(output) is not None and weight is not None:
             if output.shape[-1:] == weight.shape and not hasattr(module, "running_mean"):
@@ -94,7 +95,7 @@ class DataFlow:
         self._feeders[path].add(norm and norm[0])
 
         if (memory := _memory(x)) is not None:
-            version = 0 if x.is_inference() else x._version
+            version = 0 if x.is_inference() else internals.version_of(x)
             key = path.rpartition(".")[0], x.storage_offset(), x.numel(), x.stride(-1), version
             first = self._takers.setdefault(memory, {}).setdefault(key, path)
             if path not in self._grouped:

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.utils.flop_counter import flop_registry
 
+from ...internals import private_op
+
 aten = torch.ops.aten
 
 _PRODUCT_NAME = re.compile(
@@ -75,21 +77,19 @@ FORMULAS: dict[Any, Any] = {
     aten.dot: _first_factor,
     aten.vdot: _first_factor,
     aten.mv: _first_factor,
-    aten._trilinear: _trilinear,
+    private_op("_trilinear"): _trilinear,
     aten.mkldnn_rnn_layer: _recurrent_layer,
-    aten._cudnn_rnn: _recurrent_layers,
-    aten._native_multi_head_attention: lambda *a, **_: _self_attention(a[0], a[5], a[7]),
-    aten._transformer_encoder_layer_fwd: lambda *a, **_: _self_attention(
+    private_op("_cudnn_rnn"): _recurrent_layers,
+    private_op("_native_multi_head_attention"): lambda *a, **_: _self_attention(a[0], a[5], a[7]),
+    private_op("_transformer_encoder_layer_fwd"): lambda *a, **_: _self_attention(
         a[0], a[3], a[5], a[14], a[16]
     ),
 }
 
 for _name in ("addmm", "baddbmm", "addbmm", "addmv"):
     FORMULAS[getattr(aten, _name)] = FORMULAS[getattr(aten, f"{_name}_")] = _added_product
-FORMULAS[aten._addmm_activation] = _added_product
-
-if hasattr(aten, "_grouped_mm"):
-    FORMULAS[aten._grouped_mm] = _grouped
+FORMULAS[private_op("_addmm_activation")] = _added_product
+FORMULAS[private_op("_grouped_mm")] = _grouped
 
 # PyTorch's own formulas for these lack the CPU's kernel, and some releases refuse grouped queries.
 for _name in (
@@ -98,10 +98,13 @@ for _name in (
     "cudnn_attention",
     "flash_attention_for_cpu",
 ):
-    FORMULAS[getattr(aten, f"_scaled_dot_product_{_name}")] = attention
-    FORMULAS[getattr(aten, f"_scaled_dot_product_{_name}_backward")] = _attention_backward
+    FORMULAS[private_op(f"_scaled_dot_product_{_name}")] = attention
+    FORMULAS[private_op(f"_scaled_dot_product_{_name}_backward")] = _attention_backward
 
-TAKE_NESTED = {aten._native_multi_head_attention, aten._transformer_encoder_layer_fwd}
+TAKE_NESTED = {
+    private_op("_native_multi_head_attention"),
+    private_op("_transformer_encoder_layer_fwd"),
+}
 
 
 def is_named_as_product(op: Any) -> bool:

@@ -1,12 +1,15 @@
 """Measures each call of the baseline, and sums up each layer."""
 
+import contextlib
 import functools
+import sys
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.modules.module import register_module_forward_hook
 
 from ...._emu.native import Role
 from ...._ops.calls import Call
@@ -17,9 +20,13 @@ from ...._runtime.models import every_module
 from ...._runtime.resolving import layer_in_module
 from ...._runtime.scopes import running_modules
 from ...._runtime.weights import parameter_behind
+from ... import internals
 from ...evaluation.current import Probe, evaluation
+from ...evaluation.observer import Observer, Spell, without_compiler
+from ...evaluation.request import Findings
 from ...evaluation.tags import site_of
-from ..parts import modules_of_models
+from .. import origins
+from ..parts import describe_models, modules_of_models
 from .meter import FlopMeter
 from .precision import Product
 
@@ -41,7 +48,7 @@ def _is_own_weight(probe: Probe, weight: Tensor) -> bool:
     return owner is not None and issubclass(owner, nn.Linear) and weight.dim() == 2
 
 
-class Measurement:
+class Measurement(Observer):
     def __init__(self, digests: bool) -> None:
         self.meter = FlopMeter(digests)
         self.forget()
@@ -51,6 +58,13 @@ class Measurement:
         self._products: dict[Probe, Product] = defaultdict(Product)
         self._weights: dict[Probe, dict[int, tuple[int, int]]] = defaultdict(dict)
         self._looked_up: set[int] = set()
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        """Importing the compiler takes seconds. This repeats a run that would have done so."""
+        eager = without_compiler if internals.COMPILER in sys.modules else contextlib.nullcontext
+        with eager(), self.meter, register_module_forward_hook(self.meter.flow.see_module):
+            yield
 
     @functools.cached_property
     def _embeddings(self) -> set[int]:
@@ -69,7 +83,7 @@ class Measurement:
             span.shares = {probe: 1.0}
             result = call.run(probe)
 
-        if isinstance(result, Tensor) and not torch._C._get_tracing_state():
+        if isinstance(result, Tensor) and not internals.tracing_state():
             self._describe(probe, call.operands, result)
             if self.meter.digest and not span.flops:  # else the meter has seen them
                 self.meter.digest.add(call.operands)
@@ -122,7 +136,8 @@ class Measurement:
 
         self._looked_up |= strays.keys()
         for module in every_module():
-            own = [strays[id(w)] for w in vars(module)["_parameters"].values() if id(w) in strays]
+            weights = internals.own_parameters(module).values()
+            own = [strays[id(w)] for w in weights if id(w) in strays]
             if own and (site := evaluation.site(site_of(module))):
                 probe = layer_in_module(site, module)
                 assert isinstance(probe, Probe)
@@ -142,7 +157,7 @@ class Measurement:
                 probe.measured.pop(key, None)
             probe.measured |= found.get(probe.path or "", {})
 
-    def conclude(self) -> dict[str, int]:
+    def _share_out(self) -> dict[str, int]:
         """Writes the totals so far into the layers, and gives the FLOPs that belong to none."""
         unreached = dict(self.meter.unreached)
         totals: dict[Probe, list[float]] = defaultdict(lambda: [0.0, 0.0])
@@ -161,3 +176,13 @@ class Measurement:
         self._describe_flow()
         self._name_bypassed()
         return unreached
+
+    def report(self, found: Findings, spell: Spell) -> None:
+        meter = self.meter
+        found.unreached = self._share_out()
+        found.flops, found.uncounted = meter.total, list(meter.uncounted)
+        found.model, found.building = describe_models(), origins.describe_building(spell)
+
+        stacks = list(meter.unreached_stacks.values())
+        found.files = origins.describe_files(stacks, meter.has_unreached_layers, spell)
+        found.operands = meter.digest.value() if meter.digest else 0

@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._ops import HigherOrderOperator
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from ...._runtime.scopes import running_modules
 from ...._runtime.weights import parameter_behind
+from ... import internals
 from ...digests import Digest
+from ...internals import HigherOrderOperator, TorchDispatchMode
 from ..origins import Stack, current_stack
 from . import formulas
 from .flow import DataFlow
@@ -34,9 +34,9 @@ class Span:
 @functools.cache
 def _is_composite(op: Any) -> bool:
     """Under inference_mode such an op arrives whole, before it has become those with formulas."""
-    has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, op.name())
+    has_kernel = functools.partial(internals.has_kernel_for, op.name())
     return (
-        torch._C._dispatch_has_kernel(op.name())
+        internals.has_kernel(op.name())
         and has_kernel("CompositeImplicitAutograd")
         and not (has_kernel("CPU") or has_kernel("CUDA"))
     )
@@ -53,7 +53,7 @@ def _weights(tensors: list[Tensor]) -> list[Tensor]:
 
 def _never_compiled(method: Any) -> Any:
     """Old PyTorch cannot switch its compiler off, and would compile the meter with the model."""
-    return method if hasattr(torch.compiler, "set_stance") else torch._disable_dynamo(method)
+    return method if hasattr(torch.compiler, "set_stance") else internals.disable_compiler(method)
 
 
 class FlopMeter(TorchDispatchMode):
@@ -94,7 +94,7 @@ class FlopMeter(TorchDispatchMode):
 
     def _whereabouts(self) -> str:
         """One of PyTorch's own modules, if that is what is computing, or else the user's line."""
-        if torch._C._current_graph_task_id() != -1:
+        if internals.current_graph_task_id() != -1:
             return "the backward pass"
 
         module = next(running_modules(), None)
@@ -110,18 +110,19 @@ class FlopMeter(TorchDispatchMode):
 
     def _count(self, flops: int, tensors: list[Tensor]) -> None:
         self.total += flops
-        if self.digest and torch._C._current_graph_task_id() == -1:
+        if self.digest and internals.current_graph_task_id() == -1:
             self.digest.add(tensors)
         if self._open:
             self._open[-1].flops += flops
             if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
-                self._by_node[torch.autograd._get_sequence_nr() - 1] = self._open[-1]
+                self._by_node[internals.next_sequence_number() - 1] = self._open[-1]
             return
 
-        node = torch._C._current_autograd_node()
+        node = internals.current_autograd_node()
+        span = node and self._by_node.get(internals.sequence_number_of(node)())
         is_recomputed = torch.is_grad_enabled() and next(running_modules(), None) is not None
-        if node is not None and not is_recomputed and node._sequence_nr() in self._by_node:
-            self._by_node[node._sequence_nr()].backward_flops += flops
+        if span and not is_recomputed:
+            span.backward_flops += flops
         elif flops:
             place = self._whereabouts()
             self.unreached[place] = self.unreached.get(place, 0) + flops
@@ -133,7 +134,7 @@ class FlopMeter(TorchDispatchMode):
         if any(x.is_meta for x in tensors):
             return
 
-        if not self._open and torch._C._current_graph_task_id() == -1:
+        if not self._open and internals.current_graph_task_id() == -1:
             self.flow.see_operation(op, tensors, result)
         if self.digest and op in _COMPARISONS and not tensors[0].is_floating_point():
             self.digest.add(tensors)
@@ -158,7 +159,7 @@ class FlopMeter(TorchDispatchMode):
             return func(*args, **kwargs)
 
         # DTensor and the compilers try ops out on fake tensors.
-        if torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None:
+        if internals.dispatch_mode(internals.FAKE_MODE) is not None:
             return func(*args, **kwargs)
 
         # A subclass that dispatches goes first, and its own ops then come here.
@@ -171,6 +172,6 @@ class FlopMeter(TorchDispatchMode):
                 return func.decompose(*args, **kwargs)
 
         result = func(*args, **kwargs)
-        if not torch._C._get_tracing_state():  # an export is no part of the evaluation
+        if not internals.tracing_state():  # an export is no part of the evaluation
             self._measure(func, args, kwargs, result)
         return result

@@ -13,6 +13,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ... import internals
+
 aten = torch.ops.aten
 
 _MOST_COORDINATES = 4
@@ -25,7 +27,15 @@ _CHOICES = {aten.topk: 2, aten.sort: 1, aten.argmax: 1, aten.max: 1}  # and wher
 _INDEX_DTYPES = torch.int64, torch.int32
 
 # What these make of integers is a feature or a weight, and no longer a position.
-_FEATURES = {*_ANGLES, aten.exp, aten.exp_, aten.log, aten.pow, aten.embedding, aten._softmax}
+_FEATURES = {
+    *_ANGLES,
+    aten.exp,
+    aten.exp_,
+    aten.log,
+    aten.pow,
+    aten.embedding,
+    internals.private_op("_softmax"),
+}
 _TAKING_SHAPES = {"new", "zeros", "ones", "full", "empty", "rand", "randn", "bitwise"}
 
 
@@ -73,7 +83,7 @@ class Origins:
     _choosing: list[tuple[Product, FrameType]] = field(default_factory=list)
 
     def _mark_of(self, x: Tensor) -> _Mark | None:
-        has_memory = x.layout == torch.strided and torch._C._has_storage(x) and not x.is_nested
+        has_memory = x.layout == torch.strided and internals.has_storage(x) and not x.is_nested
         return self._marks.get(x.untyped_storage()) if has_memory else None
 
     def _set_mark(self, result: Any, mark: _Mark | None) -> None:

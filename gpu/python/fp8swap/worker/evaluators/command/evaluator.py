@@ -13,6 +13,7 @@ from ...evaluation.outputs import Outputs
 from ...evaluation.request import Findings, Request
 from ...faults import Outdated, Refusal
 from ...instrumenting.overlay import Overlay
+from ..evaluator import Evaluator
 from .child import FOLDER, REQUEST, SOCKET
 from .isolation import Isolation, isolate
 from .metrics import TIMING, compile_patterns, read_metrics
@@ -25,7 +26,7 @@ _PACKAGES = Path(__file__).parents[4]
 Printed = tuple[str, str]
 
 
-class _Evaluation:
+class _Run:
     """One run of a command."""
 
     def __init__(self, overlay: Overlay, isolation: Isolation, folder: Path) -> None:
@@ -109,10 +110,8 @@ class _Evaluation:
         return printed, found
 
 
-class Command:
+class CommandEvaluator(Evaluator):
     is_cold = True
-    is_plain = True
-    digest = ""  # its model is known only as it runs
 
     def __init__(self, overlay: Overlay, options: dict[str, Any], scratch: Path) -> None:
         """All workers of a run share `scratch`, and so know the baseline."""
@@ -120,12 +119,6 @@ class Command:
         self._patterns = compile_patterns(options["metrics"])
         self._began, self._names = scratch / "baseline-began", scratch / "baseline-metrics"
         self._baseline_files = scratch / "baseline-files"
-
-    def describe(self) -> dict[str, Any]:
-        return {}
-
-    def digest_calibration(self) -> None:
-        return None
 
     def calibration_data(self) -> str:
         return self._options["calibration"] or self._options["calibration_command"] or "the command"
@@ -143,9 +136,9 @@ class Command:
             own += [str(request.calibration.store)] if request.calibration else []
             shared = [*shared_folders(), *map(os.path.realpath, own)]
             with isolate(self._overlay.root, shared, self._scratch, kept) as isolation:
-                evaluation = _Evaluation(self._overlay, isolation, Path(folder))
+                once = _Run(self._overlay, isolation, Path(folder))
                 began = self._began.stat().st_ctime_ns
-                return evaluation.run(words, variables, request, paths, began)
+                return once.run(words, variables, request, paths, began)
 
     def _run_baseline(self, request: Request) -> tuple[Outputs, Findings]:
         shutil.rmtree(self._baseline_files, ignore_errors=True)

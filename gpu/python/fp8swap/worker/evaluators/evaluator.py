@@ -1,0 +1,51 @@
+"""What the session asks of an evaluator."""
+
+import abc
+from typing import Any
+
+from ..._calibration.deriving import Sharing
+from ..evaluation.outputs import Outputs
+from ..evaluation.request import Findings, Request
+from ..faults import Refusal
+from ..observers.estimating.estimator import Way
+
+
+class Evaluator(abc.ABC):
+    is_cold = False  # it loads its model anew for each run
+    is_plain = True  # no site was on as it loaded, which could have changed the weights
+    knows_its_data = False  # else only a digest of the operands shows that the data has changed
+    digest = ""  # of its model, if that is known before a run
+
+    @abc.abstractmethod
+    def run(self, request: Request, paths: list[str]) -> tuple[Outputs, Findings]:
+        """`paths` are the files of the sites that are on."""
+
+    @abc.abstractmethod
+    def run_calibration(self, request: Request, baseline: Outputs) -> Findings:
+        """Runs the model over data that is not measured."""
+
+    @abc.abstractmethod
+    def calibration_data(self) -> str:
+        """What that data is, for the user."""
+
+    def digest_calibration(self) -> str | None:
+        """Of the model and the calibration data, where that is known without a pass."""
+        return None
+
+    def has_stored_values(self, request: Request) -> bool:
+        """Whether a quantised checkpoint has all that calibration would give this selection."""
+        return False
+
+    def describe(self) -> dict[str, Any]:
+        return {}
+
+    def engine_limits(self, paths: list[str]) -> dict[str, dict[str, Any]]:
+        """What a serving engine allows each of these layers, for a model that has a checkpoint."""
+        return {}
+
+    def ways_to_estimate(self) -> list[Way]:
+        """The most exact first."""
+        return []
+
+    def export(self, message: dict[str, Any], request: Request, sharing: Sharing) -> dict[str, Any]:
+        raise Refusal("Only a model that was opened with --hf can be exported.")

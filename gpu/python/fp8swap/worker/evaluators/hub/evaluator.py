@@ -1,0 +1,81 @@
+"""The evaluator for `--hf`. What imports transformers is imported once the overlay can serve it."""
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+from ...._calibration.deriving import Sharing
+from ...digests import digest_of
+from ...evaluation.current import evaluation
+from ...evaluation.outputs import Outputs
+from ...evaluation.request import Findings, Request
+from ...instrumenting.overlay import Overlay
+from ...observers.calibrating.calibrator import wanting_values
+from ...observers.estimating import passes
+from ...observers.estimating.estimator import Way
+from ..loaded import LoadedEvaluator
+from . import loading
+
+if TYPE_CHECKING:
+    from .built_in import BuiltIn
+
+
+class HubEvaluator(LoadedEvaluator):
+    knows_its_data = True
+    _module: "BuiltIn"
+
+    def __init__(self, overlay: Overlay, request: Request, options: dict[str, Any]) -> None:
+        super().__init__(overlay, request, lambda: loading.load(options, evaluation.paused))
+        for note in self._module.notes:
+            evaluation.note(note)
+
+        self._paths: dict[int, list[str]] = {}  # of the layers that each site has run
+        self._checkpoint = None
+        if self._module.quantised:
+            from ...checkpoints.reading import Checkpoint
+
+            self._checkpoint = Checkpoint(self._module.quantised, self._module.model)
+            evaluation.given_values = self._checkpoint.values_for
+            evaluation.note(self._checkpoint.describe_worst())
+
+    def _digest_settings(self) -> str:
+        return self._module.digest_settings()
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {
+            "weights_not_run": self._module.weights_not_run,
+            "revision": self._module.commit or "",
+            "stored_recipes": self._checkpoint.recipes() if self._checkpoint else {},
+        }
+
+    def run(self, request: Request, paths: list[str]) -> tuple[Outputs, Findings]:
+        outputs, found = super().run(request, paths)
+        for seen in found.sites:
+            self._paths.setdefault(seen["site"], [layer["path"] for layer in seen["layers"]])
+        return outputs, found
+
+    def digest_calibration(self) -> str:
+        return digest_of(self.digest, self._module.digest_calibration())
+
+    def has_stored_values(self, request: Request) -> bool:
+        return self._checkpoint is not None and all(
+            site in self._paths and self._checkpoint.covers(rules, self._paths[site])
+            for site, rules in wanting_values(request).items()
+        )
+
+    def engine_limits(self, paths: list[str]) -> dict[str, dict[str, Any]]:
+        from ...checkpoints.engine import Layout
+
+        model, source = self._module.original.model, self._module.original.source
+        layout, modules = Layout(model, source.tensors.shapes), dict(model.named_modules())
+        return {path: layout.limits_of(path) for path in paths if path in modules}
+
+    def ways_to_estimate(self) -> list[Way]:
+        if self._module.batches is None:
+            return super().ways_to_estimate()
+        return [functools.partial(passes.by_batches, self._module.batches)]
+
+    def export(self, message: dict[str, Any], request: Request, sharing: Sharing) -> dict[str, Any]:
+        from ...checkpoints.writing import export
+
+        evaluation.begin(request)
+        return export(message, self._module.original, sharing)
