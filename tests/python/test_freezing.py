@@ -15,7 +15,7 @@ from torch.nn import functional
 import fp8swap
 from fp8swap._deploy.freezing import inputs, products, shortcuts
 from fp8swap._deploy.freezing.numerics import numerics_of
-from fp8swap._deploy.freezing.siblings import find_siblings
+from fp8swap._deploy.freezing.siblings import find_siblings, record_siblings, siblings_in
 from fp8swap._layers import convert
 from fp8swap._runtime.layer import Layer
 from fp8swap._runtime.rules import Rules
@@ -177,6 +177,14 @@ class Changing(nn.Module):
 
 def test_layers_are_siblings_only_while_their_input_cannot_change():
     assert find_siblings(Changing, set("abcdefgh")) == [["b", "c", "d"], ["f", "h"]]
+
+
+def test_recorded_groups_go_before_the_source_in_every_module_that_ran():
+    modules = {path: Changing() for path in ("grouped", "apart", "idle")}
+    record_siblings(modules, [["grouped.a", "grouped.b"]], {"grouped.a", "apart.b"})
+
+    found = [siblings_in(module, set("abc")) for module in modules.values()]
+    assert found == [[["a", "b"]], [], [["b", "c"]]]
 
 
 def test_the_fused_mlp_keeps_its_bits_its_hooks_and_its_pickle(gpu):

@@ -249,6 +249,31 @@ def test_apply_finds_layers_from_the_source_and_replaces_an_earlier_plan(planned
     assert torch.equal(pickle.loads(pickle.dumps(net))(x), net(x))
 
 
+def with_paths(plan, paths):
+    stored = json.loads(plan.read_text())
+    stored["sites"][0]["paths"] = paths
+    plan.write_text(json.dumps(stored))
+    return plan
+
+
+def test_apply_takes_the_recorded_layers_and_not_those_that_the_source_suggests(planned):
+    net, save = planned
+    for block in net:
+        block.out, block.other = block.other, block.out
+
+    plan = save("--select", "id:model.py:Block.__init__:linear:2")
+    fp8swap.apply(net, with_paths(plan, [f"{block}.other" for block in range(30)]))
+    assert recipes_of(net[7]) == {"other": "e4m3"}
+
+
+def test_apply_reads_the_source_for_layers_that_the_baseline_never_ran(planned):
+    net, save = planned
+    fp8swap.apply(
+        net, with_paths(save("--select", "id:model.py:Block.__init__:linear:2"), ["0.out"])
+    )
+    assert recipes_of(net[0]) == recipes_of(net[7]) == {"out": "e4m3"}
+
+
 def test_apply_refuses_by_name_and_changes_nothing(planned, tmp_path):
     net, save = planned
     with pytest.raises(

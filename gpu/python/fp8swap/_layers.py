@@ -114,14 +114,14 @@ EMULATING: dict[type, type[_Emulating]] = {
 }
 
 # These build layers of their own, which belong to the same site.
-_COMPOSITES = nn.TransformerEncoderLayer, nn.TransformerDecoderLayer, nn.Transformer
+COMPOSITES = nn.TransformerEncoderLayer, nn.TransformerDecoderLayer, nn.Transformer
 
-SWAPPABLE = frozenset({*EMULATING, *_COMPOSITES})
+SWAPPABLE = frozenset({*EMULATING, *COMPOSITES})
 
 
 def members_of(layer: nn.Module, given: list[Any]) -> list[nn.Module]:
     """The layers that PyTorch has built inside this one; not those that it was `given`."""
-    if not isinstance(layer, _COMPOSITES):
+    if not isinstance(layer, COMPOSITES):
         return []
 
     foreign = {part for each in given if isinstance(each, nn.Module) for part in each.modules()}
@@ -178,7 +178,7 @@ class Builder(functools.partial[nn.Module]):
             for member in members_of(layer, [*args, *kwargs.values()]):
                 self.adopt(member)
 
-        if self.plain in _COMPOSITES:
+        if self.plain in COMPOSITES:
             base.__init__ = initialise
         return (base,)
 

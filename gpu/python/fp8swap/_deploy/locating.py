@@ -1,4 +1,4 @@
-"""Finds the layers of a loaded model that a site built, from the source of the model's classes."""
+"""Finds the layers that a site built from the model's source, where no run has shown them."""
 
 import ast
 import functools
@@ -13,7 +13,7 @@ from torch import nn
 from .._layers import SWAPPABLE
 from .plans import PlannedSite
 
-_CONTAINERS = nn.Sequential, nn.ModuleList, nn.ModuleDict
+CONTAINERS = nn.Sequential, nn.ModuleList, nn.ModuleDict
 
 
 def classes_at(site: PlannedSite, model: nn.Module) -> set[type]:
@@ -84,7 +84,7 @@ def _built_calls(kind: type, method: str, plain: type) -> list[tuple[ast.Call, s
 def _held(module: Any, plain: Any) -> Iterator[nn.Module]:
     """Through containers, and the wrappers that peft puts around a layer."""
     module = getattr(module, "base_layer", module)
-    if type(module) in _CONTAINERS:
+    if type(module) in CONTAINERS:
         yield from itertools.chain.from_iterable(_held(child, plain) for child in module.children())
     elif isinstance(module, plain) and type(module).__module__.startswith(("torch.", "fp8swap.")):
         yield module
@@ -105,7 +105,7 @@ def _built_by(site: PlannedSite, owner: nn.Module, kind: type, plain: type) -> l
     holders = [getattr(owner, name, None)] if name else list(owner.children())
     layers = [layer for holder in holders for layer in _held(holder, plain)]
     sharing = [call for call, other in calls if other == name]
-    if not name and not isinstance(owner, _CONTAINERS):
+    if not name and not isinstance(owner, CONTAINERS):
         return None
     if len(sharing) == 1 or not layers:
         return layers

@@ -1,6 +1,6 @@
 """Finds the layers that a module calls on one and the same input.
 
-A plan has them from its baseline. Without one, they are read from the module's `forward`.
+A plan has them for the modules that its baseline ran. For others, they are read from `forward`.
 """
 
 import ast
@@ -90,10 +90,13 @@ def _runs_in(block: list[ast.stmt], layers: set[str]) -> Iterator[list[str]]:
     yield from runs.values()
 
 
-def record_siblings(modules: dict[str, Any], groups: list[list[str]]) -> None:
-    """`modules` and the members of `groups` go by their paths."""
-    for module in modules.values():
+def record_siblings(modules: dict[str, Any], groups: list[list[str]], ran: set[str]) -> None:
+    """All go by their paths. A plan with no groups at all may be too old to have any."""
+    parents = {path.rpartition(".")[0] for path in ran if groups}
+    for path, module in modules.items():
         vars(module).pop(_RECORDED, None)
+        if path in parents:
+            vars(module)[_RECORDED] = []
     for paths in groups:
         if (parent := modules.get(paths[0].rpartition(".")[0])) is not None:
             names = [path.rpartition(".")[2] for path in paths]
