@@ -5,11 +5,13 @@ from torch import nn
 
 import fp8swap
 from fp8swap._ops import modules
-from fp8swap.worker import probe, watching
-from fp8swap.worker.calibrating.calibrator import Calibrator
-from fp8swap.worker.calibrating.findings import describe
-from fp8swap.worker.orders import Calibration, Orders
-from fp8swap.worker.sites import board
+from fp8swap.worker.evaluation.current import evaluation
+from fp8swap.worker.evaluation.report import findings
+from fp8swap.worker.evaluation.request import Calibration, Request
+from fp8swap.worker.instrumenting import ops
+from fp8swap.worker.observers import observing
+from fp8swap.worker.observers.calibrating.calibrator import Calibrator
+from fp8swap.worker.observers.calibrating.findings import describe
 
 LINEAR, OPERATION, OTHER_OPERATION = range(3)
 SITES = {str(n): {"id": f"model.py::site:{n}", "layer": n == LINEAR} for n in range(3)}
@@ -22,11 +24,11 @@ class Linear(nn.Linear):
     _fp8swap_site = LINEAR
 
     def forward(self, x):
-        site = board.site(LINEAR)
+        site = evaluation.site(LINEAR)
         return super().forward(x) if site is None else modules.linear(self, site, x)
 
 
-site = probe.swap
+site = ops.swap
 
 
 class Bench:
@@ -42,29 +44,29 @@ class Bench:
         self.calibrator = Calibrator("fingerprint", self._run_pass)
 
     @torch.no_grad()
-    def _run_pass(self, label, orders):
+    def _run_pass(self, label, request):
         self.passes += 1
-        with watching.following(orders):
+        with observing.following(request):
             for batch in self.batches:
                 self.model(*batch)
-        watching.conclude()
+        evaluation.conclude()
 
     @torch.no_grad()
     def run(self, recipes, *inputs, rules=(), given=None):
         """`recipes` are by site, or one for the linear layers."""
         recipes = {LINEAR: recipes} if isinstance(recipes, str) else recipes
         rules = [{"glob": g, "recipe": r, "site": None, "ignore_case": False} for g, r in rules]
-        orders = Orders(recipes, rules, self.calibration, collect_statistics=True)
-        self.prepared = self.calibrator.prepare(orders, given, looks_ahead=False)
+        request = Request(recipes, rules, self.calibration, collect_statistics=True)
+        self.prepared = self.calibrator.prepare(request, given, looks_ahead=False)
 
-        with watching.following(orders):
+        with observing.following(request):
             out = self.model(*inputs)
-        found = watching.findings()
+        found = findings()
         self.layers = {layer["path"]: layer for seen in found.sites for layer in seen["layers"]}
         self.summary, notes = describe(self.prepared, found.sites, "")
         self.notes = " ".join([*found.notes, *notes])
-        self.probes = {probe.path: probe for probe in board.called}
-        board.begin(Orders())
+        self.probes = {probe.path: probe for probe in evaluation.called}
+        evaluation.begin(Request())
         return out
 
     def save(self, path):

@@ -11,14 +11,14 @@ from torch.nn import functional as F
 import fp8swap
 from calibrating import LINEAR, OPERATION, OTHER_OPERATION, Bench, Linear, site
 from fp8swap import Rules, quantize
-from fp8swap._calibration.gptq import Fitter
+from fp8swap._calibration.gptq import Gptq
 from fp8swap._emu.native import Role
 from fp8swap._emu.recipe import parse
 from fp8swap._ops import multihead
 from fp8swap._ops.attention.problem import TILE_SIZES
 from fp8swap._runtime import models
-from fp8swap.worker.calibrating import passes
-from fp8swap.worker.sites import board
+from fp8swap.worker.evaluation.current import evaluation
+from fp8swap.worker.observers.calibrating import passes
 from support import CASES
 
 STATIC = "e4m3,a.amax=static"
@@ -111,7 +111,7 @@ def test_convolutions_and_attention_modules_are_calibrated(tmp_path):
 
         def forward(self, x):
             x = site(F.conv1d, OPERATION)(x, self.filters).mT
-            steps = multihead.steps_of(self.attention, board.site(LINEAR) or "none")
+            steps = multihead.steps_of(self.attention, evaluation.site(LINEAR) or "none")
             return multihead.attend(self.attention, steps, x, x + 1, x + 2)[0]
 
     x = torch.randn(6, 4, 40)
@@ -189,7 +189,7 @@ def published_gptq(weight, hessian, steps):
 def test_gptq_is_the_published_algorithm(device):
     weight, x = torch.randn(16, 300), tokens(600, 300)
     recipe = "int4,block=row"
-    codes, scales = Fitter().fit(weight.to(device), (x.T @ x).to(device), parse(recipe), None)
+    codes, scales = Gptq().fit(weight.to(device), (x.T @ x).to(device), parse(recipe), None)
     want = published_gptq(weight, x.T @ x, scales[:, 0].cpu())
     assert ((fp8swap.decode(codes, scales, recipe).cpu() - want).abs() < 1e-4).float().mean() > 0.99
 
