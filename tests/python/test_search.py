@@ -216,7 +216,7 @@ def test_a_stopped_search_keeps_what_it_found_and_goes_on(name, planted, tmp_pat
     process.send_signal(signal.SIGTERM)
     found = json.loads(process.communicate()[0])
     assert process.returncode == 1
-    assert len(found["sites"]) == (3 if name == "rank" else 2)
+    assert len(found["sites"]) == 3
     assert "cut short" in fp8swap("runs").out
 
     measured = "list(filter(is_on, range(8))) == [0]" if name == "rank" else "is_on(0) and is_on(5)"

@@ -1,7 +1,10 @@
 #include "unit.h"
 
+#include "core/job.h"
 #include "core/lab/gpus.h"
 #include "core/system/ini.h"
+
+#include <unistd.h>
 
 static int collect(void *out, const char *section, const char *key, const char *value)
 {
@@ -52,10 +55,39 @@ static void cards_are_matched_by_their_whole_names(void **state)
     }
 }
 
+/* It looks at its own job, so that no other thread's timing matters. */
+static int work_in_steps(void *argument, struct job *job)
+{
+    struct job_status *seen = argument;
+
+    job_step(job, 0, 4, "Stepping");
+    seen[0] = job_poll(job);
+    usleep(600000);
+    job_step(job, 1, 4, "Stepping");
+    job_progress_in_step(job, 0.5);
+    job_progress_in_step(job, PROGRESS_UNKNOWN);
+    seen[1] = job_poll(job);
+    job_progress(job, 0.9, "Something else");
+    seen[2] = job_poll(job);
+    return 0;
+}
+
+static void a_job_tells_the_time_left_in_its_stage(void **state)
+{
+    struct job_status seen[3];
+
+    (void)state;
+    assert_int_equal(job_finish(job_start(work_in_steps, seen)), 0);
+    assert_true(seen[0].seconds_left < 0 && seen[2].seconds_left < 0);
+    assert_float_equal(seen[1].share, 0.375, 0);
+    assert_true(seen[1].seconds_left > 0 && seen[1].seconds_left <= seen[1].seconds * 5 / 3);
+}
+
 int test_system(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(settings_take_quotes_and_any_line_ends),
+        cmocka_unit_test(a_job_tells_the_time_left_in_its_stage),
         cmocka_unit_test(cards_are_matched_by_their_whole_names),
     };
 

@@ -2,40 +2,66 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 
 from ..._evaluation import progress as _progress
 from ..evaluation.current import evaluation
 from .channel import Channel
 
 _INTERVAL = 0.1
+_UNKNOWN = -1.0
+
+
+def _paced(share: float) -> float:
+    """From the share of the expected time. Work that is late slows down, and never reaches 1."""
+    return share if share < 0.8 else 1 - 0.2 * 0.8 / share
 
 
 class Reporter:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._told: tuple[float, str] | None = None
+        self._told: tuple[float, float, str] | None = None
         _progress.listeners.append(self._hear)
 
     def _hear(self, done: float, total: float, label: str) -> None:
-        self._told = (done / total if total > 0 else 0.0, str(label))
+        self._told = (done, total, str(label)) if total > 0 else (0, 1, str(label))
 
     @contextlib.contextmanager
-    def stage(self, label: str, expected_calls: int = 0) -> Iterator[None]:
-        """Without word from the evaluator, progress is the share of expected calls made."""
-        finished = threading.Event()
+    def stage(
+        self,
+        label: str,
+        calls: int = 0,
+        seconds: float = 0,
+        first_step: Callable[[], float] = float,
+    ) -> Iterator[None]:
+        """Progress is the share of the expected calls made, or else of the expected seconds.
 
-        def send() -> None:
-            share = evaluation.calls / expected_calls if expected_calls else -1.0
-            share, told_label = self._told or (share, "")
-            self._channel.send("progress", label=told_label or label, share=float(min(1.0, share)))
+        Where the evaluator tells its steps, it stays within the present one. With nothing
+        expected, `first_step` gives the share that is done of the first.
+        """
+        finished, started = threading.Event(), time.perf_counter()
+
+        def send(made: int) -> None:
+            done, total, told_label = self._told or (0, 1, "")
+            if calls and made:
+                share = made / calls
+            elif seconds:
+                share = _paced((time.perf_counter() - started) / seconds)
+            else:
+                share = first_step() / total if self._told else 0
+
+            share = min(max(share, done / total), (done + 1) / total, 1)
+            self._channel.send(
+                "progress", label=told_label or label, share=float(share or _UNKNOWN)
+            )
 
         def tick() -> None:
             while not finished.wait(_INTERVAL):
-                send()
+                send(evaluation.calls)
 
         self._told = None
-        send()
+        send(0)
         ticker = threading.Thread(target=tick, name="fp8swap progress", daemon=True)
         ticker.start()
         try:

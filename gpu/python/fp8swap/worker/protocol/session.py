@@ -21,7 +21,7 @@ from ..evaluators.file import FileEvaluator
 from ..evaluators.hub.evaluator import HubEvaluator
 from ..faults import Outdated, Refusal
 from ..instrumenting.overlay import Overlay, Sources
-from ..observers import depth
+from ..observers import depth, parts
 from ..observers.calibrating.calibrator import Calibrator, Prepared, wanting_values
 from ..observers.calibrating.findings import describe
 from ..observers.estimating.estimator import estimate, refusal
@@ -31,6 +31,7 @@ from .profiling import profile_fusions
 from .progress import Reporter
 
 _PLAN = "FP8SWAP_PLAN"
+_ESTIMATE_COST = 3  # in evaluations
 
 
 def _request(message: Message, **more: Any) -> Request:
@@ -88,7 +89,12 @@ class Session:
     def _run(
         self, label: str, request: Request, calls: int = 0, paths: list[str] | None = None
     ) -> tuple[Outputs, Findings]:
-        with self._reporter.stage(label, calls):
+        blocks = request.is_baseline and len(parts.blocks())
+
+        def blocks_run() -> float:
+            return len(self._blocks) / blocks if blocks else 0
+
+        with self._reporter.stage(label, calls, self._seconds, blocks_run):
             started = time.perf_counter()
             measured = self._evaluator.run(request, paths or [])
             devices.wait(self._device)
@@ -265,6 +271,7 @@ class Session:
         return {"calibration": summary, "notes": notes}
 
     def evaluate(self, message: Message) -> Message:
+        self._seconds = self._seconds or message.get("expected_seconds", 0)  # in a fresh worker
         request = _request(
             message, collect_statistics=message["observe"], holdout=message["holdout"]
         )
@@ -320,5 +327,5 @@ class Session:
             self._calibrate(message, trial)
             request.calibration = request.calibration or trial.calibration
 
-        with self._reporter.stage(message["label"], message["expected_calls"]):
+        with self._reporter.stage(message["label"], seconds=_ESTIMATE_COST * self._seconds):
             return estimate(ways, request, message["recipes"], baseline)
