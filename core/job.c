@@ -12,7 +12,8 @@
 #define NEWS_INTERVAL 0.08     /* seconds */
 #define LEAST_PACE_SECONDS 0.5 /* of progress, before the time left is told */
 #define INSTANT_SECONDS                                                                            \
-    0.02 /* a step this quick, such as a stored trial, tells nothing of the pace */
+    0.02                /* a step this quick, such as a stored trial, tells nothing of the pace */
+#define LEAST_FALL 0.02 /* of the share, that begins a stage: threads report out of order */
 
 enum {
     WAKE_SIGNAL = SIGURG
@@ -163,9 +164,9 @@ int job_finish(struct job *job)
 /* Hold the lock. */
 static void move_to(struct job *job, double share, bool begins_stage)
 {
-    if (begins_stage || job->status.share < 0 || share < job->status.share)
+    if (begins_stage || job->status.share < 0 || share < job->last.share - LEAST_FALL)
         job->first = job->last = (struct moment){now(), share};
-    else if (share > job->status.share)
+    else if (share > job->last.share)
         job->last = (struct moment){now(), share};
     job->status.share = share;
 

@@ -154,7 +154,8 @@ int find_harms(struct tuner *tuner, const struct tried *whole)
             list_push(&measuring.places, i);
 
     if (measuring.places.count) {
-        struct trials trials = {measuring.places.count, select_alone, take_alone, &measuring};
+        struct trials trials = {measuring.places.count, select_alone, take_alone, &measuring,
+                                false};
 
         show_progress(&measuring);
         status = run_trials(tuner->runner, tuner->units.selection, &trials, tuner->job);

@@ -63,7 +63,7 @@ static int measure_the_rest(struct ranker *ranker)
         if (!ranker->ranking->entries.items[i].is_measured)
             list_push(&ranker->waiting, i);
 
-    struct trials trials = {ranker->waiting.count, select_trial, take_result, ranker};
+    struct trials trials = {ranker->waiting.count, select_trial, take_result, ranker, false};
     show_progress(ranker);
     return trials.count ? run_trials(ranker->runner, ranker->selection, &trials, ranker->job) : 0;
 }

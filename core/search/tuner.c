@@ -77,7 +77,14 @@ static void show_progress(const struct tuner *tuner)
 static int measure(struct load *out, const uint8_t *choice, void *context)
 {
     struct tuner *tuner = context;
-    struct trials trials = {1, select_trial, take_result, &(struct trial){tuner, choice}};
+    size_t on = 0;
+
+    for (size_t i = 0; i < tuner->units.all.count; i++)
+        on += choice[i] != 0;
+
+    /* A single unit may have been measured for its harm. */
+    struct trials trials = {1, select_trial, take_result, &(struct trial){tuner, choice},
+                            on == 1 && tuner->tried.count};
 
     if (!find_tried(tuner, choice)) {
         show_progress(tuner);

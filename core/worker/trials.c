@@ -100,7 +100,7 @@ static bool take_next(size_t *index, struct selection *selection, struct queue *
 
         struct result *stored = trial_store_find(queue->runner->trials, selection);
         if (stored) {
-            queue->runner->reused_trials++;
+            queue->runner->reused_trials += !queue->trials->may_repeat;
             queue->trials->take(queue->trials->context, *index, stored);
             selection_free(selection);
         }

@@ -15,6 +15,7 @@ struct trials {
     /* Takes a trial's result, and owns it. */
     void (*take)(void *context, size_t index, struct result *result);
     void *context;
+    bool may_repeat; /* a trial of the same search, which is then not worth a note */
 };
 
 /*

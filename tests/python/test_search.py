@@ -238,6 +238,7 @@ def test_a_run_of_version_2_opens_with_its_frontier(home):
     opened = json.loads(fp8swap("runs", 1, "--json").out)
     for key in ("metrics", "frontier", "flops_emulated", "notes"):
         assert opened[key] == stored[key]
+    assert "  chosen" in fp8swap("runs", 1, "--details").out.partition("The trade-off")[2]
 
 
 SHARED_LINE = """\

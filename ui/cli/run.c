@@ -48,10 +48,12 @@ void print_run(const struct kept_run *run, const struct options *options)
         return;
     }
 
-    if (options->details)
+    if (options->details) {
         describe_kept_run(&text, run, gpu_of_run(run, options), 0);
-    else
+        describe_trade_off(&text, run->result);
+    } else {
         describe_verdict(&text, run->result, gpu_of_run(run, options), &options->budgets);
+    }
     if (run->number)
         describe_next_commands(&text, run, &options->budgets);
     print("%s", buffer_text(&text));

@@ -7,8 +7,6 @@
 #include "core/plan/store.h"
 #include "core/search/tune.h"
 
-#include <math.h>
-
 struct work {
     struct batch batch;
     struct tuning tuning;
@@ -24,56 +22,6 @@ static int tune(void *argument, struct job *job)
                                   .saves_memory = same_text(options->maximise, "memory")};
 
     return tune_selection(&work->tuning, work->batch.runner, &work->batch.selection, &wishes, job);
-}
-
-/* The points after the chosen one save more. */
-static const char *verdict_on(const struct frontier *frontier, const struct frontier_point *point,
-                              bool is_past_chosen)
-{
-    if (point->is_chosen)
-        return frontier->chosen_misses ? "chosen, but over the budget when checked" : "chosen";
-    return !point->fits ? "over the budget" : is_past_chosen ? "too near the budget" : "fits";
-}
-
-static void print_point(const struct frontier *frontier, const struct frontier_point *point,
-                        bool is_past_chosen)
-{
-    struct buffer line = {0};
-
-    buffer_format(&line, "%11.1f%% %7.1f%%", 100 * point->saving, 100 * point->flops);
-    if (isnan(point->predicted))
-        buffer_format(&line, " %11s", "-");
-    else
-        buffer_format(&line, " %+11.3g", point->predicted);
-
-    if (point->is_measured)
-        buffer_format(&line, " %+11.3g  %s", metric_delta(&point->measured),
-                      verdict_on(frontier, point, is_past_chosen));
-    print("%s\n", line.data);
-    buffer_free(&line);
-}
-
-/* Every measured point, and one predicted point for each tenth of the saving. */
-static void print_frontier(const struct frontier *frontier)
-{
-    bool is_past_chosen = false;
-    double shown = 0;
-
-    if (frontier->points.count < 2)
-        return;
-
-    print("\nThe trade-off, as the delta of ");
-    print_field(frontier->metric);
-    print(":\n%12s %8s %11s %11s\n", frontier->saves_memory ? "memory saved" : "saving", "FLOPs",
-          "predicted", "measured");
-    each_item (point, &frontier->points) {
-        if (point->is_measured ||
-            point->saving - shown >= list_last(&frontier->points)->saving / 10) {
-            print_point(frontier, point, is_past_chosen);
-            shown = point->saving;
-        }
-        is_past_chosen |= point->is_chosen;
-    }
 }
 
 static int save_files(struct work *work)
@@ -102,8 +50,6 @@ static int keep(struct work *work)
     plan_adopt(work->batch.plan, &work->tuning.chosen);
     int status = batch_present(&run, &work->batch, work->tuning.result);
 
-    if (work->batch.options->details && !work->batch.options->json)
-        print_frontier(&work->tuning.frontier);
     work->tuning.result = NULL;
     kept_run_free(&run);
     return save_files(work) < 0 ? -1 : status;

@@ -81,6 +81,10 @@ void describe_texts(struct buffer *out, const struct result *result, bool with_e
 void describe_difference(struct buffer *out, const struct kept_run *first,
                          const struct kept_run *second);
 
+/* A tuned result's frontier: each measured plan, and a predicted one for each tenth of the saving.
+ */
+void describe_trade_off(struct buffer *out, const struct result *result);
+
 /* The commands that lose less, that keep its plan, and that show all of it. */
 void describe_next_commands(struct buffer *out, const struct kept_run *run,
                             const text_list *budgets);

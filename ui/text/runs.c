@@ -38,6 +38,55 @@ void describe_briefly(struct buffer *out, const struct kept_run *run, int recipe
     }
 }
 
+/* The points after the chosen one save more. */
+static const char *verdict_on(const json_t *point, bool chosen_misses, bool is_past_chosen)
+{
+    if (json_is_true(json_object_get(point, "chosen")))
+        return chosen_misses ? "chosen, but over the budget when checked" : "chosen";
+    if (!json_is_true(json_object_get(point, "within_budget")))
+        return "over the budget";
+    return is_past_chosen ? "too near the budget" : "fits";
+}
+
+static void add_delta(struct buffer *out, const json_t *delta)
+{
+    if (json_is_number(delta))
+        buffer_format(out, " %+11.3g", json_number_value(delta));
+    else
+        buffer_format(out, " %11s", "-");
+}
+
+void describe_trade_off(struct buffer *out, const struct result *result)
+{
+    size_t count = json_array_size(result->frontier);
+    const json_t *last = json_array_get(result->frontier, count - 1);
+    bool is_past_chosen = false;
+    double shown = 0;
+
+    if (count < 2)
+        return;
+
+    buffer_add_text(out, "\nThe trade-off, as the delta of ");
+    add_field(out, json_member_text(last, "metric"));
+    buffer_format(out, ":\n%12s %8s %11s %11s\n", "saving", "FLOPs", "predicted", "measured");
+    for (size_t i = 0; i < count; i++) {
+        const json_t *point = json_array_get(result->frontier, i);
+        bool is_measured = json_object_get(point, "within_budget") != NULL;
+        double saving = json_member_number(point, "saving");
+
+        if (is_measured || saving - shown >= json_member_number(last, "saving") / 10) {
+            buffer_format(out, "%11.1f%% %7.1f%%", 100 * saving,
+                          100 * json_member_number(point, "flops_emulated"));
+            add_delta(out, json_object_get(point, "predicted"));
+            add_delta(out, json_object_get(point, "measured"));
+            buffer_format(out, is_measured ? "  %s\n" : "\n",
+                          verdict_on(point, result->misses_budget, is_past_chosen));
+            shown = saving;
+        }
+        is_past_chosen |= json_is_true(json_object_get(point, "chosen"));
+    }
+}
+
 /* Ends a command. --hf finds the installed code of a model by itself. */
 static void add_plan_and_code(struct buffer *out, const struct kept_run *run)
 {
