@@ -11,8 +11,7 @@ struct tune_options {
     /* Recipes or schemes, the lowest precision first. NULL or empty stands for "own safer". */
     const text_list *ladder;
 
-    /* Its units are layers with either of these, a scheme, or a ladder that does not begin "own".
-     */
+    /* It tunes layers with either of these, a scheme, or a ladder whose first is not "own". */
     bool splits;
     bool saves_memory; /* in place of FLOPs */
 };
