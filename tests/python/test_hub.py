@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+import sys
 from pathlib import Path
 
 import numpy
@@ -449,6 +450,7 @@ def test_a_checkout_of_the_library_is_what_runs(tmp_path):
     )
 
     arguments = ["--hf", folder, "--data", tmp_path / "data.csv", "--samples", 3, "--device", "cpu"]
+    arguments += ["--python", sys.executable]  # a fork has the installed library loaded already
     result = run(tmp_path / "checkout", "--recipe=e4m3", *arguments)
     assert result["metrics"]["accuracy"]["baseline"] == pytest.approx(2 / 3)
     assert result["metrics"]["logits.kl"]["patched"] == 0

@@ -292,6 +292,29 @@ def test_apply_refuses_by_name_and_changes_nothing(planned, tmp_path):
         fp8swap.apply(net, tmp_path / "plan.json")
 
 
+ENCODER = """\
+import torch
+from torch import nn
+
+torch.manual_seed(0)
+layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+net, x = nn.TransformerEncoder(layer, 2).eval(), torch.randn(2, 8, 16)
+"""
+
+
+@torch.no_grad()
+def test_apply_finds_the_copies_of_an_encoder_layer_by_their_recorded_paths(tmp_path):
+    project = write_tree(tmp_path, {"model.py": ENCODER, "check.py": EVALUATOR})
+    plan = tmp_path / "plan.json"
+    result = run("--eval", project / "check.py", "--device", "cpu", "--save-plan", plan)
+
+    model = runpy.run_path(project / "model.py", run_name="model")
+    applied = fp8swap.apply(model["net"], plan)(model["x"]).double().sum().item()
+    assert (
+        applied == result["metrics"]["value"]["patched"] != result["metrics"]["value"]["baseline"]
+    )
+
+
 OWN_WEIGHTS = """\
 import torch
 from torch import nn
