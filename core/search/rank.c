@@ -23,8 +23,8 @@ static void show_progress(const struct ranker *ranker)
 {
     const struct ranking *ranking = ranker->ranking;
 
-    job_progress(ranker->job, (double)ranking->measured / (double)ranking->entries.count,
-                 "Ranking: %zu of %zu measured", ranking->measured, ranking->entries.count);
+    job_step(ranker->job, ranking->measured, ranking->entries.count, "Ranking: %zu of %zu measured",
+             ranking->measured, ranking->entries.count);
 }
 
 static void settle_entry(struct ranking *ranking, size_t index, const struct metric *metric,
@@ -63,7 +63,7 @@ static int measure_the_rest(struct ranker *ranker)
         if (!ranker->ranking->entries.items[i].is_measured)
             list_push(&ranker->waiting, i);
 
-    struct trials trials = {ranker->waiting.count, select_trial, take_result, ranker};
+    struct trials trials = {ranker->waiting.count, select_trial, take_result, ranker, false};
     show_progress(ranker);
     return trials.count ? run_trials(ranker->runner, ranker->selection, &trials, ranker->job) : 0;
 }

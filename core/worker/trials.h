@@ -15,12 +15,13 @@ struct trials {
     /* Takes a trial's result, and owns it. */
     void (*take)(void *context, size_t index, struct result *result);
     void *context;
+    bool may_repeat; /* a trial of the same search, which is then not worth a note */
 };
 
 /*
  * The runner must have been prepared for every site that a trial switches on, and `base` gives the
  * style. A trial that was ever measured on the same code, model and data is taken from the store.
- * One whose worker is lost is tried again. The caller reports progress, from `take`.
+ * One whose worker is lost is tried again. The caller reports each job_step, from `take`.
  */
 int run_trials(struct runner *runner, const struct selection *base, const struct trials *trials,
                struct job *job);

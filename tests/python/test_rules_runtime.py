@@ -249,6 +249,31 @@ def test_apply_finds_layers_from_the_source_and_replaces_an_earlier_plan(planned
     assert torch.equal(pickle.loads(pickle.dumps(net))(x), net(x))
 
 
+def with_paths(plan, paths):
+    stored = json.loads(plan.read_text())
+    stored["sites"][0]["paths"] = paths
+    plan.write_text(json.dumps(stored))
+    return plan
+
+
+def test_apply_takes_the_recorded_layers_and_not_those_that_the_source_suggests(planned):
+    net, save = planned
+    for block in net:
+        block.out, block.other = block.other, block.out
+
+    plan = save("--select", "id:model.py:Block.__init__:linear:2")
+    fp8swap.apply(net, with_paths(plan, [f"{block}.other" for block in range(30)]))
+    assert recipes_of(net[7]) == {"other": "e4m3"}
+
+
+def test_apply_reads_the_source_for_layers_that_the_baseline_never_ran(planned):
+    net, save = planned
+    fp8swap.apply(
+        net, with_paths(save("--select", "id:model.py:Block.__init__:linear:2"), ["0.out"])
+    )
+    assert recipes_of(net[0]) == recipes_of(net[7]) == {"out": "e4m3"}
+
+
 def test_apply_refuses_by_name_and_changes_nothing(planned, tmp_path):
     net, save = planned
     with pytest.raises(
@@ -265,6 +290,29 @@ def test_apply_refuses_by_name_and_changes_nothing(planned, tmp_path):
     (tmp_path / "plan.json").write_text(json.dumps({"format": "fp8swap-plan", "version": 99}))
     with pytest.raises(ValueError, match="newer fp8swap"):
         fp8swap.apply(net, tmp_path / "plan.json")
+
+
+ENCODER = """\
+import torch
+from torch import nn
+
+torch.manual_seed(0)
+layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+net, x = nn.TransformerEncoder(layer, 2).eval(), torch.randn(2, 8, 16)
+"""
+
+
+@torch.no_grad()
+def test_apply_finds_the_copies_of_an_encoder_layer_by_their_recorded_paths(tmp_path):
+    project = write_tree(tmp_path, {"model.py": ENCODER, "check.py": EVALUATOR})
+    plan = tmp_path / "plan.json"
+    result = run("--eval", project / "check.py", "--device", "cpu", "--save-plan", plan)
+
+    model = runpy.run_path(project / "model.py", run_name="model")
+    applied = fp8swap.apply(model["net"], plan)(model["x"]).double().sum().item()
+    assert (
+        applied == result["metrics"]["value"]["patched"] != result["metrics"]["value"]["baseline"]
+    )
 
 
 OWN_WEIGHTS = """\

@@ -1,7 +1,12 @@
-/* Runs and rankings in lists, and two runs compared. */
+/* Runs and rankings in lists, two runs compared, and what to do after one. */
 #include "describe.h"
 
+#include "core/results/budget.h"
 #include "core/system/paths.h"
+
+#include <math.h>
+
+#define SUGGESTED_SHARE 0.6 /* of a delta, as a budget */
 
 enum {
     LEAST_RECIPE_WIDTH = sizeof "recipe" - 1
@@ -31,6 +36,114 @@ void describe_briefly(struct buffer *out, const struct kept_run *run, int recipe
         buffer_add_byte(out, ' ');
         describe_delta(out, result->metrics.items);
     }
+}
+
+/* The points after the chosen one save more. */
+static const char *verdict_on(const json_t *point, bool chosen_misses, bool is_past_chosen)
+{
+    if (json_is_true(json_object_get(point, "chosen")))
+        return chosen_misses ? "chosen, but over the budget when checked" : "chosen";
+    if (!json_is_true(json_object_get(point, "within_budget")))
+        return "over the budget";
+    return is_past_chosen ? "too near the budget" : "fits";
+}
+
+static void add_delta(struct buffer *out, const json_t *delta)
+{
+    if (json_is_number(delta))
+        buffer_format(out, " %+11.3g", json_number_value(delta));
+    else
+        buffer_format(out, " %11s", "-");
+}
+
+void describe_trade_off(struct buffer *out, const struct result *result)
+{
+    size_t count = json_array_size(result->frontier);
+    const json_t *last = json_array_get(result->frontier, count - 1);
+    bool is_past_chosen = false;
+    double shown = 0;
+
+    if (count < 2)
+        return;
+
+    buffer_add_text(out, "\nThe trade-off, as the delta of ");
+    add_field(out, json_member_text(last, "metric"));
+    buffer_format(out, ":\n%12s %8s %11s %11s\n", "saving", "FLOPs", "predicted", "measured");
+    for (size_t i = 0; i < count; i++) {
+        const json_t *point = json_array_get(result->frontier, i);
+        bool is_measured = json_object_get(point, "within_budget") != NULL;
+        double saving = json_member_number(point, "saving");
+
+        if (is_measured || saving - shown >= json_member_number(last, "saving") / 10) {
+            buffer_format(out, "%11.1f%% %7.1f%%", 100 * saving,
+                          100 * json_member_number(point, "flops_emulated"));
+            add_delta(out, json_object_get(point, "predicted"));
+            add_delta(out, json_object_get(point, "measured"));
+            buffer_format(out, is_measured ? "  %s\n" : "\n",
+                          verdict_on(point, result->misses_budget, is_past_chosen));
+            shown = saving;
+        }
+        is_past_chosen |= json_is_true(json_object_get(point, "chosen"));
+    }
+}
+
+/* Ends a command. --hf finds the installed code of a model by itself. */
+static void add_plan_and_code(struct buffer *out, const struct kept_run *run)
+{
+    bool is_located = starts_with(run->model, "hf:");
+
+    buffer_format(out, " --plan run:%ld", run->number);
+    each_item (word, &run->arguments) {
+        is_located = is_located && strstr(*word, "-packages/");
+        if (!is_located) {
+            buffer_add_byte(out, ' ');
+            add_shell_word(out, *word);
+        }
+    }
+    buffer_add_byte(out, '\n');
+}
+
+/* The budgets that were missed; with none given, a share of the delta that has the least noise. */
+static void suggest_budgets(text_list *out, const metric_list *metrics, const text_list *budgets)
+{
+    const struct metric *metric = metrics->items;
+    double load = 0;
+
+    each_item (other, metrics)
+        metric = same_text(other->measure, "kl") ? other : metric;
+    double harm = metric ? metric_harm(metric, metric->direction) : 0;
+
+    if (budget_load(&load, budgets, metrics) == 0 && load > 1)
+        text_list_add_all(out, budgets);
+    else if (!budgets->count && harm > 0 && isfinite(harm))
+        list_push(out, format_text("%s=%.2g", metric->name, SUGGESTED_SHARE * harm));
+}
+
+void describe_next_commands(struct buffer *out, const struct kept_run *run,
+                            const text_list *budgets)
+{
+    const struct result *result = run->result;
+    text_list suggested = {0};
+
+    buffer_format(out, "\nThis is run %ld. To see all of it: fp8swap runs %ld --details\n",
+                  run->number, run->number);
+    if (!result->evaluations)
+        suggest_budgets(&suggested, &result->metrics, budgets);
+    each_item (budget, &suggested) {
+        buffer_add_text(out, budget == suggested.items ? "To lose less: fp8swap tune" : "");
+        buffer_add_text(out, " --budget ");
+        add_shell_word(out, *budget);
+    }
+    if (suggested.count)
+        add_plan_and_code(out, run);
+
+    if (result->sites.count) {
+        buffer_add_text(out, *result->scheme && starts_with(run->model, "hf:")
+                                 ? "To write a checkpoint: fp8swap export -o FOLDER"
+                                 : "To write a patch: fp8swap patch -o fp8.diff");
+        add_plan_and_code(out, run);
+    }
+    text_list_free(&suggested);
 }
 
 static void add_change(struct buffer *out, char sign, const char *id, const char *earlier,

@@ -6,11 +6,11 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from .channel import Channel, Message
 from .faults import Outdated, Refusal, describe_exception
+from .protocol.channel import Channel, Message
 
 if TYPE_CHECKING:
-    from .session import Session
+    from .protocol.session import Session
 
 PROTOCOL = 3
 
@@ -41,51 +41,38 @@ class _Worker:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
 
-    def load(self, request: Message) -> Message:
-        if request.get("protocol") != PROTOCOL:
+    def load(self, message: Message) -> Message:
+        if message.get("protocol") != PROTOCOL:
             raise Refusal(
                 "The fp8swap program and its Python package are from different versions. "
                 "Build or install fp8swap again."
             )
-        if request["device"] == "cpu":
+        if message["device"] == "cpu":
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
         # What these imports make lives for ever, so the collector need never look at it.
         gc.disable()
         import_torch()
-        from .session import Session
+        from .protocol.session import Session
 
         gc.freeze()
         gc.enable()
 
-        self._session = Session(self._channel, request)
+        self._session = Session(self._channel, message)
         return self._session.loaded()
 
-    def baseline(self, request: Message) -> Message:
-        return self._session.baseline(request)
+    def answer(self, message: Message) -> Message:
+        """Each request is the method of that name: here, or in the session that `load` began."""
+        op = message["op"]
+        return getattr(self if hasattr(self, op) else self._session, op)(message)
 
-    def evaluate(self, request: Message) -> Message:
-        return self._session.evaluate(request)
+    def time_frozen(self, message: Message) -> Message:
+        from .protocol.speed import time_frozen
 
-    def estimate(self, request: Message) -> Message:
-        return self._session.estimate(request)
+        return time_frozen(self._channel, message)
 
-    def calibrate(self, request: Message) -> Message:
-        return self._session.calibrate(request)
-
-    def digest_calibration(self, request: Message) -> Message:
-        return {"digest": self._session.digest_calibration()}
-
-    def export(self, request: Message) -> Message:
-        return self._session.export(request)
-
-    def time_frozen(self, request: Message) -> Message:
-        from .speed import time_frozen
-
-        return time_frozen(self._channel, request)
-
-    def doctor(self, request: Message) -> Message:
-        from .doctor import examine
+    def doctor(self, message: Message) -> Message:
+        from .protocol.doctor import examine
 
         return {"findings": list(examine(import_torch))}
 
@@ -97,12 +84,12 @@ def main() -> None:
     channel.send("ready", protocol=PROTOCOL)
 
     while True:
-        request = channel.next_request()
+        message = channel.next_request()
         try:
-            channel.send("done", **getattr(worker, request["op"])(request))
+            channel.send("done", **worker.answer(message))
         except BaseException as error:  # sys.exit() in an evaluator is reported too
             if not channel.connected:
                 raise
-            doing = "loading" if request["op"] == "load" else "running"
-            message = describe_exception(error, doing)
-            channel.send("error", message=message, outdated=isinstance(error, Outdated))
+            doing = "loading" if message["op"] == "load" else "running"
+            text = describe_exception(error, doing)
+            channel.send("error", message=text, outdated=isinstance(error, Outdated))

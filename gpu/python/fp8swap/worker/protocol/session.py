@@ -1,0 +1,331 @@
+"""One evaluator, and the requests that the workbench can make of it."""
+
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..._calibration.deriving import Sharing
+from ..._runtime.switch import ENABLED
+from ..caching import keep
+from ..digests import digest_of
+from ..evaluation.comparison import compare, compare_texts
+from ..evaluation.outputs import Outputs
+from ..evaluation.request import Calibration, Findings, Request
+from ..evaluators.command.evaluator import CommandEvaluator
+from ..evaluators.evaluator import Evaluator
+from ..evaluators.file import FileEvaluator
+from ..evaluators.hub.evaluator import HubEvaluator
+from ..faults import Outdated, Refusal
+from ..instrumenting.overlay import Overlay, Sources
+from ..observers import depth, parts
+from ..observers.calibrating.calibrator import Calibrator, Prepared, wanting_values
+from ..observers.calibrating.findings import describe
+from ..observers.estimating.estimator import estimate, refusal
+from . import devices
+from .channel import Channel, Message
+from .profiling import profile_fusions
+from .progress import Reporter
+
+_PLAN = "FP8SWAP_PLAN"
+_ESTIMATE_COST = 3  # in evaluations
+
+
+def _request(message: Message, **more: Any) -> Request:
+    recipes = {int(site): recipe for site, recipe in message["switches"].items()}
+    return Request(recipes, message["rules"], **more)
+
+
+def _path(text: str) -> str:
+    return os.fsdecode(text.encode("latin-1"))
+
+
+def _sources(message: Message) -> Sources:
+    packages = {_path(location): _path(path) for location, path in message["packages"]}
+    import_roots = list(map(_path, message["import_roots"]))
+    return Sources(_path(message["root"]), import_roots, packages, "patched" in message)
+
+
+class Session:
+    def __init__(self, channel: Channel, message: Message) -> None:
+        self._wanted_device = message["device"]
+        self._device = devices.choose(message["device"], message["lane"])
+        self._reporter = Reporter(channel)
+        scratch = Path(_path(message["scratch"]))  # which all workers of a run share
+        self._baseline_path = scratch / "baseline.pt"
+        self._calibration_digest_path = scratch / "calibration-digest.pt"
+        self._baseline: Outputs | None = None
+        self._blocks: dict[str, torch.Tensor] = {}  # samples of their outputs in the baseline
+        self._flow: dict[str, dict[str, str]] = {}  # the baseline's fused groups and norms
+        self._remarks: list[str] = []
+        self._seconds = 0.0
+        self._calibrator: Calibrator | None = None
+
+        def ask(path: str) -> str | None:
+            return channel.ask("source", path=path).get("text") if channel.connected else None
+
+        # Else a patch that the files hold already would act in the baseline.
+        os.environ.pop(_PLAN, None)
+        if "plan" in message:
+            os.environ[_PLAN] = _path(message["plan"])
+
+        self._evaluator = self._open(Overlay(ask, _sources(message)), message, scratch)
+
+    def _open(self, overlay: Overlay, message: Message, scratch: Path) -> Evaluator:
+        options = message["options"]
+        if options and "command" in options:
+            words, data = list(map(_path, options["command"])), options["calibration"]
+            paths = {"command": words, "calibration": data and _path(data)}
+            return CommandEvaluator(overlay, options | paths, scratch)
+
+        with self._reporter.stage("Loading the model"):
+            if options:
+                return HubEvaluator(overlay, _request(message), options)
+            return FileEvaluator(overlay, _request(message), _path(message["evaluator"]))
+
+    def _run(
+        self, label: str, request: Request, calls: int = 0, paths: list[str] | None = None
+    ) -> tuple[Outputs, Findings]:
+        blocks = request.is_baseline and len(parts.blocks())
+
+        def blocks_run() -> float:
+            return len(self._blocks) / blocks if blocks else 0
+
+        with self._reporter.stage(label, calls, self._seconds, blocks_run):
+            started = time.perf_counter()
+            measured = self._evaluator.run(request, paths or [])
+            devices.wait(self._device)
+            self._seconds = time.perf_counter() - started
+        return measured
+
+    def loaded(self) -> Message:
+        return {**self._evaluator.describe(), "device_name": devices.name(self._device)}
+
+    def _count_flops(self, label: str, calls: int) -> tuple[Outputs, Findings]:
+        """Some code cannot run under the meter. That costs the count, and not the result."""
+        request = Request(count_calls=True, digest_operands=not self._evaluator.knows_its_data)
+        try:
+            return self._run(label, replace(request, count_flops=True), calls)
+        except Outdated:
+            raise
+        except Exception as error:
+            cause = str(error).strip().splitlines()[-1:] or [type(error).__name__]
+
+        outputs, found = self._run(label, request, calls)
+        self._remarks.append(f"FLOPs could not be counted in this evaluation: {cause[0]}")
+        return outputs, found
+
+    def baseline(self, message: Message) -> Message:
+        """Evaluates twice with every site off, to learn whether the model may be kept warm."""
+        self._calibration_digest_path.unlink(missing_ok=True)
+        with depth.sampling() as self._blocks:
+            watch = Request(
+                is_baseline=True, count_calls=True, watch_weights=not self._evaluator.is_cold
+            )
+            self._baseline, first = self._run("Measuring the baseline", watch)
+        expected, digest = first.calls(), self._baseline.digest()
+
+        def is_repeat(outputs: Outputs, found: Findings) -> bool:
+            """Only the meter sees the calls inside torch.compile."""
+            return outputs.digest() == digest and expected.items() <= found.calls().items()
+
+        label, calls = "Repeating the baseline", sum(expected.values())
+        again, traced = self._count_flops(label, calls)
+        repeats = is_repeat(again, traced)
+
+        # Counting FLOPs can itself change the kernels that run, so it alone proves nothing.
+        if not repeats and not self._evaluator.is_cold:
+            repeats = is_repeat(*self._run(label, Request(count_calls=True), calls))
+
+        weighted = [layer for seen in traced.sites for layer in seen["layers"] if layer["weight"]]
+        limits = self._evaluator.engine_limits([layer["path"] for layer in weighted])
+        for layer in weighted:
+            layer |= limits.get(layer["path"], {})
+
+        self._flow = traced.flow()
+        saved = {"outputs": vars(self._baseline), "blocks": self._blocks, "flow": self._flow}
+        keep(saved | {"model": self._evaluator.digest if repeats else None}, self._baseline_path)
+        return {
+            **vars(traced),
+            **self._evaluator.describe(),
+            "repeats": repeats,
+            "digest": digest,
+            "computed": digest_of(self._evaluator.digest, traced.operands),
+            "cold": self._evaluator.is_cold,
+            "metrics": compare(self._baseline, self._baseline),
+        }
+
+    def _notes(self, device: str) -> list[str]:
+        notes = list(self._remarks)
+        if not ENABLED:
+            notes.append("FP8SWAP=off is set in the environment, so nothing was emulated.")
+        if self._device == "cpu" and self._wanted_device == "auto":
+            notes.append("No GPU was found, so this ran on the CPU.")
+        elif self._device != "cpu" and device == "cpu":
+            notes.append(
+                "There is a GPU, but the evaluator kept its model on the CPU. "
+                'Move it to os.environ["FP8SWAP_DEVICE"] to use the GPU.'
+            )
+        return notes
+
+    def _reference(self, request: Request) -> Outputs:
+        if request.holdout:
+            return self._run("Measuring the held-out baseline", Request(holdout=True))[0]
+        if self._baseline is None:
+            saved = torch.load(self._baseline_path, map_location="cpu", weights_only=True)
+            is_comparable = request.recipes and self._evaluator.is_plain and saved["model"]
+            if is_comparable and saved["model"] != self._evaluator.digest:
+                raise Outdated(
+                    "The model has changed since the baseline was measured. Run again. "
+                    "If the evaluator makes random weights, give it a seed."
+                )
+            self._baseline, self._blocks = Outputs(**saved["outputs"]), saved["blocks"]
+            self._flow = saved["flow"]
+        return self._baseline
+
+    def _time_both(self, request: Request) -> dict[str, float]:
+        """The best of three evaluations each, with nothing counted and every kernel compiled."""
+        times = {}
+        for name, selection in (("baseline", Request()), ("patched", request.plain())):
+            runs = []
+            for _ in range(1 if self._evaluator.is_cold else 3):
+                self._run(f"Timing the {name} model", selection)
+                runs.append(self._seconds)
+            times[name] = min(runs)
+        return times
+
+    def _profile(self, request: Request, device: str) -> Message | None:
+        def evaluate() -> None:
+            self._run("Profiling the fusions", request.plain())
+
+        return None if self._evaluator.is_cold else profile_fusions(evaluate, device != "cpu")
+
+    def _run_calibration(self, label: str, request: Request) -> Findings:
+        with self._reporter.stage(label):
+            return self._evaluator.run_calibration(request, self._reference(Request()))
+
+    def digest_calibration(self, message: Message) -> Message:
+        return {"digest": self._digest_calibration()}
+
+    def _digest_calibration(self) -> str:
+        """Of all that calibration sees. It takes a pass over the data, once for each baseline."""
+        if not ENABLED:
+            return ""
+        if known := self._evaluator.digest_calibration():
+            return known
+
+        if not self._calibration_digest_path.exists():
+            request = Request(count_calls=True, digest_operands=True)
+            found = self._run_calibration("Checking the calibration data", request)
+            keep(digest_of(found.operands), self._calibration_digest_path)
+        return str(torch.load(self._calibration_digest_path, weights_only=True))
+
+    def _sharing(self, message: Message) -> Sharing:
+        self._reference(Request())
+        return Sharing(**self._flow, scheme=message["calibration"]["scheme"])
+
+    def _calibrate(
+        self, message: Message, request: Request, is_trial: bool = False
+    ) -> Prepared | None:
+        """If the request needs values. It then names the store that has them."""
+        if not ENABLED or not wanting_values(request):
+            return None
+
+        settings = message["calibration"]
+        if self._calibrator is None:
+            self._calibrator = Calibrator(self._digest_calibration(), self._run_calibration)
+
+        # The values that come with a plan take the place of those that would be derived.
+        given = settings["given"] and _path(settings["given"])
+        name = f"{settings['key']}-{self._calibrator.fingerprint}"
+        name += f"-{digest_of(given, os.stat(given).st_mtime_ns)[:16]}" if given else ""
+        store = os.path.join(_path(settings["folder"]), name)
+        request.calibration = Calibration(store, settings["sites"], vars(self._sharing(message)))
+        return self._calibrator.prepare(request, given, looks_ahead=is_trial)
+
+    def _describe(
+        self, prepared: Prepared | None, found: Findings
+    ) -> tuple[Message | None, list[str]]:
+        if prepared is None:
+            return None, []
+        return describe(prepared, found.sites, self._evaluator.calibration_data())
+
+    def _prepare(self, message: Message) -> Request:
+        """The selection in a message, calibrated if it needs to be."""
+        request = _request(message)
+        self._calibrate(message, request)
+        return request
+
+    def calibrate(self, message: Message) -> Message:
+        """Writes the one file that holds the values of a selection."""
+        prepared, output = self._calibrate(message, _request(message)), _path(message["output"])
+        if prepared is None or self._calibrator is None:
+            raise Refusal("FP8SWAP=off is set in the environment, so nothing can be calibrated.")
+
+        with self._reporter.stage("Saving the calibrated values"):
+            self._calibrator.save(prepared, Path(output))
+        summary, notes = self._describe(prepared, Findings())
+        return {"calibration": summary, "notes": notes}
+
+    def evaluate(self, message: Message) -> Message:
+        self._seconds = self._seconds or message.get("expected_seconds", 0)  # in a fresh worker
+        request = _request(
+            message, collect_statistics=message["observe"], holdout=message["holdout"]
+        )
+        is_stored = self._evaluator.has_stored_values(request)
+        prepared = None if is_stored else self._calibrate(message, request, not message["observe"])
+        paths, calls = list(map(_path, message["paths"])), message["expected_calls"]
+        baseline = self._reference(request)
+        with depth.sampling(message["observe"]) as blocks:
+            outputs, found = self._run(message["label"], request, calls, paths)
+        seconds = self._seconds
+
+        if message["observe"] and outputs.is_spoilt() and not baseline.is_spoilt():
+            search = replace(request.plain(), find_first_nan=True)
+            found.culprit = self._run("Looking for the first NaN", search, calls)[1].culprit
+
+        described = self._evaluator.describe()
+        calibration, remarks = self._describe(prepared, found)
+        used = sorted({seen["device"] for seen in found.sites} - {""})
+        device = next((name for name in used if name != "cpu"), "cpu" if used else self._device)
+        return {
+            **vars(found),
+            "metrics": compare(baseline, outputs),
+            "texts": compare_texts(baseline, outputs),
+            "depth": [] if request.holdout else depth.errors(self._blocks, blocks),
+            "digest": outputs.digest() if message["digest"] else "",
+            "seconds": seconds,
+            "timing": self._time_both(request) if message.get("time") else None,
+            "fusion": self._profile(request, device) if message.get("profile") else None,
+            "device": device,
+            "device_name": devices.name(device),
+            "torch": torch.__version__,
+            "data": described.get("data", ""),
+            "weights_not_run": described.get("weights_not_run", 0),
+            "revision": described.get("revision", ""),
+            "first_sample": described.get("first_sample", ""),
+            "emulation": ENABLED,
+            "notes": found.notes + remarks + self._notes(device),
+            "calibration": calibration,
+        }
+
+    def export(self, message: Message) -> Message:
+        request = self._prepare(message)
+        with self._reporter.stage(message["label"]):
+            return self._evaluator.export(message, request, self._sharing(message))
+
+    def estimate(self, message: Message) -> Message:
+        if not (ways := self._evaluator.ways_to_estimate()):
+            return refusal("a command gives only numbers, which have no gradient")
+
+        baseline, request = self._reference(Request()), self._prepare(message)
+        for recipe in filter(None, message["recipes"]):
+            trial = Request(dict.fromkeys(request.recipes, recipe))
+            self._calibrate(message, trial)
+            request.calibration = request.calibration or trial.calibration
+
+        with self._reporter.stage(message["label"], seconds=_ESTIMATE_COST * self._seconds):
+            return estimate(ways, request, message["recipes"], baseline)
