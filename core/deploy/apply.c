@@ -105,14 +105,8 @@ static bool has_static_keys(const struct plan *plan, size_t site)
 {
     const char *text = plan_recipe_of(plan, site);
 
-    if (!text || workspace_site(plan->workspace, site).site->kind != KIND_ATTENTION)
-        return false;
-
-    fp8emu_recipe *recipe = recipe_open(text);
-    bool is_static = strcmp(fp8emu_recipe_get(recipe, FP8EMU_KEY, "amax"), "static") == 0 &&
-                     strcmp(fp8emu_recipe_get(recipe, FP8EMU_KEY, "format"), "none") != 0;
-    fp8emu_recipe_free(recipe);
-    return is_static;
+    return text && workspace_site(plan->workspace, site).site->kind == KIND_ATTENTION &&
+           cast_in(text, FP8EMU_KEY).amax == FP8EMU_AMAX_STATIC;
 }
 
 int plan_set_kv_cache(struct plan *plan, const char *scales, const struct trace *baseline)

@@ -19,15 +19,6 @@ int check_export_folder(const struct open_request *request, const char *folder)
     return status;
 }
 
-static bool has_scales_by_head(const char *recipe)
-{
-    fp8emu_recipe *parsed = recipe_open(recipe);
-    bool is_by_head = same_text(fp8emu_recipe_get(parsed, FP8EMU_KEY, "block"), "head");
-
-    fp8emu_recipe_free(parsed);
-    return is_by_head;
-}
-
 static void object_to_partial_cache(objection_list *out, const struct selection *selection,
                                     const struct trace *baseline)
 {
@@ -44,7 +35,7 @@ static void object_to_partial_cache(objection_list *out, const struct selection 
 
             all++;
             if (recipe && is_kv_cache(recipe)) {
-                by_head += has_scales_by_head(recipe);
+                by_head += cast_in(recipe, FP8EMU_KEY).block == FP8EMU_BLOCK_HEAD;
                 list_push(&cached, (struct objection){site, layer->path, NULL});
             }
         }
@@ -69,7 +60,7 @@ static void object_to_no_scheme(objection_list *out, const struct selection *sel
         const char *path = layer->layer->path;
 
         if (layer->scheme && !find_objection(out, layer->site, path) &&
-            (layer->scheme->shares_scales || !recipe_has(layer->recipe, "smooth", "none")))
+            (layer->scheme->shares_scales || cast_in(layer->recipe, FP8EMU_FACTOR_B).smooth >= 0))
             list_push(out,
                       (struct objection){layer->site, path,
                                          copy_text("engines share scales and smoothing between "
@@ -80,11 +71,7 @@ static void object_to_no_scheme(objection_list *out, const struct selection *sel
 
 static bool smooths_alike(const char *a, const char *b)
 {
-    fp8emu_recipe *parsed = recipe_open(a);
-    bool is_alike = recipe_has(b, "smooth", fp8emu_recipe_get(parsed, FP8EMU_FACTOR_B, "smooth"));
-
-    fp8emu_recipe_free(parsed);
-    return is_alike;
+    return cast_in(a, FP8EMU_FACTOR_B).smooth == cast_in(b, FP8EMU_FACTOR_B).smooth;
 }
 
 /* Smoothing is folded into a norm, and so reaches every layer after it. */

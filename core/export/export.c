@@ -111,7 +111,7 @@ static int write_plan(struct runner *runner, const struct selection *selection, 
     struct selection copy;
     struct buffer text = {0};
     text_list known_notes = {0};
-    bool has_values = has_calibration_to_save(selection) && !fits_weights(selection);
+    bool has_values = has_calibration_to_save(selection) && !selection_has(selection, fits_weights);
 
     if (is_folder(json_member_text(stored, "model")))
         json_object_del(stored, "model");

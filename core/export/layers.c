@@ -59,7 +59,7 @@ char *summarise_quantised(const quantised_list *layers)
     return buffer_take(&text);
 }
 
-bool fits_weights(const struct selection *selection)
+bool fits_weights(const char *recipe)
 {
-    return selection_has(selection, "fit", "search") || selection_has(selection, "fit", "gptq");
+    return cast_in(recipe, FP8EMU_FACTOR_B).fit != FP8EMU_FIT_NEAREST;
 }

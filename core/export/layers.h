@@ -23,7 +23,7 @@ void list_quantised(quantised_list *out, const struct selection *selection,
 /* "210 layers in fp8-dynamic and an FP8 KV cache", for layers with no objection; or "". */
 NEVER_NULL char *summarise_quantised(const quantised_list *layers);
 
-/* Whether any recipe chooses its weights' codes by a search or by GPTQ. */
-bool fits_weights(const struct selection *selection);
+/* Whether a recipe chooses its weights' codes by a search or by GPTQ. */
+bool fits_weights(const char *recipe);
 
 #endif

@@ -4,26 +4,17 @@
 #include "core/deploy/roles.h"
 #include "core/plan/layer_rules.h"
 
-/* What makes a scheme like a recipe. Each row outweighs all below it. */
-static const struct {
-    enum fp8emu_role role;
-    const char *setting;
-} likenesses[] = {
-    {FP8EMU_FACTOR_B, "format"},
-    {FP8EMU_FACTOR_A, "amax"},
-    {FP8EMU_FACTOR_B, "block"},
-};
-
-static unsigned likeness(const fp8emu_recipe *recipe, const struct scheme *scheme)
+/* The weight's format outweighs the input's amax, and that outweighs the weight's blocks. */
+static int likeness(const char *recipe, const struct scheme *scheme)
 {
-    fp8emu_recipe *other = recipe_open(scheme->recipe);
-    unsigned score = 0;
+    struct fp8emu_description ours = cast_in(recipe, FP8EMU_FACTOR_B);
+    struct fp8emu_description theirs = cast_in(scheme->recipe, FP8EMU_FACTOR_B);
 
-    each_row (row, likenesses)
-        score = 2 * score + same_text(fp8emu_recipe_get(recipe, row->role, row->setting),
-                                      fp8emu_recipe_get(other, row->role, row->setting));
-    fp8emu_recipe_free(other);
-    return score;
+    return 4 * same_text(ours.format.name, theirs.format.name) +
+           2 * (cast_in(recipe, FP8EMU_FACTOR_A).amax ==
+                cast_in(scheme->recipe, FP8EMU_FACTOR_A).amax) +
+           (ours.block == theirs.block && ours.block_rows == theirs.block_rows &&
+            ours.block_columns == theirs.block_columns);
 }
 
 static bool fits_group(const struct scheme *scheme, const struct layer_group *group)
@@ -41,15 +32,17 @@ static bool fits_group(const struct scheme *scheme, const struct layer_group *gr
 }
 
 /* The first scheme fits any shape, and wins a tie. */
-static const struct scheme *nearest_scheme(const char *text, const struct layer_group *group)
+static const struct scheme *nearest_scheme(const char *recipe, const struct layer_group *group)
 {
-    fp8emu_recipe *recipe = recipe_open(text);
     const struct scheme *best = schemes;
+    int most = -1;
 
-    for (const struct scheme *scheme = schemes; scheme->name; scheme++)
-        if (fits_group(scheme, group) && likeness(recipe, scheme) > likeness(recipe, best))
-            best = scheme;
-    fp8emu_recipe_free(recipe);
+    for (const struct scheme *scheme = schemes; scheme->name; scheme++) {
+        int score = scheme == schemes || fits_group(scheme, group) ? likeness(recipe, scheme) : -1;
+
+        best = score > most ? scheme : best;
+        most = MAX(most, score);
+    }
     return best;
 }
 

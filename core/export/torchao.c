@@ -67,7 +67,8 @@ static void add_notes(text_list *notes, const struct selection *selection,
         buffer_add_text(&note, ", so it leaves them unquantised.");
         list_push(notes, buffer_take(&note));
     }
-    if (selection_has(selection, "amax", "static") || fits_weights(selection))
+    if (selection_has(selection, recipe_needs_calibration) ||
+        selection_has(selection, fits_weights))
         list_push(notes, copy_text("torchao uses no calibrated scale or fitted weight of the plan. "
                                    "It computes scales at run time, and rounds to nearest."));
 }
@@ -91,7 +92,7 @@ int write_torchao(struct buffer *out, text_list *notes, const struct selection *
             continue;
         }
         buffer_add_text(&entries, "    ");
-        smooths |= !recipe_has(layer->recipe, "smooth", "none");
+        smooths |= cast_in(layer->recipe, FP8EMU_FACTOR_B).smooth >= 0;
         add_string_literal(&entries, layer->layer->path);
         buffer_format(&entries, ": %.*s,\n", (int)strcspn(assignment, " "), assignment);
     }

@@ -1,6 +1,5 @@
 #include "matrix.h"
 
-#include "base/text.h"
 #include "core/parallel.h"
 
 #include <math.h>
@@ -125,8 +124,8 @@ static int cast_factor(struct factor *out, struct matrix matrix, const fp8emu_re
 int emulated_product(struct matrix *out, struct matrix a, struct matrix b,
                      const fp8emu_recipe *recipe, const enum fp8emu_role roles[2], struct job *job)
 {
-    bool as_codes = !same_text(fp8emu_recipe_get(recipe, roles[0], "accum"), "fp32") &&
-                    !same_text(fp8emu_recipe_get(recipe, roles[0], "format"), "none");
+    struct fp8emu_description first = cast_of(recipe, roles[0]);
+    bool as_codes = first.sums != FP8EMU_SUMS_FP32 && first.format.bits;
     struct factor left = {0};
     struct factor right = {0};
     int status = cast_factor(&left, a, recipe, roles[0], as_codes) < 0

@@ -79,12 +79,10 @@ void show_long_sum(struct findings *out, const char *text, unsigned long long se
         add_panel(out, (struct axis){"terms added", false}, (struct axis){"running total", false});
     struct series *series[] = {add_series(panel, "exact", true), add_series(panel, "nearest", true),
                                add_series(panel, "stochastic", true)};
-    fp8emu_recipe *recipe = recipe_open(text);
-    struct fp8emu_format format;
+    struct fp8emu_format format = cast_in(text, FP8EMU_FACTOR_A).format;
 
-    if (fp8emu_format_find(&format, fp8emu_recipe_get(recipe, FP8EMU_FACTOR_A, "format")) < 0)
-        fp8emu_format_find(&format, DEFAULT_RECIPE);
-    fp8emu_recipe_free(recipe);
+    if (!format.bits)
+        format = cast_in(DEFAULT_RECIPE, FP8EMU_FACTOR_A).format;
 
     /* The exact total ends well inside the format's range. */
     float term = MIN(format.max / 4, 100) / TERMS;

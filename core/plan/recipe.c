@@ -55,6 +55,23 @@ fp8emu_recipe *recipe_open(const char *text)
     return recipe;
 }
 
+struct fp8emu_description cast_of(const fp8emu_recipe *recipe, enum fp8emu_role role)
+{
+    struct fp8emu_description cast;
+
+    fp8emu_recipe_describe(&cast, recipe, role);
+    return cast;
+}
+
+struct fp8emu_description cast_in(const char *text, enum fp8emu_role role)
+{
+    fp8emu_recipe *recipe = recipe_open(text);
+    struct fp8emu_description cast = cast_of(recipe, role);
+
+    fp8emu_recipe_free(recipe);
+    return cast;
+}
+
 const struct site_tensor *tensors_of_kind(enum site_kind kind)
 {
     static const struct site_tensor factors[] = {{"a", "a", FP8EMU_FACTOR_A, false},
@@ -83,49 +100,33 @@ const struct site_tensor *tensors_of_kind(enum site_kind kind)
 bool recipe_rounds(const fp8emu_recipe *recipe, enum site_kind kind)
 {
     for (const struct site_tensor *tensor = tensors_of_kind(kind); tensor->key; tensor++)
-        if (!tensor->is_gradient &&
-            !same_text(fp8emu_recipe_get(recipe, tensor->role, "format"), "none"))
+        if (!tensor->is_gradient && cast_of(recipe, tensor->role).format.bits)
             return true;
     return false;
 }
 
-bool recipe_has(const char *text, const char *setting, const char *value)
+static bool any_amax_is(const char *text, enum fp8emu_amax amax)
 {
     fp8emu_recipe *recipe = recipe_open(text);
-    bool has = same_text(fp8emu_recipe_get(recipe, FP8EMU_FACTOR_A, setting), value) ||
-               same_text(fp8emu_recipe_get(recipe, FP8EMU_FACTOR_B, setting), value);
+    bool is_found = false;
 
-    fp8emu_recipe_free(recipe);
-    return has;
-}
-
-static bool rounds_any_with(const fp8emu_recipe *recipe, const char *setting, const char *value)
-{
     for (enum fp8emu_role role = FP8EMU_FACTOR_A; role <= FP8EMU_SCORE_GRADIENT; role++)
-        if (!same_text(fp8emu_recipe_get(recipe, role, "format"), "none") &&
-            same_text(fp8emu_recipe_get(recipe, role, setting), value))
-            return true;
-    return false;
+        is_found |= cast_of(recipe, role).amax == amax;
+    fp8emu_recipe_free(recipe);
+    return is_found;
 }
 
 bool recipe_needs_calibration(const char *text)
 {
-    fp8emu_recipe *recipe = recipe_open(text);
-    bool needs = rounds_any_with(recipe, "amax", "static") ||
-                 rounds_any_with(recipe, "fit", "gptq") ||
-                 !same_text(fp8emu_recipe_get(recipe, FP8EMU_FACTOR_B, "smooth"), "none");
+    struct fp8emu_description weight = cast_in(text, FP8EMU_FACTOR_B);
 
-    fp8emu_recipe_free(recipe);
-    return needs;
+    return weight.fit == FP8EMU_FIT_GPTQ || weight.smooth >= 0 ||
+           any_amax_is(text, FP8EMU_AMAX_STATIC);
 }
 
 bool recipe_has_state(const char *text)
 {
-    fp8emu_recipe *recipe = recipe_open(text);
-    bool is_delayed = rounds_any_with(recipe, "amax", "delayed");
-
-    fp8emu_recipe_free(recipe);
-    return is_delayed || recipe_needs_calibration(text);
+    return any_amax_is(text, FP8EMU_AMAX_DELAYED) || recipe_needs_calibration(text);
 }
 
 bool recipe_rounds_kind(const char *text, enum site_kind kind)

@@ -18,6 +18,10 @@ const char *keep_once(text_list *list, const char *text);
 /* For text that is known to be good. Any other gives the recipe that does nothing. */
 NEVER_NULL fp8emu_recipe *recipe_open(const char *text);
 
+/* How a recipe casts one tensor; and the same from its text. */
+struct fp8emu_description cast_of(const fp8emu_recipe *recipe, enum fp8emu_role role);
+struct fp8emu_description cast_in(const char *text, enum fp8emu_role role);
+
 /* The tensors that a kind of site can cast, the forward ones first. */
 struct site_tensor {
     const char *key; /* as a recipe names it */
@@ -40,8 +44,5 @@ bool recipe_needs_calibration(const char *text);
 
 /* Whether it needs those, or keeps a history of amax. */
 bool recipe_has_state(const char *text);
-
-/* Whether a recipe, which is known to be good, has that value for a setting of any factor. */
-bool recipe_has(const char *text, const char *setting, const char *value);
 
 #endif

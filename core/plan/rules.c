@@ -145,21 +145,15 @@ char *rules_take_from_recipe(rule_list *rules, const char *text, size_t site)
     fp8emu_recipe *recipe = recipe_open(text);
     const char *only = fp8emu_recipe_get(recipe, FP8EMU_FACTOR_A, "only");
     const char *skip = fp8emu_recipe_get(recipe, FP8EMU_FACTOR_A, "skip");
-    char *rest = NULL;
+    char *rest = copy_text(*only || *skip ? fp8emu_recipe_numerics(recipe) : text);
 
     if (*only)
         rules_add(rules, &(struct rule){.glob = ALL_PATHS, .recipe = NO_RECIPE, .site = site});
     add_each_glob(rules, only, NULL, site);
     add_each_glob(rules, skip, NO_RECIPE, site);
 
-    if (*only || *skip) {
-        char *cleared = format_text("%s,only=none,skip=none", text);
-
-        canonical_recipe(&rest, cleared);
-        free(cleared);
-    }
     fp8emu_recipe_free(recipe);
-    return rest ? rest : copy_bytes(text, strlen(text));
+    return rest;
 }
 
 bool rule_matches(const struct rule *rule, const char *path)

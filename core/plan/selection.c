@@ -44,38 +44,26 @@ void selection_set(struct selection *selection, size_t site, const char *recipe)
     selection->recipes[site] = recipe;
 }
 
-static text_list list_recipes(const struct selection *selection)
+bool selection_has(const struct selection *selection, bool (*holds)(const char *recipe))
 {
     text_list recipes = {0};
+    bool has = false;
 
     for (size_t site = 0; site < selection->workspace->site_count; site++)
         keep_once(&recipes, selection->recipes[site]);
     each_item (rule, &selection->rules)
         if (rule->site == ALL_SITES ? selection->count > 0 : selection->recipes[rule->site] != NULL)
             keep_once(&recipes, rule->recipe);
-    return recipes;
-}
-
-bool selection_has(const struct selection *selection, const char *setting, const char *value)
-{
-    text_list recipes = list_recipes(selection);
-    bool has = false;
 
     each_item (recipe, &recipes)
-        has |= recipe_has(*recipe, setting, value);
+        has |= holds(*recipe);
     text_list_free(&recipes);
     return has;
 }
 
 bool selection_needs_calibration(const struct selection *selection)
 {
-    text_list recipes = list_recipes(selection);
-    bool needs = false;
-
-    each_item (recipe, &recipes)
-        needs |= recipe_needs_calibration(*recipe);
-    text_list_free(&recipes);
-    return needs;
+    return selection_has(selection, recipe_needs_calibration);
 }
 
 /* Leaves out each rule that a later one hides, or that only repeats the site's own recipe. */

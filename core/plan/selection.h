@@ -44,8 +44,8 @@ static inline const char *selection_layer_recipe(const struct selection *selecti
     return recipe_under_rule(rules_find(&selection->rules, site, path), selection->recipes[site]);
 }
 
-/* Whether the recipe of any site or rule has that value for a setting. */
-bool selection_has(const struct selection *selection, const char *setting, const char *value);
+/* Whether something holds for the recipe of any site or rule. */
+bool selection_has(const struct selection *selection, bool (*holds)(const char *recipe));
 
 /* Whether any of those recipes needs calibrated values. */
 bool selection_needs_calibration(const struct selection *selection);

@@ -112,10 +112,15 @@ static json_t *evaluation(const char *label, const struct selection *selection, 
                      extras & RUN_HOLDOUT);
 }
 
+static bool uses_tensor_cores(const char *recipe)
+{
+    return cast_in(recipe, FP8EMU_FACTOR_A).sums == FP8EMU_SUMS_NATIVE;
+}
+
 /* Emulation is never quicker than the model, so only tensor cores and fusions are worth timing. */
 static void ask_for_timing(json_t *request, const struct selection *selection)
 {
-    if (selection_has(selection, "accum", "native"))
+    if (selection_has(selection, uses_tensor_cores))
         json_object_set_new(request, "time", json_true());
 
     for (size_t site = 0; site < selection->workspace->site_count; site++)

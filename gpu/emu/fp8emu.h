@@ -16,6 +16,7 @@
 #define FP8EMU_H
 
 #include "rounding.h"
+#include "scaling.h"
 #include "statistics.h"
 
 #include <stdbool.h>
@@ -95,13 +96,60 @@ FP8EMU_API bool fp8emu_recipe_rotates(const fp8emu_recipe *recipe, enum fp8emu_r
 FP8EMU_API bool fp8emu_recipe_accumulates(const fp8emu_recipe *recipe, enum fp8emu_role a,
                                           enum fp8emu_role b);
 
-/* Whether `skip=` and `only=` leave the recipe in force in the module with this dotted path. */
-FP8EMU_API bool fp8emu_recipe_applies(const fp8emu_recipe *recipe, const char *path);
+enum fp8emu_block {
+    FP8EMU_BLOCK_TENSOR,
+    FP8EMU_BLOCK_NONE,
+    FP8EMU_BLOCK_ROW,
+    FP8EMU_BLOCK_HEAD,
+    FP8EMU_BLOCK_SIZED, /* 1xN or NxN */
+};
+
+enum fp8emu_amax {
+    FP8EMU_AMAX_DYNAMIC,
+    FP8EMU_AMAX_STATIC,
+    FP8EMU_AMAX_DELAYED,
+};
+
+enum fp8emu_fit {
+    FP8EMU_FIT_NEAREST,
+    FP8EMU_FIT_SEARCH,
+    FP8EMU_FIT_GPTQ,
+};
+
+enum fp8emu_sums {
+    FP8EMU_SUMS_FP32,
+    FP8EMU_SUMS_EMULATED, /* by fp8emu_multiply */
+    FP8EMU_SUMS_NATIVE,   /* by the caller, on tensor cores */
+};
+
+enum {
+    FP8EMU_SCALE_MATCH = FP8EMU_SCALE_E4M3 + 1 /* the tensor's own dtype */
+};
+
+/* How a recipe casts one tensor. It stays valid after the recipe is freed. */
+struct fp8emu_description {
+    struct fp8emu_format format; /* if it is not rounded: "none", with 0 bits and BLOCK_NONE */
+    enum fp8emu_block block;
+    int block_rows; /* both are 0 unless the block is SIZED */
+    int block_columns;
+    int scale; /* an enum fp8emu_scale_type, or FP8EMU_SCALE_MATCH */
+    enum fp8emu_rounding rounding;
+    enum fp8emu_amax amax;
+    enum fp8emu_fit fit;
+
+    /* These are the same for every role. */
+    enum fp8emu_sums sums;
+    bool sums_fast; /* partial sums never leave the tensor core's accumulator */
+    double smooth;  /* SmoothQuant's alpha; negative for none */
+};
+
+FP8EMU_API void fp8emu_recipe_describe(struct fp8emu_description *out, const fp8emu_recipe *recipe,
+                                       enum fp8emu_role role);
 
 /*
- * The value of "format", or of a setting such as "block" or "seed", as a recipe would spell it.
- * It is owned by the recipe, and NULL for an unknown name. "skip" and "only" give their globs in
- * lower case, with | between them.
+ * For showing and writing recipes: "format", or a setting such as "block" or "seed", as a recipe
+ * spells it. It is owned by the recipe, and NULL for an unknown name. "skip" and "only" give their
+ * globs in lower case, with | between them.
  */
 FP8EMU_API const char *fp8emu_recipe_get(const fp8emu_recipe *recipe, enum fp8emu_role role,
                                          const char *setting);

@@ -10,6 +10,7 @@ from fp8swap._emu import native
 
 STRUCTURES = {
     native.Format: "fp8emu_format",
+    native.Description: "fp8emu_description",
     native.TensorLayout: "fp8emu_tensor",
     native.Extras: "fp8emu_extras",
     native.Counts: "fp8emu_statistics",
@@ -20,6 +21,7 @@ STRUCTURES = {
 }
 IN_GRID = {"exponent_bits", "mantissa_bits", "bias", "specials"}
 CONSTANTS = ["CPU", "MAX_RANK", "BINS", "FIRST_BIN_EXPONENT", "TC_FIELDS", "TC_TEXT_SIZE"]
+CONSTANTS += ["BLOCK_TENSOR", "BLOCK_HEAD", "SCALE_E4M3", "ROUND_STOCHASTIC", "SUMS_NATIVE"]
 
 PRELUDE = """\
 #include <fp8emu/tensorcast.h>

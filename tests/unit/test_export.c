@@ -74,9 +74,8 @@ static void the_nearest_plan_changes_only_what_it_must(void **state)
     assert_null(selection_layer_recipe(&selection, SITE_Q, "layers.1.attn.q_proj"));
     assert_string_equal(selection_layer_recipe(&selection, SITE_Q, "layers.2.attn.q_proj"),
                         "rowwise");
-    assert_true(
-        recipe_has(selection_layer_recipe(&selection, SITE_SHARED, "layers.3.mlp.down_proj"), "fit",
-                   "search"));
+    assert_non_null(strstr(
+        selection_layer_recipe(&selection, SITE_SHARED, "layers.3.mlp.down_proj"), "fit=search"));
     selection_free(&selection);
 
     choose(&selection, fixture, (struct plan_request){.scheme = "w4a16"}, NULL);

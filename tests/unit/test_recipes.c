@@ -108,10 +108,35 @@ static void settings_globs_and_notes_can_be_read(void **state)
     fp8emu_recipe_free(recipe);
 }
 
+static void each_cast_is_described(void **state)
+{
+    const char *recipe = "e2m1,block=1x16,b.block=32x32,scale=e4m3,a.amax=static,fit=gptq,smooth=0";
+    struct fp8emu_description input = cast_in(recipe, FP8EMU_FACTOR_A);
+    struct fp8emu_description weight = cast_in(recipe, FP8EMU_FACTOR_B);
+    struct fp8emu_description gradient = cast_in(recipe, FP8EMU_GRADIENT);
+
+    (void)state;
+    assert_true(input.format.bits == 4 && input.scale == FP8EMU_SCALE_E4M3 && input.smooth == 0);
+    assert_true(input.block_rows == 1 && input.block_columns == 16);
+    assert_true(weight.block == FP8EMU_BLOCK_SIZED && weight.block_rows == 32);
+    assert_true(input.amax == FP8EMU_AMAX_STATIC && weight.amax == FP8EMU_AMAX_DYNAMIC);
+    assert_true(input.fit == FP8EMU_FIT_NEAREST && weight.fit == FP8EMU_FIT_GPTQ);
+    assert_string_equal(gradient.format.name, "none");
+    assert_true(!gradient.format.bits && gradient.block == FP8EMU_BLOCK_NONE);
+
+    input = cast_in("rowwise,scale=match,accum=native-fast", FP8EMU_FACTOR_A);
+    assert_true(input.block == FP8EMU_BLOCK_ROW && !input.block_rows && input.smooth < 0);
+    assert_true(input.scale == FP8EMU_SCALE_MATCH);
+    assert_true(input.sums == FP8EMU_SUMS_NATIVE && input.sums_fast);
+    input = cast_in("e4m3,accum=hopper", FP8EMU_FACTOR_A);
+    assert_true(input.sums == FP8EMU_SUMS_EMULATED && !input.sums_fast);
+}
+
 int test_recipes(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(spellings_become_canonical),
                                        cmocka_unit_test(mistakes_are_explained),
+                                       cmocka_unit_test(each_cast_is_described),
                                        cmocka_unit_test(settings_globs_and_notes_can_be_read)};
 
     return cmocka_run_group_tests_name("recipes", tests, NULL, NULL);

@@ -51,7 +51,7 @@ static void every_scheme_selects_the_projections_alone(void **state)
 
         const char *recipe = recipe_in(plan, SITE_SHARED, "layers.5.mlp.down_proj");
         assert_ptr_equal(scheme_of_recipe(recipe), scheme);
-        assert_true(recipe_has(recipe, "fit", "gptq"));
+        assert_int_equal(cast_in(recipe, FP8EMU_FACTOR_B).fit, FP8EMU_FIT_GPTQ);
         assert_true(!scheme->safer || scheme_find(scheme->safer));
     }
     assert_string_equal(scheme_of_recipe("rowwise")->name, "fp8-dynamic");

@@ -30,21 +30,25 @@ static void import_case(struct plan *plan, const char *name)
 static void skips_of_version_1_become_rules_with_the_same_meaning(void **state)
 {
     const struct fixture *fixture = *state;
-    const char *old[] = {[SITE_Q] = "e5m2,skip=layers.1|*.2",
-                         [SITE_K] = "rowwise",
-                         [SITE_V] = "none,skip=*",
-                         [SITE_SHARED] = "e4m3,only=*.down_proj,skip=layers.3"};
+    const struct plan *plan = fixture->plan;
     struct buffer text = {0};
 
     import_case(fixture->plan, "plan-1-paths.json");
-    for (size_t site = 0; site < COUNT(old); site++) {
-        fp8emu_recipe *recipe = recipe_open(old[site]);
+    for (int block = 0; block < DECODER_BLOCKS; block++) {
+        char *paths[] = {format_text("layers.%d.attn.q_proj", block),
+                         format_text("layers.%d.attn.k_proj", block),
+                         format_text("layers.%d.mlp.down_proj", block),
+                         format_text("layers.%d.mlp.gate", block)};
 
-        each_item (layer, &fixture->baseline->sites[site].layers)
-            assert_int_equal(plan_layer_recipe(fixture->plan, site, layer->path) != NULL,
-                             fp8emu_recipe_applies(recipe, layer->path));
-        fp8emu_recipe_free(recipe);
+        assert_string_equal(recipe_in(plan, SITE_Q, paths[0]),
+                            block == 1 || block == 2 ? "none" : "e5m2");
+        assert_string_equal(recipe_in(plan, SITE_K, paths[1]), "rowwise");
+        assert_string_equal(recipe_in(plan, SITE_SHARED, paths[2]), block == 3 ? "none" : "e4m3");
+        assert_string_equal(recipe_in(plan, SITE_SHARED, paths[3]), "none");
+        for (size_t i = 0; i < COUNT(paths); i++)
+            free(paths[i]);
     }
+    assert_false(plan_is_on(plan, SITE_V));
 
     json_append(&text, plan_to_json(fixture->plan));
     assert_null(strstr(text.data, "skip="));

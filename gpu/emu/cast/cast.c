@@ -58,7 +58,8 @@ static struct cast_spec read_treatment(const struct treatment *treatment, enum f
 {
     static const int matching[] = {FP8EMU_SCALE_F32, FP8EMU_SCALE_BF16, FP8EMU_SCALE_F16};
     const int *choices = treatment->choices;
-    int scale = choices[SETTING_SCALE] == SCALE_MATCH ? matching[dtype] : choices[SETTING_SCALE];
+    int scale =
+        choices[SETTING_SCALE] == FP8EMU_SCALE_MATCH ? matching[dtype] : choices[SETTING_SCALE];
     int block = choices[SETTING_BLOCK];
     int quotient = choices[SETTING_QUOTIENT];
 
@@ -67,10 +68,10 @@ static struct cast_spec read_treatment(const struct treatment *treatment, enum f
                  choices[SETTING_DAZ]},
         .scaling = {scale, choices[SETTING_SCALE_MODE]},
         .rounds = true,
-        .has_blocks = block >= BLOCK_ROW,
-        .needs_tensor_amax = block == BLOCK_TENSOR || scale == FP8EMU_SCALE_E4M3,
-        .is_by_head = block == BLOCK_HEAD,
-        .searches = choices[SETTING_FIT] == FIT_SEARCH,
+        .has_blocks = block >= FP8EMU_BLOCK_ROW,
+        .needs_tensor_amax = block == FP8EMU_BLOCK_TENSOR || scale == FP8EMU_SCALE_E4M3,
+        .is_by_head = block == FP8EMU_BLOCK_HEAD,
+        .searches = choices[SETTING_FIT] == FP8EMU_FIT_SEARCH,
         .quotient = quotient,
         .quotient_storage = quotient == QUOTIENT_MATCH ? (int)dtype : STORAGE_F32,
     };
@@ -79,7 +80,7 @@ static struct cast_spec read_treatment(const struct treatment *treatment, enum f
 static struct grouping choose_grouping(const struct cast_spec *spec, int block)
 {
     int size = block_size(block) ? block_size(block) : WHOLE;
-    bool is_square = block >= BLOCK_2X2 || block == BLOCK_HEAD;
+    bool is_square = block >= BLOCK_2X2 || block == FP8EMU_BLOCK_HEAD;
 
     if (!spec->has_blocks)
         return (struct grouping){0, 1, spec->rotation};

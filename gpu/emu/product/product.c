@@ -28,8 +28,8 @@ static int plan_factor(struct factor_plan *plan, const fp8emu_recipe *recipe,
         .has_blocks = block_size(block) != 0,
     };
     plan->scale_line_stride =
-        plan->has_blocks ? divide_up(product->depth, SCALE_DEPTH) : block == BLOCK_ROW;
-    if (!is_shared && block == BLOCK_HEAD)
+        plan->has_blocks ? divide_up(product->depth, SCALE_DEPTH) : block == FP8EMU_BLOCK_ROW;
+    if (!is_shared && block == FP8EMU_BLOCK_HEAD)
         plan->scale_batch_stride = 1;
     else if (!is_shared)
         plan->scale_batch_stride =

@@ -6,9 +6,7 @@
 #include "error.h"
 #include "presets.h"
 
-#include <fnmatch.h>
 #include <locale.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -152,6 +150,32 @@ int recipe_rotation(const fp8emu_recipe *recipe, enum fp8emu_role role, long lon
     return order;
 }
 
+void fp8emu_recipe_describe(struct fp8emu_description *out, const fp8emu_recipe *recipe,
+                            enum fp8emu_role role)
+{
+    const struct treatment *treatment = recipe_treatment(recipe, role);
+    const int *choices = treatment->choices;
+    int accum = recipe->operands->choices[SETTING_ACCUM];
+    int block = treatment->format == FORMAT_NONE ? FP8EMU_BLOCK_NONE : choices[SETTING_BLOCK];
+
+    *out = (struct fp8emu_description){
+        .format.name = formats[FORMAT_NONE].names[0],
+        .block = block_size(block) ? FP8EMU_BLOCK_SIZED : block,
+        .block_rows = block >= BLOCK_2X2 ? block_size(block) : block >= BLOCK_1X2,
+        .block_columns = block_size(block),
+        .scale = block == FP8EMU_BLOCK_NONE ? FP8EMU_SCALE_F32 : choices[SETTING_SCALE],
+        .rounding = choices[SETTING_ROUND],
+        .amax = choices[SETTING_AMAX],
+        .fit = choices[SETTING_FIT],
+        .sums = accum == ACCUM_FP32               ? FP8EMU_SUMS_FP32
+                : accumulators[accum].model.group ? FP8EMU_SUMS_EMULATED
+                                                  : FP8EMU_SUMS_NATIVE,
+        .sums_fast = accum != ACCUM_FP32 && !accumulators[accum].block_side,
+        .smooth = recipe->smooth,
+    };
+    fp8emu_format_at(&out->format, treatment->format - 1);
+}
+
 const char *fp8emu_recipe_get(const fp8emu_recipe *recipe, enum fp8emu_role role,
                               const char *setting)
 {
@@ -173,28 +197,4 @@ const char *fp8emu_recipe_get(const fp8emu_recipe *recipe, enum fp8emu_role role
     if (strcmp(setting, "only") == 0)
         return recipe->only;
     return strcmp(setting, "mask") == 0 ? recipe->mask_text : NULL;
-}
-
-/* A glob that fits a module takes in the modules inside it. */
-static bool any_glob_fits(const char *globs, const char *path)
-{
-    char pattern[GLOBS_SIZE + 2];
-
-    while (*globs) {
-        int length = (int)strcspn(globs, "|");
-
-        for (int inside = 0; inside < 2; inside++) {
-            snprintf(pattern, sizeof pattern, "%.*s%s", length, globs, inside ? ".*" : "");
-            if (fnmatch(pattern, path, FNM_CASEFOLD) == 0)
-                return true;
-        }
-        globs += length + (globs[length] == '|');
-    }
-    return false;
-}
-
-bool fp8emu_recipe_applies(const fp8emu_recipe *recipe, const char *path)
-{
-    return (!*recipe->only || any_glob_fits(recipe->only, path)) &&
-           !any_glob_fits(recipe->skip, path);
 }

@@ -13,26 +13,27 @@ static void settle_scaling(struct treatment *treatment)
     const int *choices = treatment->choices;
     int block = choices[SETTING_BLOCK];
 
-    if (block == BLOCK_NONE)
+    if (block == FP8EMU_BLOCK_NONE)
         reset(treatment, SETTING_SCALE);
-    if (block == BLOCK_NONE && choices[SETTING_FIT] == FIT_SEARCH)
+    if (block == FP8EMU_BLOCK_NONE && choices[SETTING_FIT] == FP8EMU_FIT_SEARCH)
         reset(treatment, SETTING_FIT);
     if (choices[SETTING_SCALE] != FP8EMU_SCALE_E8M0)
         reset(treatment, SETTING_SCALE_MODE);
 
     /* Dividing by a power of two is exact, and only an f32 scale can be 1 / (max / amax). */
-    if (block == BLOCK_NONE || choices[SETTING_SCALE] == FP8EMU_SCALE_E8M0 ||
+    if (block == FP8EMU_BLOCK_NONE || choices[SETTING_SCALE] == FP8EMU_SCALE_E8M0 ||
         (choices[SETTING_QUOTIENT] == QUOTIENT_MULTIPLY &&
          choices[SETTING_SCALE] != FP8EMU_SCALE_F32))
         reset(treatment, SETTING_QUOTIENT);
 
     /* A scale that is searched for is not taken from elsewhere. */
-    bool is_whole = block == BLOCK_TENSOR || block == BLOCK_HEAD;
-    if (is_whole ? choices[SETTING_FIT] == FIT_SEARCH : choices[SETTING_SCALE] != FP8EMU_SCALE_E4M3)
+    bool is_whole = block == FP8EMU_BLOCK_TENSOR || block == FP8EMU_BLOCK_HEAD;
+    if (is_whole ? choices[SETTING_FIT] == FP8EMU_FIT_SEARCH
+                 : choices[SETTING_SCALE] != FP8EMU_SCALE_E4M3)
         reset(treatment, SETTING_AMAX);
-    if (choices[SETTING_AMAX] != AMAX_DELAYED)
+    if (choices[SETTING_AMAX] != FP8EMU_AMAX_DELAYED)
         reset(treatment, SETTING_HISTORY);
-    if (choices[SETTING_AMAX] == AMAX_DYNAMIC)
+    if (choices[SETTING_AMAX] == FP8EMU_AMAX_DYNAMIC)
         reset(treatment, SETTING_MARGIN);
 }
 
@@ -58,20 +59,21 @@ static void settle(struct treatment *treatment)
 
 int recipe_settle(fp8emu_recipe *recipe)
 {
-    int asked = AMAX_DYNAMIC;
+    int asked = FP8EMU_AMAX_DYNAMIC;
     bool is_granted = false;
 
     for (int i = 0; i < OPERAND_COUNT; i++) {
         struct treatment *treatment = &recipe->operands[i];
 
-        if (treatment->format != FORMAT_NONE && treatment->choices[SETTING_AMAX] > AMAX_DYNAMIC)
+        if (treatment->format != FORMAT_NONE &&
+            treatment->choices[SETTING_AMAX] > FP8EMU_AMAX_DYNAMIC)
             asked = treatment->choices[SETTING_AMAX];
         settle(treatment);
-        is_granted |= treatment->choices[SETTING_AMAX] != AMAX_DYNAMIC;
+        is_granted |= treatment->choices[SETTING_AMAX] != FP8EMU_AMAX_DYNAMIC;
     }
 
     /* Dropped in silence, it would pass dynamic scales off as calibrated ones. */
-    if (asked != AMAX_DYNAMIC && !is_granted)
+    if (asked != FP8EMU_AMAX_DYNAMIC && !is_granted)
         return emu_fail("amax=%s sets the scale of a whole tensor or head, and this recipe has "
                         "none to set. Use block=tensor, block=head or scale=e4m3, or leave it out.",
                         settings[SETTING_AMAX].words[asked].name);

@@ -4,7 +4,7 @@
 
 #include "choices.h"
 #include "format.h"
-#include "scaling.h"
+#include "fp8emu.h"
 
 enum operand {
     OPERAND_A,
@@ -40,37 +40,17 @@ enum setting_name {
     SETTING_COUNT,
 };
 
-/* Choices. Those of the other settings follow the enums of the public headers. */
+/* Choices that the enums of the public headers do not have. */
 enum {
-    BLOCK_TENSOR,
-    BLOCK_NONE,
-    BLOCK_ROW,
-    BLOCK_HEAD,
-    BLOCK_1X2,
+    BLOCK_1X2 = FP8EMU_BLOCK_SIZED,
     BLOCK_2X2 = BLOCK_1X2 + 8,
     BLOCK_1X128 = BLOCK_1X2 + 6,
     BLOCK_128X128 = BLOCK_2X2 + 6,
 };
 
 enum {
-    SCALE_MATCH = FP8EMU_SCALE_E4M3 + 1
-};
-
-enum {
     ICP_QK = 1,
     ICP_PV = 2,
-};
-
-enum {
-    AMAX_DYNAMIC,
-    AMAX_STATIC,
-    AMAX_DELAYED,
-};
-
-enum {
-    FIT_NEAREST,
-    FIT_SEARCH,
-    FIT_GPTQ,
 };
 
 /* A choice is the index of a word, or in a setting that has no words, the number itself. */
@@ -99,7 +79,7 @@ static inline int block_size(int block)
 static inline int default_choice(enum setting_name setting, int format)
 {
     return setting == SETTING_BLOCK && grid_bits(formats[format].grid) > 8
-               ? BLOCK_NONE
+               ? FP8EMU_BLOCK_NONE
                : settings[setting].usual;
 }
 

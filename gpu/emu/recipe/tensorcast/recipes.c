@@ -50,13 +50,13 @@ void fp8emu_tc_recipe(char out[FP8EMU_TC_TEXT_SIZE], const struct fp8emu_tc *con
              choices[FP8EMU_TC_ICP_FP32] ? "f32" : "match");
 }
 
-static void take_block(struct fp8emu_tc *config, const char *block)
+static void take_block(struct fp8emu_tc *config, const fp8emu_recipe *recipe, enum fp8emu_role role)
 {
-    if (fp8emu_tc_set(config, "block_size", block) == 0)
-        return;
+    struct fp8emu_description cast;
 
-    config->block[0] = strcmp(block, "tensor") == 0;
-    config->block[1] = strcmp(block, "none") != 0;
+    fp8emu_recipe_describe(&cast, recipe, role);
+    config->block[0] = cast.block_rows ? cast.block_rows : cast.block == FP8EMU_BLOCK_TENSOR;
+    config->block[1] = cast.block_rows ? cast.block_columns : cast.block != FP8EMU_BLOCK_NONE;
 }
 
 static void take_choice(struct fp8emu_tc *config, enum fp8emu_tc_field field, const char *word)
@@ -75,7 +75,7 @@ static void approximate(struct fp8emu_tc *out, const fp8emu_recipe *recipe)
         if (!choices[FP8EMU_TC_Q + i])
             continue;
 
-        take_block(out, fp8emu_recipe_get(recipe, roles[i], "block"));
+        take_block(out, recipe, roles[i]);
         take_choice(out, FP8EMU_TC_SCALE, fp8emu_recipe_get(recipe, roles[i], "scale"));
         take_choice(out, FP8EMU_TC_SCALE_MODE, fp8emu_recipe_get(recipe, roles[i], "scalemode"));
         take_choice(out, FP8EMU_TC_ROUNDING, fp8emu_recipe_get(recipe, roles[i], "round"));

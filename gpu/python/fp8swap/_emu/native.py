@@ -28,6 +28,10 @@ BINS = 64
 FIRST_BIN_EXPONENT = -40
 TC_FIELDS = 13
 TC_TEXT_SIZE = 256
+BLOCK_TENSOR, BLOCK_HEAD = 0, 3
+SCALE_E4M3 = 4
+ROUND_STOCHASTIC = 6
+SUMS_NATIVE = 2
 
 
 class Role:
@@ -51,6 +55,15 @@ class Format(Structure):
         (c_char_p, "name help"),
         (c_int, "exponent_bits mantissa_bits bias specials bits code_size"),
         (c_float, "max least_normal least_subnormal"),
+    )
+
+
+class Description(Structure):
+    _fields_ = _fields(
+        (Format, "format"),
+        (c_int, "block block_rows block_columns scale rounding amax fit sums"),
+        (c_bool, "sums_fast"),
+        (c_double, "smooth"),
     )
 
 
@@ -111,6 +124,8 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "recipe_rotates": (c_bool, [c_void_p, c_int]),
     "recipe_accumulates": (c_bool, [c_void_p, c_int, c_int]),
     "recipe_text": (c_char_p, [c_void_p]),
+    "recipe_numerics": (c_char_p, [c_void_p]),
+    "recipe_describe": (None, [POINTER(Description), c_void_p, c_int]),
     "recipe_get": (c_char_p, [c_void_p, c_int, c_char_p]),
     "tc_clear": (None, [POINTER(TensorCast)]),
     "tc_key": (c_char_p, [c_int]),

@@ -4,7 +4,17 @@ import functools
 import weakref
 from ctypes import byref, c_void_p
 
-from .native import Role, check, library
+from .native import (
+    BLOCK_HEAD,
+    BLOCK_TENSOR,
+    ROUND_STOCHASTIC,
+    SCALE_E4M3,
+    SUMS_NATIVE,
+    Description,
+    Role,
+    check,
+    library,
+)
 
 _ROLES = range(len(Role.NAMES))
 
@@ -22,20 +32,30 @@ class Recipe:
         self.text = text
         self._settings: dict[tuple[str, int], str] = {}
 
+        described = [Description() for _ in _ROLES]
+        for role, cast in enumerate(described):
+            native.fp8emu_recipe_describe(byref(cast), self.handle, role)
+        weight = described[Role.FACTOR_B]
+
+        # As plain numbers, which `torch.compile` can read.
+        self._blocks: list[int] = [cast.block for cast in described]
+        self._block_rows: list[int] = [cast.block_rows for cast in described]
+        self._scales: list[int] = [cast.scale for cast in described]
+
         # By role. A tensor is cast if it is rounded, rotated or both.
         self.casts = [bool(native.fp8emu_recipe_casts(self.handle, role)) for role in _ROLES]
         self.rotates = [bool(native.fp8emu_recipe_rotates(self.handle, role)) for role in _ROLES]
-        self.rounds = [self.get("format", role) != "none" for role in _ROLES]
+        self.rounds = [cast.format.bits > 0 for cast in described]
         self.accumulator = self.get("accum")
-        self.uses_tensor_cores = self.accumulator in ("native", "native-fast")
+        self.uses_tensor_cores: bool = weight.sums == SUMS_NATIVE
         self.is_off = not any(self.casts)
-        self.is_noisy = any(self.rounds[r] and self.get("round", r) == "stochastic" for r in _ROLES)
+        self.is_noisy = any(c.format.bits and c.rounding == ROUND_STOCHASTIC for c in described)
         self.seed = int(self.get("seed"))
         self.canonical: str = native.fp8emu_recipe_text(self.handle).decode()
 
         self.amax_sources = [self.get("amax", role) for role in _ROLES]
         self.fit = self.get("fit", Role.FACTOR_B)
-        self.smooth = None if self.get("smooth") == "none" else float(self.get("smooth"))
+        self.smooth: float | None = weight.smooth if weight.smooth >= 0 else None
         is_recovered = self.fit == "gptq" or (self.smooth is not None and not self.is_off)
         self.needs_values = "static" in self.amax_sources or is_recovered  # from calibration
         self.has_state = "delayed" in self.amax_sources or self.needs_values
@@ -55,12 +75,11 @@ class Recipe:
         """Its text without those."""
         if not self.globs("skip") and not self.globs("only"):
             return self.text
-        return parse(f"{self.text},skip=none,only=none").canonical
+        return str(library().fp8emu_recipe_numerics(self.handle).decode())
 
     def square_side(self, role: int) -> int:
         """N where the block is NxN, and otherwise 1."""
-        rows = self.get("block", role).partition("x")[0]
-        return int(rows) if rows.isdigit() and self.rounds[role] else 1
+        return max(self._block_rows[role], 1)
 
     def scales_stay_in_lines(self, role: int) -> bool:
         """Whether no scale is shared across the rows that run along the summed dimension."""
@@ -68,11 +87,10 @@ class Recipe:
         return not is_whole and self.square_side(role) == 1
 
     def is_by_head(self, role: int) -> bool:
-        return self.get("block", role) == "head" and self.rounds[role]
+        return self._blocks[role] == BLOCK_HEAD
 
     def needs_tensor_amax(self, role: int) -> bool:
-        whole = self.get("block", role) == "tensor" or self.get("scale", role) == "e4m3"
-        return whole and self.rounds[role]
+        return self._blocks[role] == BLOCK_TENSOR or self._scales[role] == SCALE_E4M3
 
 
 parse = functools.lru_cache(maxsize=1024)(Recipe)
