@@ -33,9 +33,9 @@ site = ops.swap
 class Bench:
     """A model with its calibration batches, each a tuple of arguments."""
 
-    def __init__(self, folder, model, batches, scheme=False):
+    def __init__(self, folder, model, batches):
         self.model, self.batches, self.passes = fp8swap.bind(model), batches, 0
-        sharing = {"groups": {}, "norms": dict.fromkeys(GATED, "norm"), "scheme": scheme}
+        sharing = {"groups": {}, "norms": dict.fromkeys(GATED, "norm")}
         for path, _ in model.named_modules():
             if path.endswith(GATED):
                 sharing["groups"][path] = path.rpartition(".")[0] + ".gate_up_proj"

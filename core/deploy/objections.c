@@ -1,6 +1,5 @@
 #include "objections.h"
 
-#include "base/table.h"
 #include "base/text.h"
 #include "core/results/notes.h"
 #include "roles.h"
@@ -36,54 +35,34 @@ char *shape_objection(const struct scheme *scheme, const struct layer *layer, bo
     return NULL;
 }
 
-/* Reading a recipe is slow beside the rest, and a model has few. */
-struct judge {
-    const struct selection *selection;
-    bool is_latent;
-    struct table recipes;
-    LIST(const struct scheme *) schemes;
-};
-
-static const struct scheme *scheme_of(struct judge *judge, const char *recipe)
+static bool is_split(const struct selection *selection, const struct layer_group *group)
 {
-    if (!recipe)
-        return NULL;
+    const struct group_member *first = group->members.items;
+    bool is_on = selection_layer_recipe(selection, first->site, first->layer->path);
+    const struct scheme *scheme =
+        selection_layer_scheme(selection, first->site, first->layer->path);
 
-    uint32_t number = table_add(&judge->recipes, recipe, strlen(recipe));
-    if (number == judge->schemes.count)
-        list_push(&judge->schemes, scheme_of_recipe(recipe));
-    return judge->schemes.items[number];
-}
-
-static const char *recipe_of(const struct judge *judge, const struct group_member *member)
-{
-    return selection_layer_recipe(judge->selection, member->site, member->layer->path);
-}
-
-static bool is_split(struct judge *judge, const struct layer_group *group)
-{
-    const char *first = recipe_of(judge, group->members.items);
-
-    each_item (member, &group->members) {
-        const char *recipe = recipe_of(judge, member);
-
-        if (!recipe != !first || scheme_of(judge, recipe) != scheme_of(judge, first))
+    for (const struct group_member *member = first + 1; member <= list_last(&group->members);
+         member++)
+        if (is_on !=
+                (selection_layer_recipe(selection, member->site, member->layer->path) != NULL) ||
+            scheme != selection_layer_scheme(selection, member->site, member->layer->path))
             return true;
-    }
     return false;
 }
 
-static char *judge_layer(struct judge *judge, const struct layer_group *group,
-                         const struct group_member *member)
+static char *judge_layer(const struct selection *selection, bool is_latent,
+                         const struct layer_group *group, const struct group_member *member)
 {
-    struct site_ref ref = workspace_site(judge->selection->workspace, member->site);
-    const char *recipe = recipe_of(judge, member);
+    struct site_ref ref = workspace_site(selection->workspace, member->site);
+    const char *recipe = selection_layer_recipe(selection, member->site, member->layer->path);
     enum layer_role role = recipe ? layer_role(ref, member->layer) : LAYER_PROJECTION;
-    const struct scheme *scheme = scheme_of(judge, recipe);
+    const struct scheme *scheme =
+        selection_layer_scheme(selection, member->site, member->layer->path);
     const char *reason = role == LAYER_KEPT ? member->layer->structure.kept : role_reasons[role];
 
     if (!recipe || (role == LAYER_ATTENTION && is_kv_cache(recipe)))
-        return judge->is_latent && recipe
+        return is_latent && recipe
                    ? copy_text("engines cache the latent of this attention, and not K and V")
                    : NULL;
     if (reason || !scheme) {
@@ -120,15 +99,15 @@ static int compare_objections(const void *left, const void *right)
 void list_objections(objection_list *out, const struct selection *selection,
                      const struct trace *baseline)
 {
-    struct judge judge = {.selection = selection, .is_latent = has_latent_attention(baseline)};
+    bool is_latent = has_latent_attention(baseline);
     group_list groups = {0};
 
     list_groups(&groups, selection->workspace, baseline);
     each_item (group, &groups) {
-        bool splits = is_split(&judge, group);
+        bool splits = is_split(selection, group);
 
         each_item (member, &group->members) {
-            char *reason = judge_layer(&judge, group, member);
+            char *reason = judge_layer(selection, is_latent, group, member);
 
             if (reason || splits)
                 list_push(out, (struct objection){member->site, member->layer->path,
@@ -136,10 +115,7 @@ void list_objections(objection_list *out, const struct selection *selection,
         }
     }
     list_sort(out, compare_objections);
-
     groups_free(&groups);
-    table_free(&judge.recipes);
-    free(judge.schemes.items);
 }
 
 void objections_free(objection_list *objections)

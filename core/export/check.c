@@ -49,26 +49,6 @@ static void object_to_partial_cache(objection_list *out, const struct selection 
     free(cached.items);
 }
 
-/* Only under a scheme are scales shared, and inputs smoothed, as engines have them. */
-static void object_to_no_scheme(objection_list *out, const struct selection *selection,
-                                const struct trace *baseline)
-{
-    quantised_list layers = {0};
-
-    list_quantised(&layers, selection, baseline);
-    each_item (layer, &layers) {
-        const char *path = layer->layer->path;
-
-        if (layer->scheme && !find_objection(out, layer->site, path) &&
-            (layer->scheme->shares_scales || cast_in(layer->recipe, FP8EMU_FACTOR_B).smooth >= 0))
-            list_push(out,
-                      (struct objection){layer->site, path,
-                                         copy_text("engines share scales and smoothing between "
-                                                   "layers, which only a scheme emulates")});
-    }
-    free(layers.items);
-}
-
 static bool smooths_alike(const char *a, const char *b)
 {
     return cast_in(a, FP8EMU_FACTOR_B).smooth == cast_in(b, FP8EMU_FACTOR_B).smooth;
@@ -104,8 +84,6 @@ void list_export_objections(objection_list *out, const struct selection *selecti
     list_objections(out, selection, baseline);
     object_to_partial_cache(out, selection, baseline);
     object_to_partial_smoothing(out, selection, baseline);
-    if (!selection->scheme)
-        object_to_no_scheme(out, selection, baseline);
 }
 
 int check_exportable(const struct selection *selection, const struct trace *baseline)

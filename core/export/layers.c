@@ -19,10 +19,12 @@ void list_quantised(quantised_list *out, const struct selection *selection,
             enum layer_role role = layer_role(ref, layer);
 
             if (layer->calls && recipe_rounds_kind(recipe, ref.site->kind))
-                list_push(out,
-                          (struct quantised_layer){
-                              site, layer, recipe,
-                              role == LAYER_ATTENTION ? NULL : scheme_of_recipe(recipe), role});
+                list_push(out, (struct quantised_layer){
+                                   site, layer, recipe,
+                                   role == LAYER_ATTENTION
+                                       ? NULL
+                                       : selection_layer_scheme(selection, site, layer->path),
+                                   role});
         }
     }
     list_sort(out, compare_paths);

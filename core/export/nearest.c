@@ -46,47 +46,30 @@ static const struct scheme *nearest_scheme(const char *recipe, const struct laye
     return best;
 }
 
-/* The scheme's recipe, with weights that are still fitted and smoothed as `earlier` asks. */
-static const char *recipe_in_scheme(struct selection *out, const struct scheme *scheme,
-                                    const char *earlier)
-{
-    fp8emu_recipe *parsed = recipe_open(earlier);
-    const char *smooth = fp8emu_recipe_get(parsed, FP8EMU_FACTOR_B, "smooth");
-    struct scheme_options options = {.fit = fp8emu_recipe_get(parsed, FP8EMU_FACTOR_B, "fit"),
-                                     .smooth = same_text(smooth, "none") ? NULL : smooth};
-    char *text = NULL;
-    const char *kept = recipe_with_options(&text, scheme->recipe, &options) == 0
-                           ? selection_keep_text(out, text)
-                           : scheme->recipe;
-
-    fp8emu_recipe_free(parsed);
-    free(text);
-    return kept;
-}
-
 /* NULL where the group is to be off. */
-static const char *choose_for_group(struct selection *out, const struct selection *selection,
-                                    const struct layer_group *group)
+static const struct scheme *choose_for_group(char **recipe, const struct selection *selection,
+                                             const struct layer_group *group)
 {
     const struct scheme *best = NULL;
-    const char *chosen = NULL;
 
     each_item (member, &group->members) {
-        const char *recipe = selection_layer_recipe(selection, member->site, member->layer->path);
+        const char *path = member->layer->path;
+        const char *own = selection_layer_recipe(selection, member->site, path);
         struct site_ref ref = workspace_site(selection->workspace, member->site);
 
         if (layer_role(ref, member->layer) != LAYER_PROJECTION ||
-            !recipe_rounds_kind(recipe, KIND_LINEAR))
+            !recipe_rounds_kind(own, KIND_LINEAR))
             return NULL;
 
-        const struct scheme *scheme = nearest_scheme(recipe, group);
+        const struct scheme *scheme = nearest_scheme(own, group);
         if (!best || scheme->weight_bits > best->weight_bits) {
             best = scheme;
-            chosen =
-                scheme == scheme_of_recipe(recipe) ? recipe : recipe_in_scheme(out, scheme, recipe);
+            replace_text(recipe, scheme == selection_layer_scheme(selection, member->site, path)
+                                     ? copy_text(own)
+                                     : scheme_recipe_like(scheme, own));
         }
     }
-    return chosen;
+    return best;
 }
 
 static bool has_objection(const objection_list *objections, const struct layer_group *group)
@@ -110,7 +93,9 @@ void select_nearest_exportable(struct selection *out, const struct selection *se
     list_groups(&groups, selection->workspace, baseline);
     each_item (group, &groups) {
         bool changes = has_objection(&objections, group);
-        const char *chosen = changes ? choose_for_group(out, selection, group) : NULL;
+        char *text = NULL;
+        const struct scheme *scheme = changes ? choose_for_group(&text, selection, group) : NULL;
+        const char *chosen = scheme ? selection_keep_text(out, text) : NULL;
 
         each_item (member, &group->members) {
             const char *path = member->layer->path;
@@ -120,10 +105,11 @@ void select_nearest_exportable(struct selection *out, const struct selection *se
             list_push(&choices[member->site], (struct layer_choice){path, recipe});
             is_changed[member->site] |= changes;
         }
-        if (chosen && !scheme_of_recipe(out->recipe))
-            out->recipe = selection_keep_text(out, chosen);
-        if (chosen && !out->scheme)
-            out->scheme = scheme_of_recipe(chosen)->name;
+        if (scheme && !scheme_of_recipe(out->recipe))
+            out->recipe = chosen;
+        if (scheme && !out->scheme)
+            out->scheme = scheme->name;
+        free(text);
     }
 
     for (size_t site = 0; site < baseline->site_count; site++) {

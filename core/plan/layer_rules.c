@@ -29,7 +29,7 @@ static bool is_met(const struct goal *goal)
 static void write_rule(struct writer *writer, const char *glob, const char *recipe)
 {
     struct rule rule = {(char *)glob, same_text(recipe, writer->own) ? NULL : (char *)recipe,
-                        writer->site, false};
+                        writer->site, false, NULL};
 
     rules_add(&writer->rules, &rule);
     each_item (goal, &writer->goals)
@@ -84,7 +84,7 @@ static void write_majority(struct writer *writer, const char *glob, uint32_t fam
 
 static bool suits_all_it_matches(const struct writer *writer, const char *glob, const char *recipe)
 {
-    struct rule rule = {(char *)glob, NULL, writer->site, false};
+    struct rule rule = {(char *)glob, NULL, writer->site, false, NULL};
 
     each_item (goal, &writer->goals)
         if (!same_text(goal->wanted, recipe) && rule_matches(&rule, goal->path))

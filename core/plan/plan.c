@@ -88,8 +88,8 @@ static void add_written_rules(rule_list *out, const struct plan *plan, size_t si
     each_item (rule, &swap->rules) {
         char *recipe = same_text(rule->recipe, swap->recipe) ? NULL : rule->recipe;
 
-        list_push(out,
-                  (struct rule){copy_text(rule->glob), copy_text(recipe), site, rule->ignore_case});
+        list_push(out, (struct rule){copy_text(rule->glob), copy_text(recipe), site,
+                                     rule->ignore_case, NULL});
     }
 }
 
@@ -196,9 +196,17 @@ void plan_set_scheme(struct plan *plan, const char *name)
 
 void plan_add_rule(struct plan *plan, const struct rule *rule)
 {
+    struct rule added = *rule;
+    char *recipe = NULL;
+
+    if (rule->scheme && same_text(rule->recipe, rule->scheme->name)) {
+        added.recipe = recipe = recipe_of_name(rule->scheme, plan->scheme, plan->recipe);
+        added.scheme = NULL;
+    }
     if (rule->site != ALL_SITES)
         take_over_written(plan, rule->site);
-    rules_add(&plan->rules, rule);
+    rules_add(&plan->rules, &added);
+    free(recipe);
 }
 
 void plan_add_rules(struct plan *plan, const rule_list *rules)

@@ -55,6 +55,28 @@ fp8emu_recipe *recipe_open(const char *text)
     return recipe;
 }
 
+char *recipe_with(const char *text, const char *settings)
+{
+    char *joined = format_text("%s,%s", text, settings);
+    fp8emu_recipe *recipe = recipe_open(joined);
+    char *canonical = format_text("%s", fp8emu_recipe_numerics(recipe));
+
+    fp8emu_recipe_free(recipe);
+    free(joined);
+    return canonical;
+}
+
+bool same_recipe_with(const char *a, const char *b, const char *settings)
+{
+    char *left = recipe_with(a, settings);
+    char *right = recipe_with(b, settings);
+    bool is_same = same_text(left, right);
+
+    free(right);
+    free(left);
+    return is_same;
+}
+
 struct fp8emu_description cast_of(const fp8emu_recipe *recipe, enum fp8emu_role role)
 {
     struct fp8emu_description cast;

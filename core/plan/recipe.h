@@ -18,6 +18,10 @@ const char *keep_once(text_list *list, const char *text);
 /* For text that is known to be good. Any other gives the recipe that does nothing. */
 NEVER_NULL fp8emu_recipe *recipe_open(const char *text);
 
+/* The canonical text of such a recipe with more settings, and whether two then have the same. */
+NEVER_NULL char *recipe_with(const char *text, const char *settings);
+bool same_recipe_with(const char *a, const char *b, const char *settings);
+
 /* How a recipe casts one tensor; and the same from its text. */
 struct fp8emu_description cast_of(const fp8emu_recipe *recipe, enum fp8emu_role role);
 struct fp8emu_description cast_in(const char *text, enum fp8emu_role role);

@@ -18,6 +18,7 @@ static void push_copy(rule_list *rules, const struct rule *rule)
 
     copy.glob = copy_text(rule->glob);
     copy.recipe = copy_text(rule->recipe);
+    copy.scheme = rule->scheme ? rule->scheme : scheme_of_recipe(rule->recipe);
     list_push(rules, copy);
 }
 
@@ -101,13 +102,20 @@ int rules_parse(rule_list *rules, const char *text)
     const char *equals = strchr(text, '=');
 
     if (!equals || equals == text || !equals[1])
-        return fail("A rule is GLOB=RECIPE, such as lm_head=none or 'model.layers.0.*=e5m2'; "
+        return fail("A rule is GLOB=RECIPE or GLOB=SCHEME, such as lm_head=none or "
+                    "'model.layers.0.*=e5m2'; "
                     "not '%s'.",
                     text);
 
-    struct rule rule = {.glob = copy_bytes(text, (size_t)(equals - text)), .site = ALL_SITES};
-    int status = check_glob(rule.glob) < 0 ? -1 : rule_recipe(&rule.recipe, equals + 1);
+    struct rule rule = {.glob = copy_bytes(text, (size_t)(equals - text)),
+                        .site = ALL_SITES,
+                        .scheme = scheme_find(equals + 1)};
+    int status = check_glob(rule.glob);
 
+    if (rule.scheme)
+        rule.recipe = copy_text(rule.scheme->name);
+    else if (status == 0)
+        status = rule_recipe(&rule.recipe, equals + 1);
     if (status == 0)
         rules_add(rules, &rule);
     free(rule.glob);
@@ -122,7 +130,7 @@ static void add_each_glob(rule_list *rules, const char *globs, char *recipe, siz
 
     split_text(&pieces, globs, "|");
     each_item (glob, &pieces)
-        rules_add(rules, &(struct rule){*glob, recipe, site, true});
+        rules_add(rules, &(struct rule){*glob, recipe, site, true, NULL});
     text_list_free(&pieces);
 }
 
@@ -203,10 +211,12 @@ char *glob_for_path(const char *path)
 
 json_t *rule_to_json(const struct rule *rule)
 {
-    return json_pack("{s:o, s:s*, s:o*}", "glob", json_text(rule->glob), "recipe", rule->recipe,
+    return json_pack("{s:o, s:s*, s:s*, s:o*}", "glob", json_text(rule->glob), "recipe",
+                     rule->recipe, "scheme", rule->scheme ? rule->scheme->name : NULL,
                      "ignore_case", rule->ignore_case ? json_true() : NULL);
 }
 
+/* People edit these files, so a stored scheme never overrules the recipe beside it. */
 int rules_add_from_json(rule_list *rules, const json_t *object, size_t site)
 {
     const char *glob = NULL;
@@ -218,7 +228,7 @@ int rules_add_from_json(rule_list *rules, const json_t *object, size_t site)
                        &recipe, "ignore_case", &ignore_case) < 0)
         return fail("A rule has a glob, and may have a recipe and ignore_case. %s.", error.text);
 
-    struct rule rule = {(char *)glob, NULL, site, ignore_case};
+    struct rule rule = {(char *)glob, NULL, site, ignore_case, NULL};
     if (recipe && rule_recipe(&rule.recipe, recipe) < 0)
         return fail("In the rule for '%s': %s", glob, last_error());
 

@@ -3,7 +3,7 @@
 #define CORE_RULES_H
 
 #include "core/system/json.h"
-#include "recipe.h"
+#include "schemes.h"
 
 #define ALL_SITES SIZE_MAX
 #define ALL_PATHS "*"
@@ -13,6 +13,7 @@ struct rule {
     char *recipe; /* canonical; NO_RECIPE switches layers off; NULL is the site's own recipe */
     size_t site;  /* or ALL_SITES */
     bool ignore_case;
+    const struct scheme *scheme; /* of its recipe, or NULL. rules_add fills it in. */
 };
 
 /* It owns its rules' strings. Zeroed, it is empty. */
@@ -26,7 +27,10 @@ void rules_remove_of_site(rule_list *rules, size_t site);
 bool same_rules(const rule_list *a, const rule_list *b);
 void rules_free(rule_list *rules);
 
-/* Appends the rule GLOB=RECIPE, for all sites. The text is split at its first =. */
+/*
+ * Appends the rule GLOB=RECIPE or GLOB=SCHEME, for all sites. The text is split at its first =.
+ * A scheme's name stands in the place of the recipe until plan_add_rule, which knows the plan's.
+ */
 int rules_parse(rule_list *rules, const char *text);
 
 /* Appends what --skip means: for each glob between |, a rule that switches layers off. */

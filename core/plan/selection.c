@@ -8,6 +8,8 @@ void selection_empty(struct selection *out, const struct selection *like)
 {
     *out = (struct selection){.workspace = like->workspace,
                               .recipes = allocate(like->workspace->site_count, sizeof(char *)),
+                              .schemes =
+                                  allocate(like->workspace->site_count, sizeof(struct scheme *)),
                               .scheme = like->scheme,
                               .learned = json_incref(like->learned),
                               .style = like->style};
@@ -26,6 +28,7 @@ void selection_copy(struct selection *out, const struct selection *selection)
 void selection_free(struct selection *selection)
 {
     free(selection->recipes);
+    free(selection->schemes);
     free(selection->is_offered);
     json_decref(selection->learned);
     rules_free(&selection->rules);
@@ -42,6 +45,16 @@ void selection_set(struct selection *selection, size_t site, const char *recipe)
 {
     selection->count += (size_t)((recipe != NULL) - (selection->recipes[site] != NULL));
     selection->recipes[site] = recipe;
+    selection->schemes[site] = scheme_of_recipe(recipe);
+}
+
+const struct scheme *selection_layer_scheme(const struct selection *selection, size_t site,
+                                            const char *path)
+{
+    const struct rule *rule = rules_find(&selection->rules, site, path);
+
+    return selection->recipes[site] && rule && rule->recipe ? rule->scheme
+                                                            : selection->schemes[site];
 }
 
 bool selection_has(const struct selection *selection, bool (*holds)(const char *recipe))
@@ -80,14 +93,14 @@ static void make_swap(struct swap *out, const char *own, const rule_list *rules,
             continue;
         if (!same_text(rule->glob, ALL_PATHS)) {
             rules_add(&out->rules,
-                      &(struct rule){rule->glob, recipe, ALL_SITES, rule->ignore_case});
+                      &(struct rule){rule->glob, recipe, ALL_SITES, rule->ignore_case, NULL});
             continue;
         }
 
         /* A site stays readable as on, with a recipe that its layers can be switched back to. */
         rules_free(&out->rules);
         if (same_text(recipe, NO_RECIPE))
-            rules_add(&out->rules, &(struct rule){ALL_PATHS, recipe, ALL_SITES, false});
+            rules_add(&out->rules, &(struct rule){ALL_PATHS, recipe, ALL_SITES, false, NULL});
         else
             replace_text(&out->recipe, copy_text(recipe));
     }
@@ -111,7 +124,7 @@ void swap_written(struct swap *out, struct site_ref ref)
     scan_rules(&stored, &ref.file->scan, ref.site->rules);
     each_item (rule, &stored)
         rules_add(&rules, &(struct rule){(char *)rule->glob, (char *)rule->recipe, ALL_SITES,
-                                         rule->ignore_case});
+                                         rule->ignore_case, NULL});
     make_swap(out, own, &rules, ALL_SITES);
 
     free(stored.items);

@@ -9,10 +9,11 @@
 
 struct selection {
     const struct workspace *workspace;
-    const char **recipes;    /* one for each site; NULL where it is off or cannot be swapped */
-    size_t count;            /* of those that are on */
-    const char *recipe;      /* the plan's own */
-    const char *scheme;      /* the plan's, or NULL */
+    const char **recipes; /* one for each site; NULL where it is off or cannot be swapped */
+    const struct scheme **schemes; /* of those recipes */
+    size_t count;                  /* of those that are on */
+    const char *recipe;            /* the plan's own */
+    const char *scheme;            /* the plan's, or NULL */
     const char *calibration; /* the file of calibrated values that came with the plan, or NULL */
     const char *saved_calibration; /* if not NULL, its patch names this file instead */
     enum style style;
@@ -43,6 +44,10 @@ static inline const char *selection_layer_recipe(const struct selection *selecti
 {
     return recipe_under_rule(rules_find(&selection->rules, site, path), selection->recipes[site]);
 }
+
+/* The scheme of that recipe, or NULL. */
+const struct scheme *selection_layer_scheme(const struct selection *selection, size_t site,
+                                            const char *path);
 
 /* Whether something holds for the recipe of any site or rule. */
 bool selection_has(const struct selection *selection, bool (*holds)(const char *recipe));

@@ -149,18 +149,23 @@ bool same_members(const json_t *a, const json_t *b, const char *const *keys)
     return true;
 }
 
+static bool same_items(const json_t *a, const json_t *b, const char *list, const char *const *keys)
+{
+    const json_t *left = json_object_get(a, list);
+    const json_t *right = json_object_get(b, list);
+
+    for (size_t i = 0; i < MAX(json_array_size(left), json_array_size(right)); i++)
+        if (!same_members(json_array_get(left, i), json_array_get(right, i), keys))
+            return false;
+    return true;
+}
+
 bool same_stored_decisions(const json_t *a, const json_t *b)
 {
-    const json_t *sites = json_object_get(a, "sites");
-    const json_t *others = json_object_get(b, "sites");
-    size_t rule_count =
-        json_array_size(json_object_get(a, "rules")) + json_array_size(json_object_get(b, "rules"));
-
-    for (size_t i = 0; i < MAX(json_array_size(sites), json_array_size(others)); i++)
-        if (!same_members(json_array_get(sites, i), json_array_get(others, i),
-                          (const char *[]){"id", "text", "on", "recipe", NULL}))
-            return false;
-    return same_members(a, b, (const char *[]){"recipe", rule_count ? "rules" : NULL, NULL});
+    return same_items(a, b, "sites", (const char *[]){"id", "text", "on", "recipe", NULL}) &&
+           same_items(a, b, "rules",
+                      (const char *[]){"glob", "recipe", "site", "ignore_case", NULL}) &&
+           same_members(a, b, (const char *[]){"recipe", NULL});
 }
 
 static void serialise_for_export(struct buffer *out, const struct plan *plan,

@@ -95,7 +95,7 @@ static void add_nearest(struct buffer *out, const char *glob, const struct trace
 
 static char *describe_unmatched(const struct rule *rule, const struct trace *baseline)
 {
-    struct rule anywhere = {rule->glob, NULL, ALL_SITES, rule->ignore_case};
+    struct rule anywhere = {rule->glob, NULL, ALL_SITES, rule->ignore_case, NULL};
     struct buffer text = {0};
 
     buffer_format(&text, "The rule for '%s' matches no layer", rule->glob);

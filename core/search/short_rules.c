@@ -91,7 +91,7 @@ static bool try_widening(struct selection *selection, const struct trace *baseli
 
     const char *recipe = rule->recipe ? rule->recipe : selection->recipes[rule->site];
     struct rule widened = {names.count > 1 ? join_names(rule->glob, &names) : copy_text(rule->glob),
-                           (char *)recipe, ALL_SITES, rule->ignore_case};
+                           (char *)recipe, ALL_SITES, rule->ignore_case, NULL};
     each_item (other, &selection->rules)
         if (!joins || other <= rule || !are_neighbours(rule, other))
             rules_add(&rules, other == rule ? &widened : other);

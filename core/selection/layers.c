@@ -81,7 +81,7 @@ void plan_leave_precise_layers(struct plan *plan, const struct trace *baseline, 
         if (!layer->precise)
             continue;
 
-        struct rule rule = {glob_for_every_block(layer->path), NO_RECIPE, site, false};
+        struct rule rule = {glob_for_every_block(layer->path), NO_RECIPE, site, false, NULL};
         each_item (other, &baseline->sites[site].layers)
             if (!other->precise && rule_matches(&rule, other->path))
                 replace_text(&rule.glob, glob_for_path(layer->path));

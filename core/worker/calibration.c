@@ -1,6 +1,5 @@
 #include "calibration.h"
 
-#include "core/deploy/scheme.h"
 #include "core/system/files.h"
 #include "core/system/paths.h"
 #include "core/workspace/identity.h"
@@ -50,12 +49,11 @@ static json_t *name_sites(const struct selection *selection, const struct trace 
 
 json_t *calibration_to_json(const struct selection *selection, const struct trace *baseline)
 {
-    const struct scheme *scheme = selection->scheme ? scheme_find(selection->scheme) : NULL;
     char *folder = user_path(PLACE_CACHE, "calibration");
     json_t *object =
-        json_pack("{s:o, s:o, s:o, s:o, s:b}", "folder", path_or_null(folder), "key",
+        json_pack("{s:o, s:o, s:o, s:o}", "folder", path_or_null(folder), "key",
                   store_key(selection->workspace), "given", path_or_null(selection->calibration),
-                  "sites", name_sites(selection, baseline), "scheme", scheme != NULL);
+                  "sites", name_sites(selection, baseline));
 
     free(folder);
     return object;

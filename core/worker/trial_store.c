@@ -106,7 +106,7 @@ bool trial_needs_calibration(const struct selection *selection, const text_list 
     return selection_needs_calibration(selection);
 }
 
-/* A scheme shares scales between layers, and a plan may bring values of its own. */
+/* A plan may bring values of its own. */
 static char *key_of(const struct trial_store *store, const struct selection *selection,
                     const text_list *others)
 {
@@ -114,8 +114,6 @@ static char *key_of(const struct trial_store *store, const struct selection *sel
     struct buffer key = {0};
 
     buffer_add_text(&key, fingerprint);
-    if (selection->scheme)
-        buffer_add_text(&key, " under a scheme");
     if (store->calibration && trial_needs_calibration(selection, others))
         buffer_format(&key, " %s", store->calibration);
     if (selection->calibration)
@@ -139,8 +137,12 @@ static json_t *find(const struct trial_store *store, const json_t *entries,
 struct result *trial_store_find(const struct trial_store *store, const struct selection *selection)
 {
     const json_t *kept = find(store, store->results, selection, NULL);
+    struct result *result = kept ? result_from_json(kept) : NULL;
 
-    return kept ? result_from_json(kept) : NULL;
+    /* It may have been measured in a plan with another scheme. */
+    if (result)
+        replace_text(&result->scheme, copy_text(selection->scheme ? selection->scheme : ""));
+    return result;
 }
 
 json_t *trial_store_find_estimates(const struct trial_store *store,

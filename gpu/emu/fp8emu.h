@@ -139,8 +139,9 @@ struct fp8emu_description {
 
     /* These are the same for every role. */
     enum fp8emu_sums sums;
-    bool sums_fast; /* partial sums never leave the tensor core's accumulator */
-    double smooth;  /* SmoothQuant's alpha; negative for none */
+    bool sums_fast;   /* partial sums never leave the tensor core's accumulator */
+    bool smooths_all; /* every layer, and not only those after a norm */
+    double smooth;    /* SmoothQuant's alpha; negative for none */
 };
 
 FP8EMU_API void fp8emu_recipe_describe(struct fp8emu_description *out, const fp8emu_recipe *recipe,

@@ -124,7 +124,11 @@ static void fuzz_rules(const struct buffer *input)
 
     split_text(&lines, buffer_text(input), "\n");
     if (lines.count > 3 && !strchr(buffer_text(input), '/')) {
-        rules_parse(&plan->rules, lines.items[0]);
+        rule_list rules = {0};
+
+        rules_parse(&rules, lines.items[0]);
+        plan_add_rules(plan, &rules);
+        rules_free(&rules);
         rules_parse_skip(&plan->rules, lines.items[1]);
         plan_set(plan, 0, plan_intern(&recipe, plan, lines.items[2]) == 0 ? recipe : SITE_ON);
     }

@@ -12,7 +12,7 @@ import fp8swap
 from support import commit_all, git, run, write_tree
 from support import fp8swap as program
 
-RECIPE = "nvfp4,amax=static,smooth=0.5,fit=gptq"
+RECIPE = "nvfp4,amax=static,smooth=0.5,smooth_at=all,fit=gptq"
 
 MODEL = """\
 import torch
@@ -149,3 +149,15 @@ def test_layers_of_any_name_that_take_one_tensor_share_a_scale(tmp_path):
     stored = load_file(tmp_path / "plan.calibration.safetensors")
     assert stored["first/amax.b"] == stored["second/amax.b"]
     assert "run as one layer" in " ".join(run(*flags, "--skip=first")["notes"])
+
+
+@pytest.mark.parametrize("options", [[], ["--smooth=0.5"]])
+def test_a_recipe_has_one_result_whatever_the_plans_scheme(options, tmp_path):
+    model = MODEL.replace("self.second(self.first(x).relu())", "self.first(x) * self.second(x)")
+    write_tree(tmp_path, {"model.py": model, "check.py": EVALUATOR, "size": "1"})
+    flags = tmp_path, "--eval", tmp_path / "check.py", "--device=cpu"
+
+    under = run(*flags, "--scheme=fp8-static", *options)
+    plain = run(*flags, "--select=kind:linear", "--recipe", under["recipe"])
+    assert under["scheme"] == "fp8-static" and "scheme" not in plain
+    assert loss(plain) == loss(under) != under["metrics"]["loss"]["baseline"]

@@ -138,17 +138,16 @@ def test_a_rotated_input_is_calibrated_as_it_is_cast(tmp_path):
 
 
 @pytest.mark.parametrize("recipe", [f"{STATIC},fit=search", "nvfp4,a.amax=static,fit=gptq"])
-def test_fused_layers_share_a_scale_under_a_scheme(recipe, tmp_path):
-    model, batches = Gated(), [(tokens(100),)]
-    for scheme in (False, True):
-        bench = Bench(tmp_path, model, batches, scheme)
-        bench.run(recipe, tokens(5))
-        own = {name: layer.weight.abs().max() for name, layer in model.named_children()}
+def test_fused_layers_share_a_scale_under_static_inputs(recipe, tmp_path):
+    bench = Bench(tmp_path, model := Gated(), [(tokens(100),)])
+    own = {name: layer.weight.abs().max() for name, layer in model.named_children()}
+    for each, shared in (("nvfp4,fit=gptq", {}), (recipe, {"up_proj": own["gate_proj"]})):
+        bench.run(each, tokens(5))
         stored = {
             name: bench.probes[name].stored_weight(layer.weight).amax
             for name, layer in model.named_children()
         }
-        assert stored == own | ({"up_proj": own["gate_proj"]} if scheme else {})
+        assert stored == own | shared
 
     if recipe.startswith(STATIC):
         parts = [bench.probes[name].stored_weight(model.get_submodule(name).weight) for name in own]
@@ -162,14 +161,16 @@ def test_smoothing_follows_its_definition(accumulator, tmp_path, device):
     factors = seen.abs().amax(0) ** 0.7 / weight.abs().amax(0) ** 0.3
 
     want = F.linear(static(x / factors, (seen / factors).abs().max()), quantize(weight * factors))
-    assert error(bench.run(f"{STATIC},smooth=0.7,accum={accumulator}", x), want) < 2e-3
+    recipe = f"{STATIC},smooth=0.7,smooth_at=all,accum={accumulator}"
+    assert error(bench.run(recipe, x), want) < 2e-3
 
 
-def test_a_scheme_smooths_only_what_folds_into_a_norm(tmp_path):
-    bench = Bench(tmp_path, Gated(), [(tokens(100),)], scheme=True)
+def test_only_what_folds_into_a_norm_is_smoothed(tmp_path):
+    bench = Bench(tmp_path, Gated(), [(tokens(100),)])
     bench.run("int8,block=row,smooth=0.5", tokens(5))
     assert torch.equal(*(bench.probes[name].smoothing(32) for name in ("gate_proj", "up_proj")))
     assert bench.probes["down_proj"].smoothing(48) is None
+    assert "2 of 3 layers were smoothed" in bench.notes
 
 
 def published_gptq(weight, hessian, steps):
@@ -201,7 +202,7 @@ def test_gptq_is_the_published_algorithm(device):
         "rowwise",
         "nvfp4",
         "mxfp4,icp",
-        "int4,block=1x16,scale=bf16,smooth=0.5",
+        "int4,block=1x16,scale=bf16,smooth=0.5,smooth_at=all",
         "e3m2,block=16x16",
         "e5m2,block=none",
     ],
@@ -293,7 +294,7 @@ def test_an_expert_that_was_never_reached_takes_the_scale_of_the_others(tmp_path
     bench, x = Bench(tmp_path, Routed(), [(seen := tokens(50), 0)]), tokens(5)
     monkeypatch.setattr(models, "_models", {bench.model})
     bench.run(STATIC, x, 1)
-    assert bench.layers["experts.1.up_proj"]["static"] == {"a": seen.abs().max().item()}
+    assert bench.layers["experts.1.up_proj"]["static"]["a"] == seen.abs().max().item()
     assert (
         "never reached experts.1.gate_proj, experts.1.up_proj, experts.1.down_proj" in bench.notes
     )
@@ -380,7 +381,7 @@ def test_sites_of_one_module_have_their_own_scales_and_masks_do_not_count(tmp_pa
 @pytest.fixture
 def saved(tmp_path):
     """A model, its file under a recipe that uses every kind of value, an input and its result."""
-    bench, x = Bench(tmp_path, Gated(), [(tokens(100),)], scheme=True), tokens(10)
+    bench, x = Bench(tmp_path, Gated(), [(tokens(100),)]), tokens(10)
     out = bench.run(EVERYTHING, x)
     return bench.model, bench.save(tmp_path / "values.safetensors"), x, out
 
@@ -407,11 +408,11 @@ def test_patched_code_gives_what_the_worker_gave(saved):
 
 def test_a_saved_file_spares_another_machine_the_passes(saved, tmp_path):
     model, path, x, want = saved
-    elsewhere = Bench(tmp_path / "elsewhere", model, [], scheme=True)
+    elsewhere = Bench(tmp_path / "elsewhere", model, [])
     assert torch.equal(elsewhere.run(EVERYTHING, x, given=str(path)), want)
     assert elsewhere.passes == 0
 
-    changed = Bench(tmp_path / "changed", model, [(tokens(100),)], scheme=True)
+    changed = Bench(tmp_path / "changed", model, [(tokens(100),)])
     changed.calibrator.fingerprint = "another"
     assert not torch.equal(changed.run(EVERYTHING, x, given=str(path)), want)
     assert f"{path} is stale" in changed.notes

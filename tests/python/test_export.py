@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import fp8swap as runtime
@@ -13,7 +14,7 @@ from fp8swap.worker.checkpoints import shards
 from fp8swap.worker.checkpoints.smoothing import fold_into_norm
 from letters import letters
 from servers import HubHandler, web_server
-from support import fp8swap, read_tree, write_tree
+from support import fp8swap, read_tree, run, write_tree
 
 CODE = Path(transformers.__file__).parent
 SIZES = {"vocab_size": 257, "num_attention_heads": 2, "initializer_range": 0.08}
@@ -77,6 +78,7 @@ def test_every_scheme_in_one_checkpoint_has_our_weights_and_our_perplexity(tmp_p
     config = transformers.LlamaConfig(**(SIZES | sizes), tie_word_embeddings=True)
     original, out = save(config, tmp_path / "llama"), tmp_path / "new" / "out"
     rules = [f"--rule=model.layers.{i}.*_proj={r}" for i, (r, _) in enumerate(SCHEMES.values())]
+    rules += ["--rule=model.layers.2.mlp=fp8-block", "--rule=model.layers.5.mlp=nvfp4"]
 
     options = "--scheme=fp8-dynamic", "--kv-scales=head", "--verify", "--json"
     result = json.loads(export(tmp_path / "llama", out, *rules, *options).out)
@@ -174,6 +176,25 @@ def test_the_norms_that_feed_only_linear_layers_are_smoothed(kind, norms, tmp_pa
     before, after = (load_file(tmp_path / each / "model.safetensors") for each in ("m", "out"))
     changed = [name for name, x in before.items() if x.dim() == 1 and not x.equal(after[name])]
     assert [name.split(".")[-2] for name in changed] == norms
+
+
+def test_stored_values_that_smooth_every_layer_are_measured_but_not_exported(tmp_path):
+    """Before smooth_at=, plans with no scheme stored such values."""
+    save(transformers.LlamaConfig(**SMALL), tmp_path / "m")
+    plan, values = tmp_path / "p.json", tmp_path / "p.calibration.safetensors"
+    flags = "--hf", tmp_path / "m", "--samples=2", "--length=32", "--calibration-samples=2"
+    recipe = "--recipe=rowwise,smooth=0.5,smooth_at=all", "--select=kind:linear", "--skip=lm_head"
+    before = run(*flags, *recipe, "--save-plan", plan)
+    plan.write_text(plan.read_text().replace(",smooth_at=all", ""))
+    with safe_open(values, "pt") as file:
+        about = file.metadata()["fp8swap"].replace(",smooth_at=all", "")
+    save_file(
+        {name: x.clone() for name, x in load_file(values).items()}, values, {"fp8swap": about}
+    )
+
+    assert run(*flags, "--plan", plan)["metrics"] == before["metrics"]
+    refusal = fp8swap("export", *flags, "--plan", plan, "-o", tmp_path / "out", status=1)
+    assert "no norm can hold" in " ".join(refusal.err.split())
 
 
 def test_all_that_is_not_quantised_is_the_originals(tmp_path):

@@ -84,8 +84,10 @@ static void the_nearest_plan_changes_only_what_it_must(void **state)
     selection_free(&selection);
 
     choose(&selection, fixture,
-           (struct plan_request){.recipe = "nvfp4,a.amax=static", .has_default = true}, NULL);
-    expect_nearest(&selection, fixture->baseline, "only a scheme emulates", "96 layers in nvfp4.");
+           (struct plan_request){.recipe = "nvfp4,a.amax=static,smooth=0.5,smooth_at=all",
+                                 .has_default = true},
+           NULL);
+    expect_nearest(&selection, fixture->baseline, "smooth_at=all", "96 layers in nvfp4.");
     assert_string_equal(selection.scheme, "nvfp4");
     selection_free(&selection);
 

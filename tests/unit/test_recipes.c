@@ -36,6 +36,8 @@ static void spellings_become_canonical(void **state)
         {"rowwise,b.fit=gptq,smooth=.50", "e4m3,block=row,fit=gptq,smooth=0.5"},
         {"e2m1,fit=search,a.fit=search", "e2m1,a.fit=search,fit=search"},
         {"int8,daz,overflow=ieee,smooth=1,smooth=none", "int8"},
+        {"int8,smooth_at=all", "int8"},
+        {"int8,smooth_at=all,smooth=1", "int8,smooth=1,smooth_at=all"},
         {"mxfp4,quotient=divide", "mxfp4"},
     };
 

@@ -101,7 +101,7 @@ static void any_choice_of_layers_is_met_by_few_rules(void **state)
     const char *wanted[2 * DECODER_BLOCKS] = {0};
     unsigned short seed[3] = {0};
 
-    plan_add_rule(plan, &(struct rule){"layers.1?", "e5m2", ALL_SITES, false});
+    plan_add_rule(plan, &(struct rule){"layers.1?", "e5m2", ALL_SITES, false, NULL});
     for (int round = 0; round < 200; round++) {
         const char *recipe = recipes[nrand48(seed) % 3];
         double share = erand48(seed);
@@ -205,7 +205,7 @@ static void rules_in_a_patched_file_are_read_and_can_be_changed(void **state)
     assert_int_equal(write_patch(fixture), 0);
 
     for (size_t changed = 2; changed-- > 0;) {
-        plan_add_rule(fixture->plan, &(struct rule){"layers.2", "rowwise", ALL_SITES, false});
+        plan_add_rule(fixture->plan, &(struct rule){"layers.2", "rowwise", ALL_SITES, false, NULL});
         assert_int_equal(write_patch(fixture), changed);
         assert_string_equal(recipe_in(fixture->plan, SITE_Q, "layers.1.a"), "none");
         assert_string_equal(recipe_in(fixture->plan, SITE_Q, "layers.2.a"), "rowwise");

@@ -203,9 +203,11 @@ static void a_joined_rule_never_takes_in_another_layer(void **state)
 
     for (size_t site = SITE_Q; site <= SITE_V; site++)
         plan_switch(fixture->plan, site, true);
-    plan_add_rule(fixture->plan, &(struct rule){"layers.1.attn.q_proj", NO_RECIPE, SITE_Q, false});
-    plan_add_rule(fixture->plan, &(struct rule){"layers.2.attn", NO_RECIPE, SITE_Q, false});
-    plan_add_rule(fixture->plan, &(struct rule){"layers.1.attn.v_proj", NO_RECIPE, SITE_V, false});
+    plan_add_rule(fixture->plan,
+                  &(struct rule){"layers.1.attn.q_proj", NO_RECIPE, SITE_Q, false, NULL});
+    plan_add_rule(fixture->plan, &(struct rule){"layers.2.attn", NO_RECIPE, SITE_Q, false, NULL});
+    plan_add_rule(fixture->plan,
+                  &(struct rule){"layers.1.attn.v_proj", NO_RECIPE, SITE_V, false, NULL});
     plan_select(&selection, fixture->plan);
     shorten_rules(&selection, fixture->baseline);
 

@@ -171,6 +171,7 @@ void fp8emu_recipe_describe(struct fp8emu_description *out, const fp8emu_recipe 
                 : accumulators[accum].model.group ? FP8EMU_SUMS_EMULATED
                                                   : FP8EMU_SUMS_NATIVE,
         .sums_fast = accum != ACCUM_FP32 && !accumulators[accum].block_side,
+        .smooths_all = recipe->operands->choices[SETTING_SMOOTH_AT],
         .smooth = recipe->smooth,
     };
     fp8emu_format_at(&out->format, treatment->format - 1);

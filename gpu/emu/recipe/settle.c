@@ -68,6 +68,8 @@ int recipe_settle(fp8emu_recipe *recipe)
         if (treatment->format != FORMAT_NONE &&
             treatment->choices[SETTING_AMAX] > FP8EMU_AMAX_DYNAMIC)
             asked = treatment->choices[SETTING_AMAX];
+        if (recipe->smooth == NO_SMOOTHING)
+            reset(treatment, SETTING_SMOOTH_AT);
         settle(treatment);
         is_granted |= treatment->choices[SETTING_AMAX] != FP8EMU_AMAX_DYNAMIC;
     }

@@ -144,6 +144,12 @@ static const struct word rotation_sums[] = {
     {0},
 };
 
+static const struct word smoothed_layers[] = {
+    {"norms", "only layers after a norm are smoothed, as a checkpoint can hold"},
+    {"all", "every layer is smoothed"},
+    {0},
+};
+
 const struct setting settings[SETTING_COUNT] = {
     {"block", blocks, .help = "which values share a scale"},
     {"scale", scales, .help = "the type of the scales"},
@@ -162,6 +168,7 @@ const struct setting settings[SETTING_COUNT] = {
     {"icp_dtype", rotation_types, .help = "the type of the rotation's matrix"},
     {"icp_math", rotation_sums, .help = "the precision of the rotation's result"},
     {"accum", accumulator_words, .help = "how products are summed"},
+    {"smooth_at", smoothed_layers, .help = "which layers smooth= acts on"},
 };
 
 static void visit_key(const char *name, const char *help, fp8emu_visitor *visit, void *context)

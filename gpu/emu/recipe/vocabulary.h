@@ -37,6 +37,7 @@ enum setting_name {
     SETTING_ICP_DTYPE,
     SETTING_ICP_MATH,
     SETTING_ACCUM,
+    SETTING_SMOOTH_AT,
     SETTING_COUNT,
 };
 

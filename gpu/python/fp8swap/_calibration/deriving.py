@@ -25,9 +25,6 @@ class Sharing:
     groups: dict[str, str]  # by path: the fused group, whose layers take the same tensor
     norms: dict[str, str]  # by path: the norm that feeds it, and only linear layers
 
-    # Smooth only after such a norm, and share scales in a group and between a block's experts.
-    scheme: bool
-
 
 def _greatest(tensors: Iterable[Tensor]) -> Tensor:
     return functools.reduce(torch.maximum, tensors)
@@ -67,21 +64,23 @@ class Deriver:
         """Itself included."""
         return self._groups.get(self._group_of(self._ranges[name]) or "") or [self._ranges[name]]
 
-    def _may_smooth(self, name: str) -> bool:
-        return not self._sharing.scheme or self._ranges[name].path in self._sharing.norms
+    def _smoothed_with(self, name: str, recipe: Recipe) -> list[Ranges]:
+        """The layers that share its factors, itself included; none if it is not smoothed."""
+        if recipe.smooths_all:
+            return self._fused_with(name)
+        return self._readers.get(self._sharing.norms.get(self._ranges[name].path, ""), [])
 
-    def _smoothing(self, name: str, width: int, alpha: float) -> Tensor:
-        norm = self._sharing.scheme and self._sharing.norms[self._ranges[name].path]
-        parts = self._readers[norm] if norm else self._fused_with(name)
+    @staticmethod
+    def _smoothing(parts: list[Ranges], width: int, alpha: float) -> Tensor:
         inputs = _greatest(each.inputs[width] for each in parts if width in each.inputs).float()
         weights = _greatest(each.weights[width] for each in parts).float()
         factors = inputs**alpha / weights ** (1 - alpha)
         return factors.where((inputs > 0) & (weights > 0), 1.0).clamp_(1e-4, 1e4)
 
     def _add_input_amaxes(self, values: LayerValues, name: str) -> None:
-        """An expert that was never reached borrows from the others of its block."""
+        """The experts of a block share one, unless each has its own smoothing."""
         own = self._ranges[name]
-        is_shared = (self._sharing.scheme and not values.smoothing) or not own.was_reached
+        is_shared = not values.smoothing or not own.was_reached
         peers = self._experts[_EXPERT.sub(r"\1", name)] if is_shared else [own]
 
         by_width = {}
@@ -96,9 +95,9 @@ class Deriver:
             values.amaxes |= {amax_name("a", width): amax for width, amax in by_width.items()}
 
     def _add_weight_amax(self, values: LayerValues, name: str, recipe: Recipe) -> None:
-        """Each of a layer's several weights keeps its own amax."""
+        """Under static input scales, a fused group has one. Several weights of a layer do not."""
         own, parts = self._ranges[name], self._fused_with(name)
-        is_shared = self._sharing.scheme and len(parts) > 1
+        is_shared = Role.FACTOR_A in static_roles(recipe) and len(parts) > 1
         is_wanted = is_shared or recipe.amax_sources[Role.FACTOR_B] == "static"
         if is_wanted and own.weight_count == 1 and recipe.needs_tensor_amax(Role.FACTOR_B):
             (width,) = own.weights
@@ -109,8 +108,8 @@ class Deriver:
         """All but what only a pass with this very recipe can show."""
         own = self._ranges[name]
         values = LayerValues(samples=own.samples)
-        if recipe.smooth is not None and self._may_smooth(name):
-            values.smoothing = {w: self._smoothing(name, w, recipe.smooth) for w in own.inputs}
+        if recipe.smooth is not None and (parts := self._smoothed_with(name, recipe)):
+            values.smoothing = {w: self._smoothing(parts, w, recipe.smooth) for w in own.inputs}
 
         for role in static_roles(recipe):
             amax = own.amaxes.get(Role.NAMES[role])

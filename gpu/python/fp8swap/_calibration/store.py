@@ -107,14 +107,11 @@ class Store:
             facts["recipe"] = recipe.canonical
             named |= (self.values(name, recipe) or LayerValues()).tensors()
 
-        write_values(
-            path, layers, **about, sites=sorted(self.sites), sharing={"scheme": self.sharing.scheme}
-        )
+        write_values(path, layers, **about, sites=sorted(self.sites))
 
     def take_from(self, file: ValuesFile, recipes: dict[str, Recipe]) -> None:
         """A saved file's values, for the layers that have the recipe that they were made for."""
-        is_alike = file.about["sharing"]["scheme"] == self.sharing.scheme
-        for name, recipe in recipes.items() if is_alike else ():
+        for name, recipe in recipes.items():
             is_held = file.layers.get(name, {}).get("recipe") == recipe.canonical
             if is_held and not self._fitted_path(name, recipe).exists():
                 self.add_fitted(name, recipe, LayerValues.from_tensors(file.tensors(name)))

@@ -62,7 +62,7 @@ class Description(Structure):
     _fields_ = _fields(
         (Format, "format"),
         (c_int, "block block_rows block_columns scale rounding amax fit sums"),
-        (c_bool, "sums_fast"),
+        (c_bool, "sums_fast smooths_all"),
         (c_double, "smooth"),
     )
 

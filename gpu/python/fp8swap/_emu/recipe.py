@@ -56,6 +56,7 @@ class Recipe:
         self.amax_sources = [self.get("amax", role) for role in _ROLES]
         self.fit = self.get("fit", Role.FACTOR_B)
         self.smooth: float | None = weight.smooth if weight.smooth >= 0 else None
+        self.smooths_all: bool = weight.smooths_all
         is_recovered = self.fit == "gptq" or (self.smooth is not None and not self.is_off)
         self.needs_values = "static" in self.amax_sources or is_recovered  # from calibration
         self.has_state = "delayed" in self.amax_sources or self.needs_values

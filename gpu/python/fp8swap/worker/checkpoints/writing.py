@@ -56,6 +56,7 @@ class _Writer:
         self._cache: Cast | None = None
         self._changed: dict[str, Tensor] = {}  # by their stored names; some are new
         self._whole_scales: dict[str, Tensor] = {}  # by fused group
+        self._divisors: dict[str, Tensor] = {}  # by layer: what is folded into its norm
 
         for entry in layers:
             module = self._model.get_submodule(entry["path"])
@@ -116,6 +117,7 @@ class _Writer:
             width = len(self._model.get_submodule(norm).weight)
             layers = [self._quantised[path].layer for path in paths if path in self._quantised]
             if layers and (divisor := layers[0].smoothing(width)) is not None:
+                self._divisors |= dict.fromkeys(paths, divisor)
                 folded |= fold_into_norm(norm, self._model.get_submodule(norm), divisor)
                 for name in (f"{path}.weight" for path in paths if path not in self._quantised):
                     folded[name] = naming.tensor_of(self._model, name).float().cpu() * divisor.cpu()
@@ -137,6 +139,14 @@ class _Writer:
                     'several. Remove "calibration" from the plan, to calibrate again.'
                 )
 
+    def _check_smoothing(self, path: str, own: Tensor | None) -> None:
+        """Nor may they smooth only as a norm can."""
+        if own is not None and not (path in self._divisors and own.equal(self._divisors[path])):
+            raise Refusal(
+                f"The plan's calibrated values smooth {path} in a way that no norm can hold. "
+                'Remove "calibration" from the plan, to calibrate again.'
+            )
+
     def _encode(self, path: str) -> dict[str, Tensor]:
         layer, scheme, place = self._quantised[path]
         encoded: dict[str, Tensor] = {}
@@ -144,6 +154,7 @@ class _Writer:
             weight = naming.tensor_of(self._model, name)
             weight = weight if expert is None else weight[expert]
             weight = weight.mT if place.is_transposed else weight
+            self._check_smoothing(path, layer.smoothing(weight.size(1)))
             stored, inputs = layer.stored_weight(weight), {}
             if scheme.inputs and scheme.inputs.is_static:
                 amax = _static_amax(layer, Role.FACTOR_A, None, weight.size(1))

@@ -209,9 +209,9 @@ class Session:
             keep(digest_of(found.operands), self._calibration_digest_path)
         return str(torch.load(self._calibration_digest_path, weights_only=True))
 
-    def _sharing(self, message: Message) -> Sharing:
+    def _sharing(self) -> Sharing:
         self._reference(Request())
-        return Sharing(**self._flow, scheme=message["calibration"]["scheme"])
+        return Sharing(**self._flow)
 
     def _calibrate(
         self, message: Message, request: Request, is_trial: bool = False
@@ -229,7 +229,7 @@ class Session:
         name = f"{settings['key']}-{self._calibrator.fingerprint}"
         name += f"-{digest_of(given, os.stat(given).st_mtime_ns)[:16]}" if given else ""
         store = os.path.join(_path(settings["folder"]), name)
-        request.calibration = Calibration(store, settings["sites"], vars(self._sharing(message)))
+        request.calibration = Calibration(store, settings["sites"], vars(self._sharing()))
         return self._calibrator.prepare(request, given, looks_ahead=is_trial)
 
     def _describe(
@@ -300,7 +300,7 @@ class Session:
         assert isinstance(self._model, LoadedModel)
         request = self._prepare(message)
         with self._reporter.stage(message["label"]):
-            return self._model.export(message, request, self._sharing(message))
+            return self._model.export(message, request, self._sharing())
 
     def estimate(self, message: Message) -> Message:
         if isinstance(self._model, Command):

@@ -50,12 +50,17 @@ def _limits(prepared: Prepared) -> Iterator[str]:
         )
 
     norms = prepared.store.sharing.norms
-    smoothed = [ranges[name].path for name, each in recipes.items() if each.smooth is not None]
+    smoothed = [
+        ranges[name].path
+        for name, each in recipes.items()
+        if each.smooth is not None and not each.smooths_all
+    ]
     count = sum(path in norms for path in smoothed)
-    if prepared.store.sharing.scheme and count < len(smoothed):
+    if count < len(smoothed):
         yield (
             f"{f'{count} of {len(smoothed)} layers were' if count else 'Nothing was'} smoothed: "
-            "a checkpoint can hold that only after a norm that feeds linear layers alone."
+            "a checkpoint can hold that only after a norm that feeds linear layers alone. "
+            "To smooth every layer, add smooth_at=all to the recipe."
         )
 
 
