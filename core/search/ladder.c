@@ -3,27 +3,14 @@
 #include "base/text.h"
 #include "core/deploy/scheme.h"
 
-/* A scheme's recipe, whose weights are fitted as those of another recipe are. */
-static int fitted_like(char **out, const struct scheme *scheme, const char *other)
-{
-    fp8emu_recipe *recipe = recipe_open(other);
-    struct scheme_options options = {.fit = fp8emu_recipe_get(recipe, FP8EMU_FACTOR_B, "fit"),
-                                     .smooth =
-                                         fp8emu_recipe_get(recipe, FP8EMU_FACTOR_B, "smooth")};
-    int status = recipe_with_options(out, scheme->recipe, &options);
-
-    fp8emu_recipe_free(recipe);
-    return status;
-}
-
 int read_rung(char **out, const char *word, const struct selection *selection)
 {
     const struct scheme *named = scheme_find(word);
 
-    if (named && selection->scheme)
-        return fitted_like(out, named, selection->recipe);
-    if (rule_recipe(out, word) < 0)
-        return named ? canonical_recipe(out, named->recipe) : -1;
+    if (named)
+        *out = recipe_of_name(named, selection->scheme, selection->recipe);
+    else if (rule_recipe(out, word) < 0)
+        return -1;
     if (!selection->scheme || same_text(*out, NO_RECIPE) || scheme_of_recipe(*out))
         return 0;
 
@@ -64,10 +51,11 @@ int ladder_read(text_list *out, const text_list *words, const struct selection *
 static char *with_small_blocks(const char *text)
 {
     fp8emu_recipe *recipe = recipe_open(text);
-    const char *block = fp8emu_recipe_get(recipe, FP8EMU_FACTOR_A, "block");
+    struct fp8emu_description input = cast_of(recipe, FP8EMU_FACTOR_A);
+    bool is_small = input.block_rows == 1 && input.block_columns == 32;
     const char *accum = fp8emu_recipe_get(recipe, FP8EMU_FACTOR_A, "accum");
-    char *safer = same_text(accum, "fp32")
-                      ? format_text("e4m3,block=1x32%s", same_text(block, "1x32") ? ",icp" : "")
+    char *safer = input.sums == FP8EMU_SUMS_FP32
+                      ? format_text("e4m3,block=1x32%s", is_small ? ",icp" : "")
                       : format_text("deepseek,accum=%.*s", (int)strcspn(accum, "-"), accum);
     char *canonical = NULL;
 
@@ -84,19 +72,7 @@ char *safer_recipe(const char *recipe, bool is_under_scheme)
         return with_small_blocks(recipe);
 
     const struct scheme *scheme = scheme_of_recipe(recipe);
-    char *safer = NULL;
-
-    return scheme && scheme->safer && fitted_like(&safer, scheme_find(scheme->safer), recipe) == 0
-               ? safer
-               : NULL;
-}
-
-static int format_bits(const fp8emu_recipe *recipe, enum fp8emu_role role)
-{
-    const char *name = fp8emu_recipe_get(recipe, role, "format");
-    struct fp8emu_format format;
-
-    return !same_text(name, "none") && fp8emu_format_find(&format, name) == 0 ? format.bits : 0;
+    return scheme && scheme->safer ? scheme_recipe_like(scheme_find(scheme->safer), recipe) : NULL;
 }
 
 int narrowest_bits(const char *text, enum site_kind kind)
@@ -105,7 +81,7 @@ int narrowest_bits(const char *text, enum site_kind kind)
     int least = 0;
 
     for (const struct site_tensor *tensor = tensors_of_kind(kind); tensor->key; tensor++) {
-        int bits = format_bits(recipe, tensor->role);
+        int bits = cast_of(recipe, tensor->role).format.bits;
 
         if (bits && (!least || (bits < least && !tensor->is_gradient)))
             least = bits;

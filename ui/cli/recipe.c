@@ -58,7 +58,7 @@ static bool is_plain(const fp8emu_recipe *recipe, enum fp8emu_role role, const c
 
 static bool are_alike(const fp8emu_recipe *recipe, enum fp8emu_role a, enum fp8emu_role b)
 {
-    bool is_rounded = !same_text(fp8emu_recipe_get(recipe, a, "format"), "none");
+    bool is_rounded = cast_of(recipe, a).format.bits;
 
     for (size_t i = 0; i < (is_rounded ? COUNT(tensor_settings) : 1); i++)
         if (!same_text(fp8emu_recipe_get(recipe, a, tensor_settings[i]),
@@ -69,14 +69,16 @@ static bool are_alike(const fp8emu_recipe *recipe, enum fp8emu_role a, enum fp8e
 
 static void explain_tensor(const fp8emu_recipe *recipe, enum fp8emu_role role)
 {
+    struct fp8emu_description cast = cast_of(recipe, role);
+
     explain_setting(recipe, role, "format");
-    if (same_text(fp8emu_recipe_get(recipe, role, "format"), "none"))
+    if (!cast.format.bits)
         return;
 
     explain_setting(recipe, role, "block");
-    if (!same_text(fp8emu_recipe_get(recipe, role, "block"), "none"))
+    if (cast.block != FP8EMU_BLOCK_NONE)
         explain_setting(recipe, role, "scale");
-    if (same_text(fp8emu_recipe_get(recipe, role, "scale"), "e8m0"))
+    if (cast.scale == FP8EMU_SCALE_E8M0)
         explain_setting(recipe, role, "scalemode");
     explain_setting(recipe, role, "round");
     explain_setting(recipe, role, "overflow");
@@ -84,7 +86,7 @@ static void explain_tensor(const fp8emu_recipe *recipe, enum fp8emu_role role)
     each_row (setting, rare_settings)
         if (!is_plain(recipe, role, *setting))
             explain_setting(recipe, role, *setting);
-    if (same_text(fp8emu_recipe_get(recipe, role, "amax"), "delayed"))
+    if (cast.amax == FP8EMU_AMAX_DELAYED)
         explain_number(recipe, role, "history");
     if (!is_plain(recipe, role, "margin"))
         explain_number(recipe, role, "margin");
@@ -126,8 +128,10 @@ static void explain_the_rest(const fp8emu_recipe *recipe)
         explain_setting(recipe, FP8EMU_FACTOR_A, "icp_dtype");
         explain_setting(recipe, FP8EMU_FACTOR_A, "icp_math");
     }
-    if (!is_plain(recipe, FP8EMU_FACTOR_A, "smooth"))
+    if (cast_of(recipe, FP8EMU_FACTOR_A).smooth >= 0) {
         explain_number(recipe, FP8EMU_FACTOR_A, "smooth");
+        explain_setting(recipe, FP8EMU_FACTOR_A, "smooth_at");
+    }
 
     const char *mask = fp8emu_recipe_get(recipe, FP8EMU_ADDEND_A, "mask");
     const char *only = fp8emu_recipe_get(recipe, FP8EMU_ADDEND_A, "only");

@@ -67,7 +67,7 @@ const struct flag flags[] = {
     {"--recipe", "RECIPE", ITEM_OF(recipes), ALL,
      "how to round, such as e4m3 (the default) or rowwise"},
     {"--rule", "GLOB=RECIPE", RULES(AS_RULE), OPENING,
-     "a recipe, or none, for some layers; the last match wins"},
+     "a recipe, scheme or none for layers; the last match wins"},
     {"--skip", "GLOB", RULES(AS_SKIP), OPENING, "the rule GLOB=none, in any letter case"},
     {"--plan", "FILE", AT(plan), OPENING, "start from a saved plan, or from run:NUMBER"},
     {"--strict", NULL, AT(strict), OPENING & ~WORKBENCH,
