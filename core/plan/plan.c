@@ -238,11 +238,6 @@ void plan_set_paths(struct plan *plan, size_t site, const text_list *paths)
     free(id);
 }
 
-int plan_skip(struct plan *plan, const char *globs)
-{
-    return rules_parse_skip(&plan->rules, globs);
-}
-
 static void set_all(struct plan *plan, const char *choice)
 {
     rules_free(&plan->rules);

@@ -88,9 +88,6 @@ void plan_remove_rules_of(struct plan *plan, size_t site);
 /* Notes the module paths that a site runs in, for the plan's files. It is no change. */
 void plan_set_paths(struct plan *plan, size_t site, const text_list *paths);
 
-/* Adds the rules that --skip would. */
-int plan_skip(struct plan *plan, const char *globs);
-
 /* Puts every site as its file has it, and forgets the rules, the scheme and the lost sites. */
 void plan_reset(struct plan *plan);
 

@@ -209,7 +209,7 @@ static void an_outline_follows_the_rules_and_survives_storing(void **state)
     struct outline stored;
 
     plan_switch(fixture->plan, SITE_Q, true);
-    assert_int_equal(plan_skip(fixture->plan, "layers.0.*"), 0);
+    assert_int_equal(rules_parse_skip(&fixture->plan->rules, "layers.0.*"), 0);
     plan_select(&selection, fixture->plan);
     outline_make(&outline, &selection, fixture->baseline);
     selection_free(&selection);

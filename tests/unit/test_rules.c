@@ -163,7 +163,8 @@ static void a_rule_that_does_nothing_is_reported(void **state)
     text_list notes = {0};
 
     plan_switch(fixture->plan, SITE_Q, true);
-    assert_int_equal(plan_skip(fixture->plan, "layer.17.attn|q_proj|lm_head|layers.0"), 0);
+    assert_int_equal(
+        rules_parse_skip(&fixture->plan->rules, "layer.17.attn|q_proj|lm_head|layers.0"), 0);
     list_notes(&notes, fixture);
 
     assert_int_equal(notes.count, 3);

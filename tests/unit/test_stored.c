@@ -314,7 +314,7 @@ static void runs_of_both_versions_belong_to_their_model(void **state)
     assert_true(history_find_plan(&run, fixture->plan));
     assert_int_equal(run.number, 2);
     kept_run_free(&run);
-    plan_skip(fixture->plan, "layers.0");
+    rules_parse_skip(&fixture->plan->rules, "layers.0");
     assert_false(history_find_plan(&run, fixture->plan));
 
     assert_int_equal(count_runs(fixture, "a/one"), 1);
