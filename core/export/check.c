@@ -19,15 +19,6 @@ int check_export_folder(const struct open_request *request, const char *folder)
     return status;
 }
 
-static bool has_scales_by_head(const char *recipe)
-{
-    fp8emu_recipe *parsed = recipe_open(recipe);
-    bool is_by_head = same_text(fp8emu_recipe_get(parsed, FP8EMU_KEY, "block"), "head");
-
-    fp8emu_recipe_free(parsed);
-    return is_by_head;
-}
-
 static void object_to_partial_cache(objection_list *out, const struct selection *selection,
                                     const struct trace *baseline)
 {
@@ -44,7 +35,7 @@ static void object_to_partial_cache(objection_list *out, const struct selection 
 
             all++;
             if (recipe && is_kv_cache(recipe)) {
-                by_head += has_scales_by_head(recipe);
+                by_head += cast_in(recipe, FP8EMU_KEY).block == FP8EMU_BLOCK_HEAD;
                 list_push(&cached, (struct objection){site, layer->path, NULL});
             }
         }
@@ -58,33 +49,9 @@ static void object_to_partial_cache(objection_list *out, const struct selection 
     free(cached.items);
 }
 
-/* Only under a scheme are scales shared, and inputs smoothed, as engines have them. */
-static void object_to_no_scheme(objection_list *out, const struct selection *selection,
-                                const struct trace *baseline)
-{
-    quantised_list layers = {0};
-
-    list_quantised(&layers, selection, baseline);
-    each_item (layer, &layers) {
-        const char *path = layer->layer->path;
-
-        if (layer->scheme && !find_objection(out, layer->site, path) &&
-            (layer->scheme->shares_scales || !recipe_has(layer->recipe, "smooth", "none")))
-            list_push(out,
-                      (struct objection){layer->site, path,
-                                         copy_text("engines share scales and smoothing between "
-                                                   "layers, which only a scheme emulates")});
-    }
-    free(layers.items);
-}
-
 static bool smooths_alike(const char *a, const char *b)
 {
-    fp8emu_recipe *parsed = recipe_open(a);
-    bool is_alike = recipe_has(b, "smooth", fp8emu_recipe_get(parsed, FP8EMU_FACTOR_B, "smooth"));
-
-    fp8emu_recipe_free(parsed);
-    return is_alike;
+    return cast_in(a, FP8EMU_FACTOR_B).smooth == cast_in(b, FP8EMU_FACTOR_B).smooth;
 }
 
 /* Smoothing is folded into a norm, and so reaches every layer after it. */
@@ -117,8 +84,6 @@ void list_export_objections(objection_list *out, const struct selection *selecti
     list_objections(out, selection, baseline);
     object_to_partial_cache(out, selection, baseline);
     object_to_partial_smoothing(out, selection, baseline);
-    if (!selection->scheme)
-        object_to_no_scheme(out, selection, baseline);
 }
 
 int check_exportable(const struct selection *selection, const struct trace *baseline)

@@ -4,26 +4,17 @@
 #include "core/deploy/roles.h"
 #include "core/plan/layer_rules.h"
 
-/* What makes a scheme like a recipe. Each row outweighs all below it. */
-static const struct {
-    enum fp8emu_role role;
-    const char *setting;
-} likenesses[] = {
-    {FP8EMU_FACTOR_B, "format"},
-    {FP8EMU_FACTOR_A, "amax"},
-    {FP8EMU_FACTOR_B, "block"},
-};
-
-static unsigned likeness(const fp8emu_recipe *recipe, const struct scheme *scheme)
+/* The weight's format outweighs the input's amax, and that outweighs the weight's blocks. */
+static int likeness(const char *recipe, const struct scheme *scheme)
 {
-    fp8emu_recipe *other = recipe_open(scheme->recipe);
-    unsigned score = 0;
+    struct fp8emu_description ours = cast_in(recipe, FP8EMU_FACTOR_B);
+    struct fp8emu_description theirs = cast_in(scheme->recipe, FP8EMU_FACTOR_B);
 
-    each_row (row, likenesses)
-        score = 2 * score + same_text(fp8emu_recipe_get(recipe, row->role, row->setting),
-                                      fp8emu_recipe_get(other, row->role, row->setting));
-    fp8emu_recipe_free(other);
-    return score;
+    return 4 * same_text(ours.format.name, theirs.format.name) +
+           2 * (cast_in(recipe, FP8EMU_FACTOR_A).amax ==
+                cast_in(scheme->recipe, FP8EMU_FACTOR_A).amax) +
+           (ours.block == theirs.block && ours.block_rows == theirs.block_rows &&
+            ours.block_columns == theirs.block_columns);
 }
 
 static bool fits_group(const struct scheme *scheme, const struct layer_group *group)
@@ -41,59 +32,44 @@ static bool fits_group(const struct scheme *scheme, const struct layer_group *gr
 }
 
 /* The first scheme fits any shape, and wins a tie. */
-static const struct scheme *nearest_scheme(const char *text, const struct layer_group *group)
+static const struct scheme *nearest_scheme(const char *recipe, const struct layer_group *group)
 {
-    fp8emu_recipe *recipe = recipe_open(text);
     const struct scheme *best = schemes;
+    int most = -1;
 
-    for (const struct scheme *scheme = schemes; scheme->name; scheme++)
-        if (fits_group(scheme, group) && likeness(recipe, scheme) > likeness(recipe, best))
-            best = scheme;
-    fp8emu_recipe_free(recipe);
+    for (const struct scheme *scheme = schemes; scheme->name; scheme++) {
+        int score = scheme == schemes || fits_group(scheme, group) ? likeness(recipe, scheme) : -1;
+
+        best = score > most ? scheme : best;
+        most = MAX(most, score);
+    }
     return best;
 }
 
-/* The scheme's recipe, with weights that are still fitted and smoothed as `earlier` asks. */
-static const char *recipe_in_scheme(struct selection *out, const struct scheme *scheme,
-                                    const char *earlier)
-{
-    fp8emu_recipe *parsed = recipe_open(earlier);
-    const char *smooth = fp8emu_recipe_get(parsed, FP8EMU_FACTOR_B, "smooth");
-    struct scheme_options options = {.fit = fp8emu_recipe_get(parsed, FP8EMU_FACTOR_B, "fit"),
-                                     .smooth = same_text(smooth, "none") ? NULL : smooth};
-    char *text = NULL;
-    const char *kept = recipe_with_options(&text, scheme->recipe, &options) == 0
-                           ? selection_keep_text(out, text)
-                           : scheme->recipe;
-
-    fp8emu_recipe_free(parsed);
-    free(text);
-    return kept;
-}
-
 /* NULL where the group is to be off. */
-static const char *choose_for_group(struct selection *out, const struct selection *selection,
-                                    const struct layer_group *group)
+static const struct scheme *choose_for_group(char **recipe, const struct selection *selection,
+                                             const struct layer_group *group)
 {
     const struct scheme *best = NULL;
-    const char *chosen = NULL;
 
     each_item (member, &group->members) {
-        const char *recipe = selection_layer_recipe(selection, member->site, member->layer->path);
+        const char *path = member->layer->path;
+        const char *own = selection_layer_recipe(selection, member->site, path);
         struct site_ref ref = workspace_site(selection->workspace, member->site);
 
         if (layer_role(ref, member->layer) != LAYER_PROJECTION ||
-            !recipe_rounds_kind(recipe, KIND_LINEAR))
+            !recipe_rounds_kind(own, KIND_LINEAR))
             return NULL;
 
-        const struct scheme *scheme = nearest_scheme(recipe, group);
+        const struct scheme *scheme = nearest_scheme(own, group);
         if (!best || scheme->weight_bits > best->weight_bits) {
             best = scheme;
-            chosen =
-                scheme == scheme_of_recipe(recipe) ? recipe : recipe_in_scheme(out, scheme, recipe);
+            replace_text(recipe, scheme == selection_layer_scheme(selection, member->site, path)
+                                     ? copy_text(own)
+                                     : scheme_recipe_like(scheme, own));
         }
     }
-    return chosen;
+    return best;
 }
 
 static bool has_objection(const objection_list *objections, const struct layer_group *group)
@@ -117,7 +93,9 @@ void select_nearest_exportable(struct selection *out, const struct selection *se
     list_groups(&groups, selection->workspace, baseline);
     each_item (group, &groups) {
         bool changes = has_objection(&objections, group);
-        const char *chosen = changes ? choose_for_group(out, selection, group) : NULL;
+        char *text = NULL;
+        const struct scheme *scheme = changes ? choose_for_group(&text, selection, group) : NULL;
+        const char *chosen = scheme ? selection_keep_text(out, text) : NULL;
 
         each_item (member, &group->members) {
             const char *path = member->layer->path;
@@ -127,10 +105,11 @@ void select_nearest_exportable(struct selection *out, const struct selection *se
             list_push(&choices[member->site], (struct layer_choice){path, recipe});
             is_changed[member->site] |= changes;
         }
-        if (chosen && !scheme_of_recipe(out->recipe))
-            out->recipe = selection_keep_text(out, chosen);
-        if (chosen && !out->scheme)
-            out->scheme = scheme_of_recipe(chosen)->name;
+        if (scheme && !scheme_of_recipe(out->recipe))
+            out->recipe = chosen;
+        if (scheme && !out->scheme)
+            out->scheme = scheme->name;
+        free(text);
     }
 
     for (size_t site = 0; site < baseline->site_count; site++) {

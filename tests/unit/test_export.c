@@ -74,9 +74,8 @@ static void the_nearest_plan_changes_only_what_it_must(void **state)
     assert_null(selection_layer_recipe(&selection, SITE_Q, "layers.1.attn.q_proj"));
     assert_string_equal(selection_layer_recipe(&selection, SITE_Q, "layers.2.attn.q_proj"),
                         "rowwise");
-    assert_true(
-        recipe_has(selection_layer_recipe(&selection, SITE_SHARED, "layers.3.mlp.down_proj"), "fit",
-                   "search"));
+    assert_non_null(strstr(
+        selection_layer_recipe(&selection, SITE_SHARED, "layers.3.mlp.down_proj"), "fit=search"));
     selection_free(&selection);
 
     choose(&selection, fixture, (struct plan_request){.scheme = "w4a16"}, NULL);
@@ -85,8 +84,10 @@ static void the_nearest_plan_changes_only_what_it_must(void **state)
     selection_free(&selection);
 
     choose(&selection, fixture,
-           (struct plan_request){.recipe = "nvfp4,a.amax=static", .has_default = true}, NULL);
-    expect_nearest(&selection, fixture->baseline, "only a scheme emulates", "96 layers in nvfp4.");
+           (struct plan_request){.recipe = "nvfp4,a.amax=static,smooth=0.5,smooth_at=all",
+                                 .has_default = true},
+           NULL);
+    expect_nearest(&selection, fixture->baseline, "smooth_at=all", "96 layers in nvfp4.");
     assert_string_equal(selection.scheme, "nvfp4");
     selection_free(&selection);
 
