@@ -1,4 +1,4 @@
-"""The safetensors file that holds calibrated values. docs/schemes.md describes it."""
+"""The safetensors file that holds calibrated values. docs/formats.md describes it."""
 
 import json
 import os
