@@ -169,7 +169,7 @@ def test_the_example_computes_what_the_recipe_does(source, keys):
 def test_the_manuals_kernel_is_near_the_exact_product(tmp_path):
     (source,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/triton.md").read_text(), re.DOTALL)
     (tmp_path / "manual.py").write_text(source)  # Triton reads a kernel from its file
-    names = runpy.run_path(tmp_path / "manual.py")
+    names = runpy.run_path(str(tmp_path / "manual.py"))
 
     exact = names["q"] @ names["k"].T
     assert 0.02 < (names["out"] - exact).norm() / exact.norm() < 0.05
