@@ -121,7 +121,14 @@ def test_the_command_line_completes_and_complains(screen):
 
 
 def test_the_docs_give_every_key_of_the_help_that_is_not_for_moving(workbench):
-    screen = workbench(rows=200).expect("Try the demo").send("?").expect("Filters")
+    screen = (
+        workbench(rows=200)
+        .expect("Try the demo")
+        .send("?")
+        .expect("pgdn more")
+        .send("G")
+        .expect("Filters")
+    )
     first, start = screen.find("toggle-shown")
     end = screen.find("Switch all that the list")[1]
     entries = [

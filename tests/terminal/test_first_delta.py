@@ -116,7 +116,7 @@ def test_the_bottom_line_leads_from_a_model_to_a_tuned_checkpoint(workbench, tmp
     screen.expect("[2 Model]", "fp8-dynamic", "KL ", "Harm in this plan", seconds=LOADING)
     whole = float(re.search(r"KL ([-.e\d]+)", screen.lines[1])[1])
 
-    press_offered(screen, "tune").send(ENTER).expect("the budget of", seconds=LOADING)
+    press_offered(screen, "tune").send(ENTER).expect("within the budget of", seconds=LOADING)
     assert float(re.search(r"KL ([-.e\d]+)", screen.lines[1])[1]) < whole
     press_offered(screen, "ship").expect(">checkpoint").send(ENTER, ENTER)
     screen.expect("vllm serve", seconds=LOADING)
@@ -137,7 +137,7 @@ def test_with_a_hugging_face_model_and_on_to_a_checkpoint(workbench, tmp_path):
         lambda: re.search(r"^ 6 windows of 16 tokens", screen.text, re.M), "the data", LOADING
     )
     screen.expect_gone("cancel", seconds=LOADING).resize(120, 40)
-    screen.send("3", "]").expect("text 1 of", "Baseline", "Patched")
+    screen.send("3", "]").expect("Text 1 of", "Baseline", "Patched")
 
     screen.send("X").expect("not now: it needs a GPU").send(ESCAPE)
     screen.send("A", ENTER).expect("the best within", seconds=LOADING).expect_gone("cancel")

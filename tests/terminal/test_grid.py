@@ -61,7 +61,7 @@ def deep(tmp_path):
 @pytest.fixture
 def screen(workbench, deep):
     screen = workbench(deep, "--eval", deep / "check.py", "--device", "cpu", columns=80, rows=24)
-    return screen.expect("· warm", seconds=180).send("2").expect(">up", " down", " head", " 80")
+    return screen.expect("· warm", seconds=180).send("2").expect(">up", " down", " head", " 90")
 
 
 def test_cells_lines_blocks_and_ranges_become_rules(screen):

@@ -10,7 +10,7 @@ LOADING = 180
 
 
 def delta_on(screen):
-    return float(re.match(r" \w+ ([-+][-+.e\d]+)%", screen.lines[1])[1])
+    return float(re.search(r" \w+ ([-+][-+.e\d]+)%", screen.lines[1])[1])
 
 
 def run_and_wait(screen, share):

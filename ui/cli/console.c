@@ -1,6 +1,7 @@
 #include "console.h"
 
 #include "base/text.h"
+#include "ui/text/describe.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -143,12 +144,10 @@ static void show_progress(const struct job_status *status)
     put_safely(stderr, status->label, strnlen(status->label, 50), "");
     if (status->share >= 0)
         fprintf(stderr, " %.0f%%", 100 * status->share);
-    fprintf(stderr, " (%.0f s", status->seconds);
-    if (status->seconds_left >= 120)
-        fprintf(stderr, ", %.0f min left", status->seconds_left / 60);
-    else if (status->seconds_left >= 0)
-        fprintf(stderr, ", %.0f s left", status->seconds_left);
-    fputc(')', stderr);
+
+    char *time = describe_time(status);
+    fprintf(stderr, " (%s)", time);
+    free(time);
 }
 
 int wait_for(job_work *work, void *argument)

@@ -58,9 +58,8 @@ static struct look lay_over(struct look below, struct look above)
         return (struct look){below.ink, below.paper,
                              below.emphasis | (above.emphasis & ~EMPHASIS_DIM)};
 
-    /* With few colours, a tinted paper turns garish; so it is only used with its own ink. */
-    bool drops_ink =
-        COLORS < 256 && below.paper != looks[ROLE_TEXT].paper && above.paper == COLOUR_INHERITED;
+    /* Other inks can be hard to read on a tinted paper, so it is only used with its own. */
+    bool drops_ink = below.paper != looks[ROLE_TEXT].paper && above.paper == COLOUR_INHERITED;
 
     return (struct look){above.ink == COLOUR_INHERITED || drops_ink ? below.ink : above.ink,
                          above.paper == COLOUR_INHERITED ? below.paper : above.paper,

@@ -271,3 +271,13 @@ void describe_kept_run(struct buffer *out, const struct kept_run *run, const str
     describe_rules(out, run->plan);
     describe_sites(out, run->result, width);
 }
+
+char *describe_time(const struct job_status *status)
+{
+    bool is_long = status->seconds_left >= 120;
+
+    if (status->seconds_left < 0)
+        return format_text("%.0f s", status->seconds);
+    return format_text("%.0f s, %.0f %s left", status->seconds,
+                       status->seconds_left / (is_long ? 60 : 1), is_long ? "min" : "s");
+}

@@ -35,6 +35,9 @@ void describe_share(struct buffer *out, int width, double share);
 
 /* ---- describe.c ---- */
 
+/* "12 s, 3 min left" */
+char *describe_time(const struct job_status *status);
+
 #define UNTRAINED_WARNING "The weights are untrained, so this says little about a trained model.\n"
 
 /* "61% of matrix FLOPs emulated, e4m3, on CPU" */

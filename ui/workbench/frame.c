@@ -1,6 +1,8 @@
 /* What surrounds every view: the header, the verdict, the status line and the key bar. */
 #include "app.h"
 
+#include "ui/text/describe.h"
+
 #define SLOW_SECONDS 0.2 /* before a diff or an experiment deserves a progress bar */
 
 enum {
@@ -26,9 +28,12 @@ static void draw_progress(const struct app *app, struct area line, const struct 
     if (status->share >= 0)
         pen_format(&pen, ROLE_TEXT, " %3.0f%%", 100 * status->share);
     pen_format(&pen, ROLE_TEXT, " %s", status->cancelled ? "Cancelling" : status->label);
-    pen_format(&pen, ROLE_DIM, " %.0f s%s", status->seconds,
+
+    char *time = describe_time(status);
+    pen_format(&pen, ROLE_DIM, " %s%s", time,
                app->waiting == ACTION_RUN ? "; your run is next" : "");
     pen_finish(&pen);
+    free(time);
 }
 
 /* The worst of the new messages, and of those the latest. */

@@ -52,7 +52,8 @@ static const struct metric *add_headline(struct pen *pen, const struct session *
     double load = 0;
     bool has_budget = session->budgets.count && budget_load(&load, &session->budgets, metrics) == 0;
     const struct metric *metric =
-        has_budget ? budget_metric(&session->budgets, metrics) : metrics->items;
+        has_budget ? metrics_find(metrics, tightest_budget(&session->budgets, metrics))
+                   : metrics->items;
     bool is_over = load > 1 || result->misses_budget;
     char *change = describe_change(metric, NULL);
 

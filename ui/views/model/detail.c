@@ -1,6 +1,7 @@
 /* The chosen cells close up: their harm, the rule that they follow, and a layer's tensors. */
 #include "model.h"
 
+#include "core/plan/schemes.h"
 #include "core/results/precise.h"
 #include "ui/text/describe.h"
 #include "ui/views/tensors.h"
@@ -79,9 +80,12 @@ static void draw_heading(struct area line, const layer_list *layers, const struc
                       ? copy_text(*layers->items->path ? layers->items->path : "The model itself")
                   : layers->count ? format_text("%zu layers", layers->count)
                                   : copy_text("This block has no such layer");
+    const struct scheme *scheme = summary->on ? scheme_of_recipe(summary->recipe) : NULL;
+    const char *recipe =
+        scheme && same_text(scheme->recipe, summary->recipe) ? scheme->name : summary->recipe;
     char *remark = summary->on && summary->on < layers->count
-                       ? format_text("%zu on, in %s", summary->on, summary->recipe)
-                       : copy_text(summary->on ? summary->recipe : "off");
+                       ? format_text("%zu on, in %s", summary->on, recipe)
+                       : copy_text(summary->on ? recipe : "off");
     int room = line.width - width_of(title) - RULE_MARGINS;
 
     if (room > 0 && (int)strlen(remark) > room)
