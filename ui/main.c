@@ -41,7 +41,7 @@ static void print_help(enum command_name command)
 
 static enum exit_code carry_out(struct options *options)
 {
-    bool needs_python = options->command == COMMAND_WORKBENCH && options->harness.model;
+    bool needs_python = options->command == COMMAND_WORKBENCH && options->settings.model;
     char *python = needs_python ? workbench_python() : NULL;
     int status = options_locate(options, python);
 

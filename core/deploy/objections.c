@@ -170,11 +170,11 @@ static bool has_projection(const struct workspace *workspace, const struct trace
 void list_deployment_notes(text_list *out, const struct selection *selection,
                            const struct trace *baseline)
 {
-    const struct harness *harness = selection->workspace->request.harness;
+    const struct eval_settings *settings = selection->workspace->request.settings;
     const struct scheme *nearest = same_text(selection->recipe, DEFAULT_RECIPE)
                                        ? schemes
                                        : scheme_of_recipe(selection->recipe);
-    bool may_hint = harness && harness->model && nearest;
+    bool may_hint = settings && settings->model && nearest;
     objection_list objections = {0};
 
     if (selection->scheme || may_hint)

@@ -6,7 +6,7 @@
 
 int check_export_folder(const struct open_request *request, const char *folder)
 {
-    if (!request->harness || !request->harness->model)
+    if (!request->settings || !request->settings->model)
         return fail("A checkpoint is made from a Hugging Face model, so export needs --hf MODEL. "
                     "For any other model, use fp8swap.freeze() or `fp8swap export --torchao`.");
     if (!*folder)

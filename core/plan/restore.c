@@ -159,17 +159,17 @@ static void apply_reading(struct plan *plan, const struct reading *reading, cons
 
 static void note_other_model(text_list *notices, const struct plan *plan, const char *model)
 {
-    const struct harness *harness = plan->workspace->request.harness;
+    const struct eval_settings *settings = plan->workspace->request.settings;
 
-    if (!*model || !harness || !harness->model)
+    if (!*model || !settings || !settings->model)
         return;
 
     char *theirs = model_location(model);
-    char *ours = model_location(harness->model);
+    char *ours = model_location(settings->model);
     if (!same_text(theirs, ours))
         list_push(notices, format_text("This plan was made for %s, not for %s. Check that its "
                                        "sites and rules suit this model.",
-                                       model, harness->model));
+                                       model, settings->model));
     free(ours);
     free(theirs);
 }

@@ -95,7 +95,7 @@ static void add_text(struct buffer *out, const char *key, const char *text)
 
 void plan_serialise(struct buffer *out, const struct plan_copy *copy)
 {
-    const struct harness *harness = copy->workspace->request.harness;
+    const struct eval_settings *settings = copy->workspace->request.settings;
     json_t *sites = json_array();
     json_t *rules = json_array();
 
@@ -117,7 +117,7 @@ void plan_serialise(struct buffer *out, const struct plan_copy *copy)
     }
 
     buffer_format(out, "{\n  \"format\": \"%s\",\n  \"version\": %d", PLAN_FORMAT, PLAN_VERSION);
-    add_text(out, "model", harness ? harness->model : NULL);
+    add_text(out, "model", settings ? settings->model : NULL);
     add_text(out, "recipe", copy->recipe);
     add_text(out, "style", style_names[copy->style]);
     add_text(out, "scheme", copy->scheme);
@@ -133,8 +133,8 @@ char *plan_owner(const struct workspace *workspace)
 {
     const struct open_request *request = &workspace->request;
 
-    return request->targets.count || request->harness ? model_identity(request)
-                                                      : format_text("%s", "");
+    return request->targets.count || request->settings ? model_identity(request)
+                                                       : format_text("%s", "");
 }
 
 bool same_members(const json_t *a, const json_t *b, const char *const *keys)

@@ -6,7 +6,7 @@
 #include "core/system/process.h"
 #include "core/workspace/identity.h"
 
-#define SHELF "runs"
+#define FOLDER "runs"
 #define FORMAT "fp8swap-run"
 
 enum {
@@ -17,18 +17,18 @@ enum {
 /* Version 1 names its model only in its arguments. */
 static char *model_from_arguments(const text_list *words)
 {
-    struct harness harness = {0};
+    struct eval_settings settings = {0};
     struct open_request request = {0};
 
-    for (size_t i = 0; i + 1 < words->count && !harness.command.count; i++) {
+    for (size_t i = 0; i + 1 < words->count && !settings.command.count; i++) {
         if (same_text(words->items[i], "--eval"))
             request.evaluator = words->items[++i];
         else if (same_text(words->items[i], "--hf"))
-            harness.model = words->items[++i];
+            settings.model = words->items[++i];
         else if (same_text(words->items[i], "--"))
-            harness.command = (text_list){words->items + i + 1, words->count - i - 1, 0};
+            settings.command = (text_list){words->items + i + 1, words->count - i - 1, 0};
     }
-    request.harness = harness.model || harness.command.count ? &harness : NULL;
+    request.settings = settings.model || settings.command.count ? &settings : NULL;
     return model_identity(&request);
 }
 
@@ -67,12 +67,12 @@ static void keep_written(struct result *result, const char *run_path)
 int history_keep(struct kept_run *out, const struct workspace *workspace, struct result *result,
                  json_t *plan)
 {
-    json_t *root = shelf_heading(FORMAT, FORMAT_VERSION, workspace);
+    json_t *root = history_heading(FORMAT, FORMAT_VERSION, workspace);
     struct buffer text = {0};
     char *path = NULL;
 
     *out = (struct kept_run){.plan = plan, .result = result};
-    int status = shelf_claim(&out->number, &path, SHELF, workspace);
+    int status = history_claim(&out->number, &path, FOLDER, workspace);
     if (status == 0 && *result->written)
         keep_written(result, path);
 
@@ -117,9 +117,9 @@ void history_list(run_list *out, text_list *notices, const struct workspace *wor
 {
     text_list numbers = {0};
 
-    shelf_list(&numbers, SHELF);
+    history_numbers(&numbers, FOLDER);
     for (size_t i = numbers.count; i-- > 0 && out->count < MOST_LISTED;) {
-        char *path = shelf_find(SHELF, numbers.items[i], workspace);
+        char *path = history_path(FOLDER, numbers.items[i], workspace);
         struct kept_run run = {0};
 
         if (path && load(&run, path, numbers.items[i]) < 0)
@@ -159,7 +159,7 @@ bool history_find_plan(struct kept_run *out, const struct plan *plan)
 
 int history_find(struct kept_run *out, const char *number)
 {
-    char *path = shelf_find(SHELF, number, NULL);
+    char *path = history_path(FOLDER, number, NULL);
     int status = path ? load(out, path, number)
                       : fail("There is no run %s. `fp8swap runs` lists them.", number);
 

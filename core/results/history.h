@@ -2,8 +2,8 @@
 #ifndef CORE_HISTORY_H
 #define CORE_HISTORY_H
 
+#include "history_files.h"
 #include "result.h"
-#include "shelf.h"
 
 struct kept_run {
     long number; /* 0 if it could not be stored */

@@ -1,7 +1,7 @@
 #include "record.h"
 
 #include "core/plan/store.h"
-#include "core/results/shelf.h"
+#include "core/results/history_files.h"
 #include "core/system/paths.h"
 
 #include <errno.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define FORMAT "fp8swap-search"
-#define SHELF "searches"
+#define FOLDER "searches"
 #define SECONDS_BETWEEN_UPDATES 1.0
 
 enum {
@@ -84,9 +84,9 @@ void searches_list(search_list *out, text_list *notices, const struct workspace 
 {
     text_list numbers = {0};
 
-    shelf_list(&numbers, SHELF);
+    history_numbers(&numbers, FOLDER);
     for (size_t i = numbers.count; i-- > 0 && out->count < MOST_LISTED;) {
-        char *path = shelf_find(SHELF, numbers.items[i], workspace);
+        char *path = history_path(FOLDER, numbers.items[i], workspace);
         struct kept_search search = {0};
 
         if (path && load(&search, path, numbers.items[i]) < 0)
@@ -111,7 +111,7 @@ void searches_free(search_list *searches)
 
 int search_find(struct kept_search *out, const char *number)
 {
-    char *path = shelf_find(SHELF, number, NULL);
+    char *path = history_path(FOLDER, number, NULL);
     int status = path ? load(out, path, number)
                       : fail("There is no search %s. `fp8swap runs` lists them.", number);
 
@@ -138,7 +138,7 @@ static void take_over_unfinished(struct search_record *record, const struct work
             continue;
 
         char *number = format_text("%ld", search->number);
-        record->path = shelf_find(SHELF, number, workspace);
+        record->path = history_path(FOLDER, number, workspace);
         if (record->path && (record->lock = lock_folder(record->path, LOCK_EX | LOCK_NB)) < 0)
             replace_text(&record->path, NULL);
         free(number);
@@ -154,12 +154,12 @@ struct search_record *record_begin(const struct workspace *workspace, const char
     long number = 0;
 
     record->lock = -1;
-    record->stored = shelf_heading(FORMAT, FORMAT_VERSION, workspace);
+    record->stored = history_heading(FORMAT, FORMAT_VERSION, workspace);
     json_object_update_new(record->stored, json_pack("{s:o, s:s, s:b}", "title", json_text(title),
                                                      "key", key, "complete", false));
 
     take_over_unfinished(record, workspace);
-    if (!record->path && shelf_claim(&number, &record->path, SHELF, workspace) == 0) {
+    if (!record->path && history_claim(&number, &record->path, FOLDER, workspace) == 0) {
         record->lock = lock_folder(record->path, LOCK_EX);
         record_update(record, 0, NULL);
     }

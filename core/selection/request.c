@@ -17,7 +17,7 @@ static bool takes_default(const struct plan_request *request)
 /* One model runs a tiny part of transformers, and a patch for all the rest would be of no use. */
 static bool takes_what_ran(const struct workspace *workspace)
 {
-    return workspace->request.harness && workspace->request.harness->model;
+    return workspace->request.settings && workspace->request.settings->model;
 }
 
 int request_check(const struct plan_request *request, bool has_evaluator)

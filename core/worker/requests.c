@@ -62,19 +62,19 @@ static json_t *import_roots(const char *root)
 }
 
 /* A command's words are bytes, like paths. */
-static json_t *harness_options(const struct harness *harness)
+static json_t *eval_options(const struct eval_settings *settings)
 {
-    if (!harness || harness->model)
-        return harness_to_json(harness);
+    if (!settings || settings->model)
+        return eval_settings_to_json(settings);
 
     json_t *words = json_array();
-    each_item (word, &harness->command)
+    each_item (word, &settings->command)
         json_array_append_new(words, json_path(*word));
     return json_pack("{s:o, s:o, s:o, s:i, s:o}", "command", words, "metrics",
-                     json_texts(&harness->metrics), "calibration",
-                     harness->calibration ? json_path(harness->calibration) : json_null(),
-                     "calibration_samples", harness->calibration_samples, "calibration_command",
-                     json_text(harness->calibration_command));
+                     json_texts(&settings->metrics), "calibration",
+                     settings->calibration ? json_path(settings->calibration) : json_null(),
+                     "calibration_samples", settings->calibration_samples, "calibration_command",
+                     json_text(settings->calibration_command));
 }
 
 static json_t *package_files(const struct workspace *workspace)
@@ -98,7 +98,7 @@ json_t *load_request(const struct workspace *workspace, const char *device, int 
                      json_path(workspace->root), "import_roots", import_roots(workspace->root),
                      "packages", package_files(workspace), "evaluator",
                      json_path(request->evaluator ? request->evaluator : ""), "options",
-                     harness_options(request->harness), "scratch", json_path(scratch), "switches",
+                     eval_options(request->settings), "scratch", json_path(scratch), "switches",
                      switches(selection), "rules", rules_to_json(selection));
 }
 

@@ -8,9 +8,9 @@
 
 int check_timing(const struct runner *runner)
 {
-    const struct harness *harness = runner->workspace->request.harness;
+    const struct eval_settings *settings = runner->workspace->request.settings;
 
-    if (!harness || !harness->model)
+    if (!settings || !settings->model)
         return fail("Speed is measured on Hugging Face language models. For any other, call "
                     "fp8swap.freeze(model), and time your own workload.");
     if (!starts_with(runner_device(runner), "cuda"))
@@ -39,11 +39,11 @@ static int write_plan(text_list *notes, struct runner *runner, struct selection 
 
 static json_t *timing_request(const struct runner *runner, const char *plan, struct workload work)
 {
-    const struct harness *harness = runner->workspace->request.harness;
-    char *model = model_location(harness->model);
+    const struct eval_settings *settings = runner->workspace->request.settings;
+    char *model = model_location(settings->model);
     json_t *request =
         json_pack("{s:s, s:o, s:b, s:s, s:o, s:[i, i], s:i}", "op", "time_frozen", "model",
-                  json_bytes(model, strlen(model)), "trust", harness->trusts_code, "device",
+                  json_bytes(model, strlen(model)), "trust", settings->trusts_code, "device",
                   runner_device(runner), "plan", json_bytes(plan, strlen(plan)), "prefill",
                   work.prefill_sequences, work.prefill_length, "decode", work.decode_sequences);
 

@@ -16,17 +16,17 @@ char *model_location(const char *model)
 
 char *model_identity(const struct open_request *request)
 {
-    const struct harness *harness = request->harness;
+    const struct eval_settings *settings = request->settings;
     struct buffer identity = {0};
 
-    if (harness && harness->model) {
-        char *location = model_location(harness->model);
+    if (settings && settings->model) {
+        char *location = model_location(settings->model);
 
         buffer_format(&identity, "hf:%s", location);
         free(location);
-    } else if (harness) {
+    } else if (settings) {
         buffer_add_text(&identity, "command:");
-        add_shell_words(&identity, &harness->command);
+        add_shell_words(&identity, &settings->command);
     } else if (request->evaluator) {
         char *path = path_before_keeping(request->evaluator);
 
@@ -60,23 +60,23 @@ static void add_stamps(struct buffer *out, const char *path, int depth)
 
 char *evaluation_identity(const struct open_request *request)
 {
-    const struct harness *harness = request->harness;
-    json_t *settings = harness_to_json(harness);
+    const struct eval_settings *settings = request->settings;
+    json_t *object = eval_settings_to_json(settings);
     char *model = model_identity(request);
     struct buffer facts = {0};
 
-    json_object_del(settings, "model");
-    json_append(&facts, settings);
+    json_object_del(object, "model");
+    json_append(&facts, object);
     if (request->evaluator)
         add_stamps(&facts, request->evaluator, 0);
-    if (harness && harness->model)
-        add_stamps(&facts, harness->model, 1);
-    if (harness && harness->original)
-        add_stamps(&facts, harness->original, 1);
-    if (harness && harness->data)
-        add_stamps(&facts, harness->data, STAMPED_DEPTH);
-    if (harness && harness->calibration)
-        add_stamps(&facts, harness->calibration, STAMPED_DEPTH);
+    if (settings && settings->model)
+        add_stamps(&facts, settings->model, 1);
+    if (settings && settings->original)
+        add_stamps(&facts, settings->original, 1);
+    if (settings && settings->data)
+        add_stamps(&facts, settings->data, STAMPED_DEPTH);
+    if (settings && settings->calibration)
+        add_stamps(&facts, settings->calibration, STAMPED_DEPTH);
 
     replace_text(&model,
                  format_text("%s\n%016" PRIx64, model, hash_bytes(facts.data, facts.length)));

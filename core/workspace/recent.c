@@ -29,7 +29,7 @@ static int load(recent_list *out, const char *path)
             list_push(out, (struct recent){
                                copy_text(json_member_text(entry, "target")),
                                copy_text(json_string_value(json_object_get(entry, "evaluator"))),
-                               harness_from_json(json_object_get(entry, "harness"))});
+                               eval_settings_from_json(json_object_get(entry, "harness"))});
     json_decref(root);
     return 0;
 }
@@ -47,7 +47,7 @@ void recent_free(recent_list *list)
     each_item (recent, list) {
         free(recent->target);
         free(recent->evaluator);
-        harness_free(recent->harness);
+        eval_settings_free(recent->settings);
     }
     free(list->items);
     *list = (recent_list){0};
@@ -57,12 +57,12 @@ static void add_entry(json_t *entries, const struct recent *recent)
 {
     json_array_append_new(entries, json_pack("{s:o, s:o, s:o}", "target", json_text(recent->target),
                                              "evaluator", json_text(recent->evaluator), "harness",
-                                             harness_to_json(recent->harness)));
+                                             eval_settings_to_json(recent->settings)));
 }
 
 static const char *model_of(const struct recent *recent)
 {
-    return recent->harness ? recent->harness->model : NULL;
+    return recent->settings ? recent->settings->model : NULL;
 }
 
 /* Many models share the code of transformers, and each has an entry. */
@@ -78,12 +78,12 @@ void recent_add(const struct open_request *request)
 
     if (request->targets.count == 1 && load(&earlier, path) == 0) {
         struct recent newest = {address_for_display(request->targets.items[0]), request->evaluator,
-                                harness_copy(request->harness)};
+                                eval_settings_copy(request->settings)};
         json_t *entries = json_array();
         struct buffer text = {0};
 
         if (model_of(&newest))
-            replace_text(&newest.harness->model, model_location(newest.harness->model));
+            replace_text(&newest.settings->model, model_location(newest.settings->model));
         add_entry(entries, &newest);
         each_item (recent, &earlier)
             if (!is_same_entry(recent, &newest) && json_array_size(entries) < MOST_RECENT)
@@ -94,7 +94,7 @@ void recent_add(const struct open_request *request)
         store_file(path, &text);
         buffer_free(&text);
         free(newest.target);
-        harness_free(newest.harness);
+        eval_settings_free(newest.settings);
     }
 
     recent_free(&earlier);

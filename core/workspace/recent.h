@@ -5,9 +5,9 @@
 #include "workspace.h"
 
 struct recent {
-    char *target;            /* without credentials */
-    char *evaluator;         /* or NULL */
-    struct harness *harness; /* or NULL */
+    char *target;                   /* without credentials */
+    char *evaluator;                /* or NULL */
+    struct eval_settings *settings; /* or NULL */
 };
 
 typedef LIST(struct recent) recent_list;

@@ -21,7 +21,7 @@ struct workspace *workspace_new(const struct open_request *request)
     struct workspace *workspace = allocate(1, sizeof *workspace);
 
     open_request_copy(&workspace->request, request);
-    workspace->request.harness = workspace->harness = harness_copy(request->harness);
+    workspace->request.settings = workspace->settings = eval_settings_copy(request->settings);
     return workspace;
 }
 
@@ -38,7 +38,7 @@ void workspace_free(struct workspace *workspace)
     }
     open_request_free(&workspace->request);
     text_list_free(&workspace->notices);
-    harness_free(workspace->harness);
+    eval_settings_free(workspace->settings);
     free(workspace->all_files.items);
     free(workspace->root);
     free(workspace->name);

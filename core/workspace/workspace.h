@@ -9,7 +9,7 @@
 
 #include "core/job.h"
 #include "core/system/files.h"
-#include "harness.h"
+#include "eval_settings.h"
 #include "rewrite/rewrite.h"
 
 #include <stdatomic.h>
@@ -30,16 +30,16 @@ struct source_file {
 
 /* What to open. */
 struct open_request {
-    text_list targets;             /* several only if all are local; none for the demo */
-    char *evaluator;               /* an absolute path, or NULL */
-    const struct harness *harness; /* in its place, or NULL; borrowed */
-    bool update;                   /* fetch again what was fetched before */
+    text_list targets;                    /* several only if all are local; none for the demo */
+    char *evaluator;                      /* an absolute path, or NULL */
+    const struct eval_settings *settings; /* in its place, or NULL; borrowed */
+    bool update;                          /* fetch again what was fetched before */
     bool follow_imports;
 };
 
 struct workspace {
     struct open_request request;
-    struct harness *harness; /* its own copy, which the request points to */
+    struct eval_settings *settings; /* its own copy, which the request points to */
 
     /* Fixed once `is_listed` is set. */
     char *root;
@@ -69,7 +69,7 @@ struct site_ref {
 
 static inline bool has_evaluator(const struct open_request *request)
 {
-    return request->evaluator || request->harness;
+    return request->evaluator || request->settings;
 }
 
 void open_request_copy(struct open_request *out, const struct open_request *request);

@@ -217,12 +217,12 @@ static void stored_trials_of_version_1_are_found_among_damaged_lines(void **stat
 /* Opens the code for a model, or for NULL with none, and switches one more site on. */
 static size_t count_restored(text_list *notices, struct fixture *fixture, char *model, size_t site)
 {
-    struct harness harness = {.model = model};
+    struct eval_settings settings = {.model = model};
 
     text_list_free(notices);
-    fixture->request.harness = model ? &harness : NULL;
+    fixture->request.settings = model ? &settings : NULL;
     fixture_open(fixture);
-    fixture->request.harness = NULL;
+    fixture->request.settings = NULL;
 
     struct autosave *autosave = autosave_open(notices, fixture->plan, true);
     size_t count = plan_count(fixture->plan);
@@ -280,13 +280,13 @@ static void the_plan_of_a_second_workbench_is_offered_again(void **state)
 
 static size_t count_runs(struct fixture *fixture, char *model)
 {
-    struct harness harness = {.model = model};
+    struct eval_settings settings = {.model = model};
     run_list runs = {0};
     text_list notices = {0};
 
-    fixture->request.harness = model ? &harness : NULL;
+    fixture->request.settings = model ? &settings : NULL;
     fixture_open(fixture);
-    fixture->request.harness = NULL;
+    fixture->request.settings = NULL;
     history_list(&runs, &notices, fixture->workspace);
 
     each_item (run, &runs)

@@ -96,9 +96,9 @@ static int list_sites(struct batch *batch)
         return -1;
 
     batch_find(&sites, batch,
-               options->harness.model ? "kind:any ran:yes"
-               : options->json        ? "kind:any status:any"
-                                      : "kind:any");
+               options->settings.model ? "kind:any ran:yes"
+               : options->json         ? "kind:any status:any"
+                                       : "kind:any");
     each_item (site, &sites) {
         buffer_truncate(&line, 0);
         (options->json ? print_as_json : print_as_text)(&line, batch, *site);

@@ -30,7 +30,7 @@ enum {
 
 #define AT(member) offsetof(struct options, member), AS_MEMBER
 #define ITEM_OF(member) offsetof(struct options, member), AS_ITEM
-#define SETTING offsetof(struct options, harness), AS_SETTING
+#define SETTING offsetof(struct options, settings), AS_SETTING
 #define RULES(storing) offsetof(struct options, rules), storing
 #define KEY_OF(member) offsetof(struct options, member), AS_KEY
 
@@ -102,7 +102,7 @@ const struct flag flags[] = {
      "add your own files that the targets import"},
 
     {.help = "Measuring"},
-    {"--metric", "REGEX", ITEM_OF(harness.metrics), OPENING,
+    {"--metric", "REGEX", ITEM_OF(settings.metrics), OPENING,
      "with -- COMMAND: the pattern of a metric in its output"},
     {"--device", "DEVICE", AT(run.device), ALL, "auto (the default), cpu, cuda or cuda:N"},
     {"--launcher", "COMMAND", AT(run.launcher), OPENING,

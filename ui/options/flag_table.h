@@ -15,7 +15,7 @@ enum storing {
     AS_MEMBER,  /* a text, or for a switch, a bool */
     AS_ITEM,    /* of a text_list, so it may be repeated */
     AS_KEY,     /* of a JSON object, under the flag's own name */
-    AS_SETTING, /* of the harness, which checks it */
+    AS_SETTING, /* of the evaluator, whose settings check it */
     AS_RULE,    /* of a rule_list */
     AS_SKIP,    /* likewise, as rules that switch layers off */
 };

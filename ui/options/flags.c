@@ -66,7 +66,7 @@ static int store(struct options *options, const struct flag *flag, const char *a
     case AS_KEY:
         return store_key(member, argument, value, following);
     case AS_SETTING:
-        return harness_set(member, flag->name, value);
+        return eval_settings_set(member, flag->name, value);
     case AS_RULE:
         return rules_parse(member, value);
     case AS_SKIP:
@@ -137,7 +137,7 @@ static int read_words(struct options *options, bool *is_given, int count, char *
     if (i < count && (i + 1 == count || !opens_code(options->command)))
         return fail("-- is followed by a command to measure, as in: fp8swap run -- python test.py");
     while (++i < count)
-        list_push(&options->harness.command, copy_text(arguments[i]));
+        list_push(&options->settings.command, copy_text(arguments[i]));
     return 0;
 }
 

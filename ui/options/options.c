@@ -112,12 +112,12 @@ static int check_values(struct options *options)
     return check_lists(options);
 }
 
-static int settle_harness(struct options *options)
+static int complete_settings(struct options *options)
 {
-    struct harness *harness = &options->harness;
+    struct eval_settings *settings = &options->settings;
 
-    options->request.harness = harness->model || harness->command.count ? harness : NULL;
-    return harness_check(harness);
+    options->request.settings = settings->model || settings->command.count ? settings : NULL;
+    return eval_settings_check(settings);
 }
 
 static bool always_measures(enum command_name command)
@@ -142,8 +142,8 @@ static bool filters_need_trace(const struct options *options)
 static int check_evaluators(const struct options *options)
 {
     enum command_name command = options->command;
-    int count = !!options->evaluator + options->demo + !!options->harness.model +
-                !!options->harness.command.count;
+    int count = !!options->evaluator + options->demo + !!options->settings.model +
+                !!options->settings.command.count;
 
     if (count > 1)
         return fail("Choose one of " EVALUATORS ".");
@@ -166,7 +166,7 @@ static int check_export(const struct options *options)
     if (options->torchao)
         return 0;
 
-    if (!options->harness.model)
+    if (!options->settings.model)
         return fail("export needs --hf MODEL. For any other model, use fp8swap.freeze(), or add "
                     "--torchao.");
     if (!options->output)
@@ -218,7 +218,7 @@ static void settle_request(struct options *options)
         request->evaluator = options->demo ? demo_evaluator() : path_absolute(options->evaluator);
     if (options->evaluator && !request->targets.count)
         list_push(&request->targets, path_parent(request->evaluator));
-    if (options->harness.command.count && !request->targets.count)
+    if (options->settings.command.count && !request->targets.count)
         list_push(&request->targets, path_absolute("."));
 
     if (options->ref) {
@@ -260,7 +260,7 @@ int options_parse(struct options *out, int count, char **arguments)
     out->demo |= out->tour;
     if (out->kv_cache && !out->scheme_options.kv_cache)
         out->scheme_options.kv_cache = "tensor";
-    if (settle_recipe(out) < 0 || check_values(out) < 0 || settle_harness(out) < 0 ||
+    if (settle_recipe(out) < 0 || check_values(out) < 0 || complete_settings(out) < 0 ||
         check_combination(out) < 0 || settle_ladder(out) < 0)
         return -1;
 
@@ -279,16 +279,16 @@ static int check_data(const char *data, const char *flag)
 
 int options_locate(struct options *options, const char *usual_python)
 {
-    const struct harness *harness = &options->harness;
+    const struct eval_settings *settings = &options->settings;
 
-    if (check_data(harness->data, "--data") < 0 ||
-        check_data(harness->calibration, "--calibration") < 0)
+    if (check_data(settings->data, "--data") < 0 ||
+        check_data(settings->calibration, "--calibration") < 0)
         return -1;
-    if (!harness->model || options->request.targets.count)
+    if (!settings->model || options->request.targets.count)
         return 0;
 
     char *python = python_choose(options->run.python ? options->run.python : usual_python, NULL);
-    char *folder = python_find_package(python, package_of_model(python, harness->model));
+    char *folder = python_find_package(python, package_of_model(python, settings->model));
 
     if (folder)
         list_push(&options->request.targets, folder);
@@ -307,7 +307,7 @@ void options_free(struct options *options)
     json_decref(options->tensorcast);
     json_decref(options->parameters);
     free(options->recipe);
-    harness_clear(&options->harness);
+    eval_settings_clear(&options->settings);
 }
 
 static bool names_plain_recipes(const struct options *options)

@@ -31,7 +31,7 @@ enum command_name {
 struct options {
     enum command_name command;
     struct open_request request; /* its targets are any command's plain arguments */
-    struct harness harness;
+    struct eval_settings settings;
     struct run_options run;
     char *recipe; /* canonical: the last of `recipes`, or TensorCast's flags */
     text_list recipes;

@@ -136,7 +136,7 @@ static inline const struct run_record *current_run(const struct session *session
 /* Whether what is open is a Hugging Face model, and not the user's code. */
 static inline bool is_of_model(const struct workspace *workspace)
 {
-    return workspace->request.harness && workspace->request.harness->model;
+    return workspace->request.settings && workspace->request.settings->model;
 }
 
 /* Why an engine could not run a layer, or for a NULL path some layer of a site; or NULL. */

@@ -64,8 +64,8 @@ struct shown_entries {
 
 static struct shown_entries list_entries(const struct session *session)
 {
-    const struct harness *harness = session->workspace->request.harness;
-    enum use use = !harness ? FOR_ALL : harness->model ? FOR_MODELS : FOR_COMMANDS;
+    const struct eval_settings *settings = session->workspace->request.settings;
+    enum use use = !settings ? FOR_ALL : settings->model ? FOR_MODELS : FOR_COMMANDS;
     struct shown_entries shown = {0};
 
     each_row (entry, entries)
@@ -85,12 +85,12 @@ static const struct entry *entry_of(const char *word)
 }
 
 /* The value of the entry's flag; or for one without a flag, the options that have no entry. */
-static char *option_value(const struct harness *harness, const struct entry *entry)
+static char *option_value(const struct eval_settings *settings, const struct entry *entry)
 {
     text_list words = {0};
     struct buffer text = {0};
 
-    harness_arguments(&words, harness);
+    eval_settings_arguments(&words, settings);
     for (size_t i = 0; i < words.count && !same_text(words.items[i], "--"); i++) {
         const struct entry *owner = entry_of(words.items[i]);
         const char *equals = strchr(words.items[i], '=');
@@ -109,11 +109,11 @@ static char *value_of(const struct workspace *workspace, const struct entry *ent
 
     if (entry->action == ACTION_EVALUATOR_FILE)
         return request->evaluator ? path_for_display(request->evaluator) : NULL;
-    if (!request->harness || entry->action == ACTION_NEW_EVALUATOR)
+    if (!request->settings || entry->action == ACTION_NEW_EVALUATOR)
         return NULL;
     return entry->action == ACTION_SCRIPT
-               ? command_as_line(&request->harness->command, workspace->root)
-               : option_value(request->harness, entry);
+               ? command_as_line(&request->settings->command, workspace->root)
+               : option_value(request->settings, entry);
 }
 
 static void draw_entry(struct pen pen, const struct session *session, const struct entry *entry,

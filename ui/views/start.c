@@ -63,7 +63,7 @@ static void draw_choice(const struct start_state *start, struct area area, size_
         pen_text(&pen, ROLE_DIM, choices[index].remark);
     } else {
         const struct recent *recent = &start->recents.items[index - FIXED_CHOICES];
-        const char *model = recent->harness ? recent->harness->model : NULL;
+        const char *model = recent->settings ? recent->settings->model : NULL;
         char *target = path_for_display(model ? model : recent->target);
 
         pen_tail(&pen, ROLE_TEXT, target, pen.end - pen.x);

@@ -8,16 +8,16 @@
 #include "core/worker/python.h"
 #include "core/workspace/model_code.h"
 
-static const struct harness *current_harness(const struct app *app)
+static const struct eval_settings *current_settings(const struct app *app)
 {
-    return app->opened.workspace ? app->opened.workspace->request.harness : NULL;
+    return app->opened.workspace ? app->opened.workspace->request.settings : NULL;
 }
 
-static void use_evaluator(struct app *app, const char *file, const struct harness *harness)
+static void use_evaluator(struct app *app, const char *file, const struct eval_settings *settings)
 {
-    change_evaluator(app, file, harness, true);
+    change_evaluator(app, file, settings, true);
     if (is_showing(app, &evaluator_view))
-        show_view(app, harness && harness->model ? &model_view : &sites_view, NULL);
+        show_view(app, settings && settings->model ? &model_view : &sites_view, NULL);
 }
 
 void show_evaluator(struct app *app, struct call call)
@@ -66,26 +66,26 @@ void write_evaluator(struct app *app, struct call call)
 
 void choose_command(struct app *app, struct call call)
 {
-    const struct harness *current = current_harness(app);
-    struct harness harness = {.metrics =
-                                  current ? text_list_copy(&current->metrics) : (text_list){0}};
+    const struct eval_settings *current = current_settings(app);
+    struct eval_settings settings = {.metrics = current ? text_list_copy(&current->metrics)
+                                                        : (text_list){0}};
 
-    command_from_line(&harness.command, call.argument, app->opened.workspace->root);
-    if (harness.command.count && !must_wait_for_scan(app, call))
-        use_evaluator(app, NULL, &harness);
-    harness_clear(&harness);
+    command_from_line(&settings.command, call.argument, app->opened.workspace->root);
+    if (settings.command.count && !must_wait_for_scan(app, call))
+        use_evaluator(app, NULL, &settings);
+    eval_settings_clear(&settings);
 }
 
 char *suggest_command(const struct app *app, enum action action)
 {
-    const struct harness *harness = current_harness(app);
+    const struct eval_settings *settings = current_settings(app);
 
     (void)action;
-    return harness ? command_as_line(&harness->command, app->opened.workspace->root) : NULL;
+    return settings ? command_as_line(&settings->command, app->opened.workspace->root) : NULL;
 }
 
 struct locating {
-    struct harness *harness;
+    struct eval_settings *settings;
     const char *wanted_python;
     const char *package;
     char *folder; /* of that package, where it is installed */
@@ -97,7 +97,7 @@ static int locate(void *argument, struct job *job)
 
     job_progress(job, PROGRESS_UNKNOWN, "Finding the model's code");
     char *python = python_choose(work->wanted_python, job);
-    work->package = package_of_model(python, work->harness->model);
+    work->package = package_of_model(python, work->settings->model);
     work->folder = python_find_package(python, work->package);
     free(python);
     return job_check(job);
@@ -126,19 +126,19 @@ static void open_located(struct app *app, void *argument, int status)
         say(app, ROLE_WARNING, "Cancelled.");
     } else if (workspace && holds_package(workspace, work->package)) {
         set_filter(app, MODEL_FILTER);
-        use_evaluator(app, NULL, work->harness);
+        use_evaluator(app, NULL, work->settings);
     } else if (work->folder) {
         if (workspace)
             say(app, ROLE_TEXT, "This model's code is in %s, which is opened in place of %s.",
                 work->package, workspace->name);
         open_with_model(app, &(struct open_request){.targets = {&work->folder, 1, 1},
-                                                    .harness = work->harness});
+                                                    .settings = work->settings});
     } else {
         say(app, ROLE_ERROR, "The chosen Python has no %s. Install it with: pip install %s",
             work->package, work->package);
     }
 
-    harness_free(work->harness);
+    eval_settings_free(work->settings);
     free(work->folder);
     free(work);
 }
@@ -146,56 +146,56 @@ static void open_located(struct app *app, void *argument, int status)
 /* The data and the settings of the model before stay, as models are often compared on them. */
 void choose_model(struct app *app, struct call call)
 {
-    const struct harness *current = current_harness(app);
+    const struct eval_settings *current = current_settings(app);
 
     if (must_wait_for_scan(app, call))
         return;
 
     struct locating *work = allocate(1, sizeof *work);
     work->wanted_python = app->run_options.python;
-    work->harness =
-        current && current->model ? harness_copy(current) : allocate(1, sizeof *work->harness);
-    work->harness->trusts_code = false;
-    replace_text(&work->harness->task, NULL);
-    replace_text(&work->harness->original, NULL);
-    replace_text(&work->harness->model,
+    work->settings = current && current->model ? eval_settings_copy(current)
+                                               : allocate(1, sizeof *work->settings);
+    work->settings->trusts_code = false;
+    replace_text(&work->settings->task, NULL);
+    replace_text(&work->settings->original, NULL);
+    replace_text(&work->settings->model,
                  call.argument[0] == '~' ? path_absolute(call.argument) : copy_text(call.argument));
     task_start(app, TASK_OPEN, locate, work, open_located);
 }
 
-static int check_settings(const struct harness *harness)
+static int check_settings(const struct eval_settings *settings)
 {
-    const char *data = harness->data;
+    const char *data = settings->data;
 
     if (data && data[0] == '/' && !is_file(data) && !is_folder(data))
         return fail("There is no file or folder %s.", data);
-    return harness_check(harness);
+    return eval_settings_check(settings);
 }
 
-static int set_in_harness(struct harness *harness, const char *flag, const char *value)
+static int set_in_settings(struct eval_settings *settings, const char *flag, const char *value)
 {
     if (!same_text(flag, "--metric"))
-        return harness_set(harness, flag, *value ? value : NULL);
+        return eval_settings_set(settings, flag, *value ? value : NULL);
 
-    text_list_free(&harness->metrics);
+    text_list_free(&settings->metrics);
     if (*value)
-        list_push(&harness->metrics, copy_text(value));
+        list_push(&settings->metrics, copy_text(value));
     return 0;
 }
 
 static void set_option(struct app *app, struct call call, const char *flag, const char *value)
 {
-    struct harness *harness = harness_copy(current_harness(app));
+    struct eval_settings *settings = eval_settings_copy(current_settings(app));
 
-    if (!harness)
+    if (!settings)
         say(app, ROLE_WARNING,
             "%s is for a Hugging Face model or a command. Press %s to choose one.", flag,
             key_of(&app->session, ACTION_EVALUATOR));
-    else if (set_in_harness(harness, flag, value) < 0 || check_settings(harness) < 0)
+    else if (set_in_settings(settings, flag, value) < 0 || check_settings(settings) < 0)
         ask_again(app, call);
     else if (!must_wait_for_scan(app, call))
-        change_evaluator(app, NULL, harness, false);
-    harness_free(harness);
+        change_evaluator(app, NULL, settings, false);
+    eval_settings_free(settings);
 }
 
 void change_setting(struct app *app, struct call call)
@@ -221,7 +221,7 @@ void change_option(struct app *app, struct call call)
 char *suggest_model(const struct app *app, enum action action)
 {
     (void)action;
-    return current_harness(app) ? copy_text(current_harness(app)->model) : NULL;
+    return current_settings(app) ? copy_text(current_settings(app)->model) : NULL;
 }
 
 void complete_script(completion_list *out, const char *text, const void *context)

@@ -131,12 +131,12 @@ void export_to_folder(struct app *app, struct call call)
 
 char *suggest_checkpoint(const struct app *app, enum action action)
 {
-    const struct harness *harness = app->opened.workspace->request.harness;
+    const struct eval_settings *settings = app->opened.workspace->request.settings;
     const char *scheme = app->opened.plan->scheme;
     text_list parts = {0};
 
     (void)action;
-    split_text(&parts, harness && harness->model ? harness->model : "", "/");
+    split_text(&parts, settings && settings->model ? settings->model : "", "/");
     char *name =
         format_text("%s-%s", parts.count ? *list_last(&parts) : "model", scheme ? scheme : "fp8");
 

@@ -66,8 +66,9 @@ void open_at_launch(struct app *app);
 /* Opens other code, and loads its model. */
 void open_with_model(struct app *app, const struct open_request *request);
 
-/* Scans the open code again with another evaluator: a file, or else a harness. */
-void change_evaluator(struct app *app, const char *file, const struct harness *harness, bool runs);
+/* Scans the open code again with another evaluator: a file, or else these settings. */
+void change_evaluator(struct app *app, const char *file, const struct eval_settings *settings,
+                      bool runs);
 
 /* The files now hold the plan's swaps, so it starts afresh from them. */
 void rescan_after_writing(struct app *app);

@@ -30,7 +30,7 @@ static char *describe_state(const struct session *session, int room)
 static void draw_name(struct pen *pen, const struct workspace *workspace, int room)
 {
     char *name = copy_text(!workspace               ? "fp8swap"
-                           : is_of_model(workspace) ? path_name(workspace->request.harness->model)
+                           : is_of_model(workspace) ? path_name(workspace->request.settings->model)
                                                     : workspace->name);
     struct pen cut = *pen;
 

@@ -56,7 +56,7 @@ static int open_workspace(void *argument, struct job *job)
 
 static void show_new_code(struct app *app, struct opening *opening)
 {
-    const struct harness *harness = opening->workspace->request.harness;
+    const struct eval_settings *settings = opening->workspace->request.settings;
 
     if (app->opened.workspace != opening->workspace) {
         close_code(app);
@@ -66,7 +66,7 @@ static void show_new_code(struct app *app, struct opening *opening)
 
         forget_runs(app);
         tell_views(app, NEWS_OTHER_CODE);
-        set_filter(app, harness && harness->model ? MODEL_FILTER : "");
+        set_filter(app, settings && settings->model ? MODEL_FILTER : "");
         show_view(app, home_view(app), NULL);
     }
 
@@ -271,7 +271,7 @@ static void start_remembering(struct app *app, struct open_request request, enum
     each_item (recent, &recents) {
         if (same_text(recent->target, target) && !has_evaluator(&request)) {
             request.evaluator = recent->evaluator;
-            request.harness = recent->harness;
+            request.settings = recent->settings;
         }
     }
 
@@ -294,7 +294,7 @@ void open_target(struct app *app, struct call call)
                                             .evaluator = app->options->evaluator
                                                              ? app->options->request.evaluator
                                                              : NULL,
-                                            .harness = app->options->request.harness},
+                                            .settings = app->options->request.settings},
                       FOR_NEW_CODE);
 }
 
@@ -305,8 +305,9 @@ void open_recent(struct app *app, const struct recent *recent)
     start(app,
           &(struct open_request){.targets = {&target, 1, 1},
                                  .evaluator = recent->evaluator,
-                                 .harness = recent->harness},
-          FOR_NEW_CODE, recent->harness && recent->harness->model && !recent->harness->trusts_code);
+                                 .settings = recent->settings},
+          FOR_NEW_CODE,
+          recent->settings && recent->settings->model && !recent->settings->trusts_code);
 }
 
 void open_with_model(struct app *app, const struct open_request *request)
@@ -368,12 +369,13 @@ bool take_in_packages(struct app *app)
 }
 
 /* The sites inside the evaluator's own evaluate() become blocked, so this takes a new scan. */
-void change_evaluator(struct app *app, const char *file, const struct harness *harness, bool runs)
+void change_evaluator(struct app *app, const char *file, const struct eval_settings *settings,
+                      bool runs)
 {
     struct open_request request = app->opened.workspace->request;
 
     request.update = false;
     request.evaluator = (char *)file;
-    request.harness = harness;
+    request.settings = settings;
     start(app, &request, FOR_EVALUATOR, runs);
 }

@@ -1,18 +1,18 @@
-/* Numbered files in the state folder: SHELF/NUMBER/HASH.json, where HASH stands for the code. */
-#ifndef CORE_SHELF_H
-#define CORE_SHELF_H
+/* Numbered files in the state folder: FOLDER/NUMBER/HASH.json, where HASH stands for the code. */
+#ifndef CORE_HISTORY_FILES_H
+#define CORE_HISTORY_FILES_H
 
 #include "core/system/json.h"
 #include "core/workspace/workspace.h"
 
 /* Takes the next number, and gives the path for its file. No two programs get the same one. */
-int shelf_claim(long *number, char **path, const char *shelf, const struct workspace *workspace);
+int history_claim(long *number, char **path, const char *kind, const struct workspace *workspace);
 
 /* The numbers that are taken, the oldest first. */
-void shelf_list(text_list *out, const char *shelf);
+void history_numbers(text_list *out, const char *kind);
 
 /* The file with a number, if there is one and it is the workspace's. NULL takes any workspace. */
-char *shelf_find(const char *shelf, const char *number, const struct workspace *workspace);
+char *history_path(const char *kind, const char *number, const struct workspace *workspace);
 
 /* Appends the arguments of `fp8swap run` for a request's evaluator, with its settings. */
 void evaluator_arguments(text_list *out, const struct open_request *request);
@@ -21,7 +21,7 @@ void evaluator_arguments(text_list *out, const struct open_request *request);
 NEVER_NULL char *time_stamp(void);
 
 /* A stored file's first members: its format, and when and on what it was measured. */
-json_t *shelf_heading(const char *format, int version, const struct workspace *workspace);
+json_t *history_heading(const char *format, int version, const struct workspace *workspace);
 
 /* Whether what was measured on `model`, as the heading names it, is listed for a workspace. */
 bool is_listed_for(const char *model, const struct workspace *workspace);

@@ -1,4 +1,4 @@
-#include "harness.h"
+#include "eval_settings.h"
 
 #include "core/system/files.h"
 #include "core/system/paths.h"
@@ -68,7 +68,7 @@ static int read_dtype(char **out, const char *typed)
     return fail("--dtype is auto, float32, bfloat16 or float16, not '%s'.", typed);
 }
 
-#define AT(member) offsetof(struct harness, member)
+#define AT(member) offsetof(struct eval_settings, member)
 
 static const struct setting {
     const char *flag;
@@ -77,14 +77,14 @@ static const struct setting {
     enum type type;
     enum use use;
     int (*read)(char **out, const char *typed); /* for a text that is not taken as typed */
-} settings[] = {
+} table[] = {
     {"--hf", "model", AT(model), TYPE_TEXT, FOR_MODEL, NULL},
     {"--revision", "revision", AT(revision), TYPE_TEXT, FOR_MODEL, NULL},
     {"--original", "original", AT(original), TYPE_TEXT, FOR_MODEL, read_name_or_folder},
     {"--data", "data", AT(data), TYPE_TEXT, FOR_MODEL, read_data},
     {"--dtype", "dtype", AT(dtype), TYPE_TEXT, FOR_MODEL, read_dtype},
     {"--task", "task", AT(task), TYPE_TEXT, FOR_MODEL, NULL},
-    {"--lm-eval", "harness_task", AT(harness_task), TYPE_TEXT, FOR_MODEL, read_name_or_file},
+    {"--lm-eval", "harness_task", AT(lm_eval_task), TYPE_TEXT, FOR_MODEL, read_name_or_file},
     {"--device-map", "device_map", AT(device_map), TYPE_TEXT, FOR_MODEL, read_name_or_file},
     {"--data-split", "split", AT(split), TYPE_TEXT, FOR_MODEL, NULL},
     {"--encoding", "encoding", AT(encoding), TYPE_TEXT, FOR_MODEL, NULL},
@@ -101,19 +101,19 @@ static const struct setting {
      FOR_COMMAND, NULL},
 };
 
-static void *member_of(const struct harness *harness, const struct setting *setting)
+static void *member_of(const struct eval_settings *settings, const struct setting *setting)
 {
-    return (char *)harness + setting->member;
+    return (char *)settings + setting->member;
 }
 
-static bool is_of_use(const struct harness *harness, const struct setting *setting)
+static bool is_of_use(const struct eval_settings *settings, const struct setting *setting)
 {
-    return setting->use & (harness->model ? FOR_MODEL : harness->command.count ? FOR_COMMAND : 0);
+    return setting->use & (settings->model ? FOR_MODEL : settings->command.count ? FOR_COMMAND : 0);
 }
 
-static int set(struct harness *harness, const struct setting *setting, const char *value)
+static int set(struct eval_settings *settings, const struct setting *setting, const char *value)
 {
-    void *member = member_of(harness, setting);
+    void *member = member_of(settings, setting);
     char *text = NULL;
 
     if (setting->type == TYPE_COUNT)
@@ -134,18 +134,18 @@ static int set(struct harness *harness, const struct setting *setting, const cha
     return 0;
 }
 
-int harness_set(struct harness *harness, const char *flag, const char *value)
+int eval_settings_set(struct eval_settings *settings, const char *flag, const char *value)
 {
-    each_row (setting, settings)
+    each_row (setting, table)
         if (same_text(flag, setting->flag))
-            return set(harness, setting, value);
+            return set(settings, setting, value);
     return fail("There is no option %s.", flag);
 }
 
-static void add_arguments(text_list *out, const struct harness *harness,
+static void add_arguments(text_list *out, const struct eval_settings *settings,
                           const struct setting *setting)
 {
-    void *member = member_of(harness, setting);
+    void *member = member_of(settings, setting);
 
     if (setting->type == TYPE_TEXT && *(char **)member) {
         list_push(out, copy_text(setting->flag));
@@ -160,44 +160,44 @@ static void add_arguments(text_list *out, const struct harness *harness,
     }
 }
 
-void harness_arguments(text_list *out, const struct harness *harness)
+void eval_settings_arguments(text_list *out, const struct eval_settings *settings)
 {
-    each_row (setting, settings)
-        add_arguments(out, harness, setting);
+    each_row (setting, table)
+        add_arguments(out, settings, setting);
 
-    each_item (pattern, &harness->metrics) {
+    each_item (pattern, &settings->metrics) {
         list_push(out, copy_text("--metric"));
         list_push(out, copy_text(*pattern));
     }
-    if (harness->command.count)
+    if (settings->command.count)
         list_push(out, copy_text("--"));
-    text_list_add_all(out, &harness->command);
+    text_list_add_all(out, &settings->command);
 }
 
-int harness_check(const struct harness *harness)
+int eval_settings_check(const struct eval_settings *settings)
 {
     text_list given = {0};
     int status = 0;
 
-    each_row (setting, settings) {
-        add_arguments(&given, harness, setting);
-        if (given.count && !is_of_use(harness, setting))
+    each_row (setting, table) {
+        add_arguments(&given, settings, setting);
+        if (given.count && !is_of_use(settings, setting))
             status =
                 fail("Options such as %s go with %s.", setting->flag, use_messages[setting->use]);
         text_list_free(&given);
     }
 
-    if (harness->metrics.count && !harness->command.count)
+    if (settings->metrics.count && !settings->command.count)
         return fail(
             "--metric goes with a command, as in: --metric 'loss (\\S+)' -- python test.py");
-    if (harness->harness_task && (harness->data || harness->columns.count))
+    if (settings->lm_eval_task && (settings->data || settings->columns.count))
         return fail("--lm-eval brings its own data. Leave out --data and --column.");
     return status;
 }
 
-static json_t *setting_to_json(const struct harness *harness, const struct setting *setting)
+static json_t *setting_to_json(const struct eval_settings *settings, const struct setting *setting)
 {
-    void *member = member_of(harness, setting);
+    void *member = member_of(settings, setting);
 
     switch (setting->type) {
     case TYPE_TEXT:
@@ -211,33 +211,33 @@ static json_t *setting_to_json(const struct harness *harness, const struct setti
     }
 }
 
-static json_t *command_to_json(const struct harness *harness)
+static json_t *command_to_json(const struct eval_settings *settings)
 {
     json_t *words = json_array();
 
-    each_item (word, &harness->command)
+    each_item (word, &settings->command)
         json_array_append_new(words, json_bytes(*word, strlen(*word)));
-    return json_pack("{s:o, s:o}", "command", words, "metrics", json_texts(&harness->metrics));
+    return json_pack("{s:o, s:o}", "command", words, "metrics", json_texts(&settings->metrics));
 }
 
-json_t *harness_to_json(const struct harness *harness)
+json_t *eval_settings_to_json(const struct eval_settings *settings)
 {
-    if (!harness)
+    if (!settings)
         return json_null();
 
-    json_t *object = harness->model ? json_object() : command_to_json(harness);
-    each_row (setting, settings)
-        if (is_of_use(harness, setting))
-            json_object_set_new(object, setting->key, setting_to_json(harness, setting));
-    if (harness->model && !harness->dtype)
+    json_t *object = settings->model ? json_object() : command_to_json(settings);
+    each_row (setting, table)
+        if (is_of_use(settings, setting))
+            json_object_set_new(object, setting->key, setting_to_json(settings, setting));
+    if (settings->model && !settings->dtype)
         json_object_set_new(object, "dtype", json_string(DEFAULT_DTYPE));
     return object;
 }
 
-static void read_setting(struct harness *harness, const struct setting *setting,
+static void read_setting(struct eval_settings *settings, const struct setting *setting,
                          const json_t *value)
 {
-    void *member = member_of(harness, setting);
+    void *member = member_of(settings, setting);
 
     if (setting->type == TYPE_TEXT)
         *(char **)member = copy_text(json_string_value(value));
@@ -249,7 +249,7 @@ static void read_setting(struct harness *harness, const struct setting *setting,
         json_read_texts(member, value);
 }
 
-struct harness *harness_from_json(const json_t *object)
+struct eval_settings *eval_settings_from_json(const json_t *object)
 {
     const json_t *words = json_object_get(object, "command");
     const json_t *word = NULL;
@@ -258,31 +258,31 @@ struct harness *harness_from_json(const json_t *object)
     if (!*json_member_text(object, "model") && !json_array_size(words))
         return NULL;
 
-    struct harness *harness = allocate(1, sizeof *harness);
-    each_row (setting, settings)
-        read_setting(harness, setting, json_object_get(object, setting->key));
-    json_read_texts(&harness->metrics, json_object_get(object, "metrics"));
+    struct eval_settings *settings = allocate(1, sizeof *settings);
+    each_row (setting, table)
+        read_setting(settings, setting, json_object_get(object, setting->key));
+    json_read_texts(&settings->metrics, json_object_get(object, "metrics"));
 
     json_array_foreach (words, i, word) {
         struct buffer bytes = {0};
 
         json_read_bytes(&bytes, word);
-        list_push(&harness->command, buffer_take(&bytes));
+        list_push(&settings->command, buffer_take(&bytes));
     }
-    return harness;
+    return settings;
 }
 
-struct harness *harness_copy(const struct harness *harness)
+struct eval_settings *eval_settings_copy(const struct eval_settings *settings)
 {
-    if (!harness)
+    if (!settings)
         return NULL;
 
-    struct harness *copy = allocate(1, sizeof *copy);
-    *copy = *harness;
-    copy->command = text_list_copy(&harness->command);
-    copy->metrics = text_list_copy(&harness->metrics);
+    struct eval_settings *copy = allocate(1, sizeof *copy);
+    *copy = *settings;
+    copy->command = text_list_copy(&settings->command);
+    copy->metrics = text_list_copy(&settings->metrics);
 
-    each_row (setting, settings) {
+    each_row (setting, table) {
         void *member = member_of(copy, setting);
 
         if (setting->type == TYPE_TEXT)
@@ -293,18 +293,18 @@ struct harness *harness_copy(const struct harness *harness)
     return copy;
 }
 
-void harness_clear(struct harness *harness)
+void eval_settings_clear(struct eval_settings *settings)
 {
-    each_row (setting, settings)
-        set(harness, setting, NULL);
-    text_list_free(&harness->command);
-    text_list_free(&harness->metrics);
-    *harness = (struct harness){0};
+    each_row (setting, table)
+        set(settings, setting, NULL);
+    text_list_free(&settings->command);
+    text_list_free(&settings->metrics);
+    *settings = (struct eval_settings){0};
 }
 
-void harness_free(struct harness *harness)
+void eval_settings_free(struct eval_settings *settings)
 {
-    if (harness)
-        harness_clear(harness);
-    free(harness);
+    if (settings)
+        eval_settings_clear(settings);
+    free(settings);
 }

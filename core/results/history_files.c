@@ -1,4 +1,4 @@
-#include "shelf.h"
+#include "history_files.h"
 
 #include "core/fetch/address.h"
 #include "core/plan/store.h"
@@ -20,9 +20,9 @@ static int compare_numbers(const void *a, const void *b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-void shelf_list(text_list *out, const char *shelf)
+void history_numbers(text_list *out, const char *kind)
 {
-    char *folder = user_path(PLACE_STATE, shelf);
+    char *folder = user_path(PLACE_STATE, kind);
 
     if (is_folder(folder))
         list_folder(out, folder);
@@ -45,15 +45,15 @@ static int claim_folder(long *number, char **folder, const char *parent)
     }
 }
 
-int shelf_claim(long *number, char **path, const char *shelf, const struct workspace *workspace)
+int history_claim(long *number, char **path, const char *kind, const struct workspace *workspace)
 {
-    char *parent = user_path(PLACE_STATE, shelf);
+    char *parent = user_path(PLACE_STATE, kind);
     char *name = file_name_for(workspace);
     char *folder = NULL;
     text_list numbers = {0};
 
     *number = 0;
-    shelf_list(&numbers, shelf);
+    history_numbers(&numbers, kind);
     each_item (taken, &numbers)
         *number = MAX(*number, strtol(*taken, NULL, 10));
 
@@ -67,9 +67,9 @@ int shelf_claim(long *number, char **path, const char *shelf, const struct works
     return status;
 }
 
-char *shelf_find(const char *shelf, const char *number, const struct workspace *workspace)
+char *history_path(const char *kind, const char *number, const struct workspace *workspace)
 {
-    char *folder = user_path(PLACE_STATE, shelf);
+    char *folder = user_path(PLACE_STATE, kind);
     char *wanted = workspace ? file_name_for(workspace) : NULL;
     char *path = NULL;
     text_list names = {0};
@@ -89,8 +89,8 @@ char *shelf_find(const char *shelf, const char *number, const struct workspace *
 
 void evaluator_arguments(text_list *out, const struct open_request *request)
 {
-    if (request->harness) {
-        harness_arguments(out, request->harness);
+    if (request->settings) {
+        eval_settings_arguments(out, request->settings);
     } else if (!request->targets.count) {
         list_push(out, copy_text("--demo"));
     } else if (request->evaluator) {
@@ -118,7 +118,7 @@ char *time_stamp(void)
     return copy_text(stamp);
 }
 
-json_t *shelf_heading(const char *format, int version, const struct workspace *workspace)
+json_t *history_heading(const char *format, int version, const struct workspace *workspace)
 {
     char *model = plan_owner(workspace);
     char *stamp = time_stamp();
