@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from screen import ENTER, Screen
+from screen import Screen
 from support import PROGRAM
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -58,22 +58,15 @@ def render(cells):
     return image
 
 
-def press_and_wait(screen, key, text):
-    screen.send(key).expect(text, seconds=WAIT).expect_gone("cancel", seconds=WAIT)
-
-
 def main(path):
     with tempfile.TemporaryDirectory() as scratch:
         for place in ("STATE", "CONFIG"):
             os.environ[f"XDG_{place}_HOME"] = f"{scratch}/{place}"
 
         command = [PROGRAM, "--hf", MODEL, "--samples", 16, "--length", 128, "--theme", "dark"]
-        screen = Screen(command, 116, 34)
+        screen = Screen(command, 116, 30)
         try:
-            screen.expect("model warm", seconds=WAIT).send("S", "fp8-dynamic", ENTER, "6")
-            press_and_wait(screen, "r", "perplexity:")
-            press_and_wait(screen, "H", "of the harm")
-            screen.send(*"jjlllllll").read(0.5)
+            screen.expect("Harm in this plan", seconds=WAIT).expect_gone("cancel").read(0.5)
             render(screen.cells).quantize(128).save(path, optimize=True)
         finally:
             screen.close()
