@@ -15,7 +15,7 @@ from . import einsum, product
 from .attention import attention, is_emulated
 from .cast import acts, cast, cast_factors, is_floating
 from .convolution import convolve, convolve_transposed
-from .form import Arguments, Form, Keywords, argument, call_with, pick
+from .form import Arguments, Form, Keywords, Operands, argument, call_with, pick
 from .grouped import GroupedProduct
 
 
@@ -26,13 +26,10 @@ class Product(Form):
     names: tuple[str, str]
     first: int = 0
 
-    def operands(self, args: Arguments, kwargs: Keywords) -> list[Tensor]:
-        return pick(args, kwargs, self.first, self.names)
-
     def changes_first(self, function: Any) -> bool:
         return function in _IN_PLACE
 
-    def only_casts(self, layer: Handle, operands: list[Tensor]) -> bool:
+    def only_casts(self, layer: Handle, operands: Operands) -> bool:
         return not product.is_needed(operands[0], operands[1], layer)
 
     def summed_axis(self, b: Tensor) -> int:
@@ -45,12 +42,7 @@ class Product(Form):
         return product.matmul(a, b, layer, argument(args, kwargs, self.first + 2, "out_dtype"))
 
     def run(
-        self,
-        function: Any,
-        layer: Handle,
-        operands: list[Tensor],
-        args: Arguments,
-        kwargs: Keywords,
+        self, function: Any, layer: Handle, operands: Operands, args: Arguments, kwargs: Keywords
     ) -> Any:
         a, b = operands
         if product.is_needed(a, b, layer):
@@ -96,16 +88,8 @@ class Delegated(Form):
     names: tuple[str, ...]
     emulate: Callable[..., Tensor]
 
-    def operands(self, args: Arguments, kwargs: Keywords) -> list[Tensor]:
-        return pick(args, kwargs, 0, self.names)
-
     def run(
-        self,
-        function: Any,
-        layer: Handle,
-        operands: list[Tensor],
-        args: Arguments,
-        kwargs: Keywords,
+        self, function: Any, layer: Handle, operands: Operands, args: Arguments, kwargs: Keywords
     ) -> Any:
         return self.emulate(function, layer, *args, **kwargs)
 
@@ -119,20 +103,15 @@ class Sum(Form):
     def changes_first(self, function: Any) -> bool:
         return self.in_place
 
-    def only_casts(self, layer: Handle, operands: list[Tensor]) -> bool:
+    def only_casts(self, layer: Handle, operands: Operands) -> bool:
         return True
 
-    def operands(self, args: Arguments, kwargs: Keywords) -> list[Tensor]:
+    def operands(self, args: Arguments, kwargs: Keywords) -> Operands:
         addends = pick(args, kwargs, 0, ("input", "other"))
         return addends if all(addend.dim() > 0 for addend in addends) else []
 
     def run(
-        self,
-        function: Any,
-        layer: Handle,
-        operands: list[Tensor],
-        args: Arguments,
-        kwargs: Keywords,
+        self, function: Any, layer: Handle, operands: Operands, args: Arguments, kwargs: Keywords
     ) -> Any:
         a, b = operands
         rounded_a = cast(a, layer, Role.ADDEND_A, -1)
@@ -146,7 +125,7 @@ class Sum(Form):
 
 
 class Einsum(Form):
-    def operands(self, args: Arguments, kwargs: Keywords) -> list[Tensor]:
+    def operands(self, args: Arguments, kwargs: Keywords) -> Operands:
         if args and isinstance(args[0], str):
             listed = len(args) == 2 and isinstance(args[1], (list, tuple))
             factors = list(args[1] if listed else args[1:])
@@ -155,31 +134,19 @@ class Einsum(Form):
         return factors if len(factors) > 1 and all(is_floating(x) for x in factors) else []
 
     def run(
-        self,
-        function: Any,
-        layer: Handle,
-        operands: list[Tensor],
-        args: Arguments,
-        kwargs: Keywords,
+        self, function: Any, layer: Handle, operands: Operands, args: Arguments, kwargs: Keywords
     ) -> Any:
         equation = args[0] if isinstance(args[0], str) else einsum.spell(args)
         return einsum.einsum(function, layer, equation, operands)
 
 
 class Attention(Form):
+    names = "query", "key", "value"
     roles = Role.QUERY, Role.KEY, Role.VALUE, Role.PROBABILITY
     gradient_roles = Role.OUTPUT_GRADIENT, Role.SCORE_GRADIENT
 
-    def operands(self, args: Arguments, kwargs: Keywords) -> list[Tensor]:
-        return pick(args, kwargs, 0, ("query", "key", "value"))
-
     def run(
-        self,
-        function: Any,
-        layer: Handle,
-        operands: list[Tensor],
-        args: Arguments,
-        kwargs: Keywords,
+        self, function: Any, layer: Handle, operands: Operands, args: Arguments, kwargs: Keywords
     ) -> Any:
         if not is_emulated(layer):
             return function(*args, **kwargs)

@@ -12,7 +12,7 @@ from .._emu.native import Operation, Role
 from .._runtime.layer import Handle, Layer
 from . import product
 from .cast import setting
-from .form import Arguments, Form, Keywords, argument, call_with, pick
+from .form import Arguments, Form, Keywords, Operands, argument, call_with
 from .opaque import opaque
 
 
@@ -99,16 +99,8 @@ def _by_own_products(a: Tensor, b: Tensor, offsets: Tensor | None, layer: Handle
 class GroupedProduct(Form):
     names: tuple[str, str]
 
-    def operands(self, args: Arguments, kwargs: Keywords) -> list[Tensor]:
-        return pick(args, kwargs, 0, self.names)
-
     def run(
-        self,
-        function: Any,
-        layer: Handle,
-        operands: list[Tensor],
-        args: Arguments,
-        kwargs: Keywords,
+        self, function: Any, layer: Handle, operands: Operands, args: Arguments, kwargs: Keywords
     ) -> Any:
         (a, b), offsets = operands, argument(args, kwargs, 2, "offs")
         if product.is_needed(a, b, layer):
