@@ -85,7 +85,6 @@ class PreparedCast:
 
 
 _prepare = functools.lru_cache(maxsize=4096)(PreparedCast)
-Plan = PreparedCast
 
 
 def prepare_for(x: Tensor, kind: Kind) -> PreparedCast:

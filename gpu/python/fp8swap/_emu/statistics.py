@@ -114,11 +114,9 @@ class Statistics:
     def _final(self) -> Summary:
         return self.read()
 
-    def read(
-        self, into: Summary | None = None, fetched: list[torch.Tensor] | None = None
-    ) -> Summary:
+    def read(self, fetched: list[torch.Tensor] | None = None) -> Summary:
         """Waits for the GPU, unless it is given what the pool has `fetched`."""
-        summary = Summary() if into is None else into
+        summary = Summary()
         blocks = self._pool.fetch() if fetched is None else fetched
         for block, row in self._places.values():
             summary.add(Counts.from_address(blocks[block].data_ptr() + row * ctypes.sizeof(Counts)))

@@ -48,7 +48,7 @@ def _report_values(probe: Probe) -> dict[str, Any]:
 
 def _report_layer(probe: Probe, fetched: list[Tensor]) -> dict[str, Any]:
     counted = probe.statistics if evaluation.request.collect_statistics else {}
-    summaries = {Role.NAMES[role]: counted[role].read(None, fetched) for role in sorted(counted)}
+    summaries = {Role.NAMES[role]: counted[role].read(fetched) for role in sorted(counted)}
     rounds, form = probe.recipe.rounds, None if probe.is_bypassed else probe.form
     return {
         "path": probe.path or "",

@@ -106,8 +106,3 @@ def read(source: Source) -> Iterator[Sample]:
 
     yield first
     yield from samples
-
-
-def read_texts(path: Path) -> list[Sample]:
-    """All of a file, as a text classifier would take it."""
-    return list(read(Source(str(path))))
