@@ -1,4 +1,4 @@
-"""Turns exceptions and stacks into text that points at the user's own lines."""
+"""The worker's own errors, and text for any other that points at the user's own lines."""
 
 import os
 import sys
@@ -6,10 +6,12 @@ import threading
 import traceback
 from collections.abc import Iterable
 
-from .._evaluation.refusal import Refusal
-
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _MOST_FRAMES = 40
+
+
+class Refusal(Exception):
+    """A fault whose message says it all, so no traceback is shown."""
 
 
 class Outdated(Refusal):

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..._emu.native import Role
 from ..._emu.recipe import Recipe
-from ..._evaluation.refusal import Refusal
+from ..faults import Refusal
 
 Settings = dict[str, Any]  # of one tensor, as compressed-tensors spells them
 

@@ -12,10 +12,10 @@ from torch import Tensor
 from ..._emu.recipe import Recipe, parse
 from ..._evaluation.measures import relative_error
 from ..._evaluation.progress import progress
-from ..._evaluation.refusal import Refusal
 from ..._runtime.rules import Rules
 from ..._runtime.scopes import Scope
 from ..._runtime.values import FittedWeight, LayerValues, amax_name, sample_of
+from ..faults import Refusal
 from . import naming, tensors
 from .casts import Scheme, unreadable
 from .config import Config

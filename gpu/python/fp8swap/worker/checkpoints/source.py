@@ -12,8 +12,8 @@ import torch
 import transformers
 from torch import Tensor
 
-from ..._evaluation.refusal import Refusal
 from .. import internals
+from ..faults import Refusal
 
 _WEIGHTS = "model.safetensors", "pytorch_model.bin"
 ADAPTER = "adapter_config.json"

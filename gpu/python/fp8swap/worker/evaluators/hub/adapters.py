@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ...._evaluation.refusal import Refusal
 from ...checkpoints.source import ADAPTER, Source
 from ...digests import digest_each_weight
+from ...faults import Refusal
 
 _TASKS = None, "CAUSAL_LM", "SEQ_2_SEQ_LM", "FEATURE_EXTRACTION"
 

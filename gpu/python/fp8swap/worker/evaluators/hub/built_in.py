@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 
 from ...._evaluation import choices
-from ...._evaluation.refusal import Refusal
 from ...._runtime.scopes import bind
 from ...checkpoints.source import Original, Source
 from ...digests import Digest, digest_of
+from ...faults import Refusal
 from . import checkpoint
 from .exported import Exported
 from .lm_eval_tasks import LmEvalTasks

@@ -8,7 +8,7 @@ from typing import Any
 
 import safetensors
 
-from ...._evaluation.refusal import Refusal
+from ...faults import Refusal
 
 # What no evaluation reads: the stand-ins for masked inputs in training, and tables made anew.
 _NEVER_USED = r"masked_spec_embed|mask_token|num_batches_tracked|position_ids|inv_freq"

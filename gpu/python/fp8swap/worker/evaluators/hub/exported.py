@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
-from ...._evaluation.refusal import Refusal
 from ...checkpoints.config import Config
 from ...checkpoints.source import Source
 from ...checkpoints.tensors import is_quantised
+from ...faults import Refusal
 from .pretrained import Pretrained
 from .tasks.choosing import Kind
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...._evaluation.refusal import Refusal
 from ...._evaluation.samples import Samples
+from ...faults import Refusal
 from .tasks.task import Setup
 
 _USUAL_SAMPLES = 64

@@ -4,7 +4,7 @@ import sys
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
-from ...._evaluation.refusal import Refusal
+from ...faults import Refusal
 
 if TYPE_CHECKING:
     from .built_in import BuiltIn

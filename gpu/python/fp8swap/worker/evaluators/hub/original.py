@@ -4,8 +4,8 @@ from typing import Any
 
 import huggingface_hub
 
-from ...._evaluation.refusal import Refusal
 from ...checkpoints.source import Source
+from ...faults import Refusal
 from .pretrained import Pretrained
 
 _METHODS = ("compressed-tensors", "fp8")

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 import transformers
 
-from ...._evaluation.refusal import Refusal
 from ... import internals
 from ...checkpoints.source import ADAPTER, Source
+from ...faults import Refusal
 from . import adapters, checkpoint
 from .tasks.choosing import Kind
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...._evaluation.refusal import Refusal
+from ...faults import Refusal
 from .data import builtin, pool, reading
 from .data.source import Sample, Source
 from .tasks import text

@@ -5,7 +5,7 @@ import itertools
 import re
 from typing import Any
 
-from ....._evaluation.refusal import Refusal
+from ....faults import Refusal
 from .source import Source, listed
 
 Roles = dict[str, str]  # from a role to its column

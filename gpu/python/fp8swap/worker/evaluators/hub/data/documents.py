@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from types import SimpleNamespace
 from typing import IO, Any
 
-from ....._evaluation.refusal import Refusal
+from ....faults import Refusal
 from .chats import is_chat
 from .columns import STRUCTURED_NAMES, known_names, plain_name
 from .source import Records, Source

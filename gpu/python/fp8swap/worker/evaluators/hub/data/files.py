@@ -13,7 +13,7 @@ from zipfile import BadZipFile
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
-from ....._evaluation.refusal import Refusal
+from ....faults import Refusal
 
 _HEAD_BYTES = 1 << 22
 

@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import fsspec
 
-from ....._evaluation.refusal import Refusal
+from ....faults import Refusal
 from .source import Sample
 
 

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path
 
-from ....._evaluation.refusal import Refusal
+from ....faults import Refusal
 from . import documents, files, folders, stores, tables
 from .records import samples_of
 from .source import Records, Sample, Source

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from ....._evaluation.refusal import Refusal
+from ....faults import Refusal
 
 Medium = Literal["text", "image", "audio"]
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ....._evaluation.refusal import Refusal
+from ....faults import Refusal
 from .source import Records, Source
 
 _ROWS_AT_A_TIME = 256

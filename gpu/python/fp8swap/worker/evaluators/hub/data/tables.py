@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import IO, Any
 
-from ....._evaluation.refusal import Refusal
+from ....faults import Refusal
 from .columns import known_names, plain_name
 from .source import Records, Source
 

@@ -8,7 +8,7 @@ from typing import Any
 import transformers
 from transformers.models.auto import modeling_auto
 
-from ....._evaluation.refusal import Refusal
+from ....faults import Refusal
 from . import classifying, language, speech
 from .task import Task
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ....._evaluation.refusal import Refusal
 from ....checkpoints.source import Source
+from ....faults import Refusal
 
 # In the order in which sentence-transformers joins them, with the keys of its older files.
 _MODES = {

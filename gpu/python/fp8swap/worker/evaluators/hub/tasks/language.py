@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from ....._evaluation.refusal import Refusal
+from ....faults import Refusal
 from ..data.source import Sample
 from . import text, writing
 from .embedding import pool

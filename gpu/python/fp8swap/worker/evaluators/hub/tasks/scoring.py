@@ -8,8 +8,8 @@ from torch import Tensor
 
 from ....._evaluation.measures import rows_at_a_time
 from ....._evaluation.predictions import Predictions
-from ....._evaluation.refusal import Refusal
 from ....._evaluation.samples import Samples
+from ....faults import Refusal
 from .task import Batch, Task
 
 # One sample's logits, and the token that each row should predict.

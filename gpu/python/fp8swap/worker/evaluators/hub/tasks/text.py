@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from ....._evaluation.refusal import Refusal
+from ....faults import Refusal
 from ..data.source import Sample
 from .task import Setup, Task
 
