@@ -33,7 +33,13 @@ from .observer import Observer
 from .request import Calibration, Request
 from .weight_cache import WeightCache
 
+TAG = "_fp8swap_site"  # how a layer names the site that built it, in copies and pickles too
+
 _COUNTS_AT_ONCE = 512
+
+
+def site_of(layer: Any) -> int | None:
+    return getattr(layer, TAG, None)
 
 
 class Probe(Layer):

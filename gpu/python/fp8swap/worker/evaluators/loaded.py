@@ -19,7 +19,7 @@ from ..evaluation.request import Findings, Request
 from ..faults import Refusal
 from ..instrumenting import ops, tracing
 from ..instrumenting.overlay import Overlay
-from ..observers import observing, parts
+from ..observers import observing, origins
 from ..observers.estimating import passes
 from ..observers.estimating.estimator import Way
 from .evaluator import Evaluator
@@ -42,7 +42,7 @@ class LoadedEvaluator(Evaluator):
         self._overlay = overlay
         tracing.watch()
         if not overlay.sources.is_patched:
-            parts.install()
+            origins.follow_building()
         overlay.install(ops)
 
         # The workspace comes first, so that the copy on screen is the one that runs.

@@ -16,8 +16,7 @@ from ..._ops.fusion import ops
 from ..._ops.fusion.scale import Scale
 from ..._runtime.resolving import Source, layer_at_call, layer_in_module
 from ..._runtime.switch import ENABLED
-from ..evaluation.current import Probe, Site, evaluation
-from ..evaluation.tags import site_of
+from ..evaluation.current import Probe, Site, evaluation, site_of
 
 Numbers = Sequence[int | None]
 

@@ -14,8 +14,7 @@ from torch.compiler import is_compiling
 from ..._layers import make_builder
 from ..._ops import modules, multihead
 from .. import internals
-from ..evaluation.current import Site, evaluation
-from ..evaluation.tags import TAG
+from ..evaluation.current import TAG, Site, evaluation
 from ..observers.flops.steps import count_attention, count_encoder
 
 _PLAIN_ATTENTION, _PLAIN_ENCODER = nn.MultiheadAttention.forward, nn.TransformerEncoderLayer.forward

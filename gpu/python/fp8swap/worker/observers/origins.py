@@ -12,7 +12,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ..._layers import EMULATING
-from ..._runtime.models import models
+from ..._runtime.models import follow_models, models
 from ..._runtime.scopes import scope_of
 from .. import internals
 from ..faults import is_machinery
@@ -69,6 +69,7 @@ def follow_building() -> None:
     hooks.register_module_parameter_registration_hook(_see_parameter)
     hooks.register_module_module_registration_hook(_see_child)
     register_optimizer_step_post_hook(lambda optimizer, *_: _stepped.add(type(optimizer)))
+    follow_models()
 
 
 def describe_files(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from torch import nn
 
-from ..._runtime.models import follow_models, models
+from ..._runtime.models import models
 from . import origins
 
 
@@ -34,8 +34,3 @@ def describe_models() -> dict[str, int | bool]:
         "generates": any(getattr(type(part), "can_generate", bool)() for part in parts),
         "untrained": origins.is_untrained(parts),
     }
-
-
-def install() -> None:
-    origins.follow_building()
-    follow_models()

@@ -246,13 +246,6 @@ class Session:
         request.calibration = Calibration(store, settings["sites"], vars(self._sharing()))
         return self._calibrator.prepare(request, given, looks_ahead=is_trial)
 
-    def _describe(
-        self, prepared: Prepared | None, found: Findings
-    ) -> tuple[Message | None, list[str]]:
-        if prepared is None:
-            return None, []
-        return describe(prepared, found.sites, self._evaluator.calibration_data())
-
     def _prepare(self, message: Message) -> Request:
         """The selection in a message, calibrated if it needs to be."""
         request = _request(message)
@@ -267,7 +260,7 @@ class Session:
 
         with self._reporter.stage("Saving the calibrated values"):
             self._calibrator.save(prepared, Path(output))
-        summary, notes = self._describe(prepared, Findings())
+        summary, notes = describe(prepared, [], self._evaluator.calibration_data())
         return {"calibration": summary, "notes": notes}
 
     def evaluate(self, message: Message) -> Message:
@@ -288,7 +281,11 @@ class Session:
             found.culprit = self._run("Looking for the first NaN", search, calls)[1].culprit
 
         described = self._evaluator.describe()
-        calibration, remarks = self._describe(prepared, found)
+        calibration, remarks = None, list[str]()
+        if prepared is not None:
+            data = self._evaluator.calibration_data()
+            calibration, remarks = describe(prepared, found.sites, data)
+
         used = sorted({seen["device"] for seen in found.sites} - {""})
         device = next((name for name in used if name != "cpu"), "cpu" if used else self._device)
         return {

@@ -87,12 +87,12 @@ class Child:
 
         from ...evaluation.current import evaluation
         from ...instrumenting import ops, tracing
-        from ...observers import observing, parts
+        from ...observers import observing, origins
 
         vars(self._ops).update(vars(ops))
         tracing.watch()
         if not self._overlay.sources.is_patched:
-            parts.install()
+            origins.follow_building()
         evaluation.weight_cache.is_on = False  # a script may train, and runs only once
         if self._request.count_flops:
             importlib.import_module(COMPILER)  # to be switched off before the script uses it

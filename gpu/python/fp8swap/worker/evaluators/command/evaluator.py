@@ -50,7 +50,7 @@ class _Run:
             )
         )
 
-    def _write_request(self, request: Request, paths: list[str], baseline_began: int) -> None:
+    def write_request(self, request: Request, paths: list[str], baseline_began: int) -> None:
         overlay, isolation, file = self._overlay, self._isolation, self._folder / REQUEST
         file.touch()
         files = {
@@ -78,14 +78,7 @@ class _Run:
             "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")]),
         }
 
-    def run(
-        self,
-        words: list[str],
-        variables: dict[str, str],
-        request: Request,
-        paths: list[str],
-        baseline_began: int,
-    ) -> tuple[Printed, Findings]:
+    def run(self, words: list[str], variables: dict[str, str]) -> tuple[Printed, Findings]:
         process, found = Process(), Findings()
         environment = self._environment(variables)
         answers: dict[str, Any] = {
@@ -96,7 +89,6 @@ class _Run:
             "computing": process.mark_start_of_model,
         }
 
-        self._write_request(request, paths, baseline_began)
         try:
             with serving(self._folder / SOCKET, answers):
                 command = self._isolation.command(words)
@@ -137,8 +129,8 @@ class CommandEvaluator(Evaluator):
             shared = [*shared_folders(), *map(os.path.realpath, own)]
             with isolate(self._overlay.root, shared, self._scratch, kept) as isolation:
                 once = _Run(self._overlay, isolation, Path(folder))
-                began = self._began.stat().st_ctime_ns
-                return once.run(words, variables, request, paths, began)
+                once.write_request(request, paths, self._began.stat().st_ctime_ns)
+                return once.run(words, variables)
 
     def _run_baseline(self, request: Request) -> tuple[Outputs, Findings]:
         shutil.rmtree(self._baseline_files, ignore_errors=True)

@@ -13,10 +13,9 @@ from ...._evaluation.progress import progress
 from ...._ops.calls import Call
 from ...._runtime.scopes import Scope, scope_of
 from ...._runtime.values import LayerValues
-from ...evaluation.current import Probe
+from ...evaluation.current import Probe, site_of
 from ...evaluation.observer import Observer, without_compiler
 from ...evaluation.request import Calibration
-from ...evaluation.tags import site_of
 from ...faults import Refusal
 from .. import parts
 

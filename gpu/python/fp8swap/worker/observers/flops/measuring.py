@@ -21,10 +21,9 @@ from ...._runtime.resolving import layer_in_module
 from ...._runtime.scopes import running_modules
 from ...._runtime.weights import parameter_behind
 from ... import internals
-from ...evaluation.current import Probe, evaluation
+from ...evaluation.current import Probe, evaluation, site_of
 from ...evaluation.observer import Observer, Spell, without_compiler
 from ...evaluation.request import Findings
-from ...evaluation.tags import site_of
 from .. import origins
 from ..parts import describe_models, modules_of_models
 from .meter import FlopMeter

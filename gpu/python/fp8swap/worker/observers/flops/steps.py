@@ -9,8 +9,7 @@ from torch.nn import functional
 from ...._ops.forms import FORMS
 from ...._ops.multihead import steps_of
 from ...._runtime.resolving import layer_in_module
-from ...evaluation.current import Site, evaluation
-from ...evaluation.tags import site_of
+from ...evaluation.current import Site, evaluation, site_of
 from .measuring import Measurement
 from .meter import Span
 
