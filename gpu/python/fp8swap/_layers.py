@@ -9,11 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
+from torch.serialization import add_safe_globals
 
 from ._emu.recipe import parse
 from ._ops import modules, multihead
 from ._runtime.models import follow_models
-from ._runtime.pickling import allow_loading
 from ._runtime.rules import Rule, Rules, restore_rules
 from ._runtime.scopes import Scope, options, repin_forward, scope_of
 
@@ -223,4 +223,5 @@ def build(callee: Any, recipe: str, /, *args: Any, **kwargs: Any) -> nn.Module:
     return swap_class(callee, recipe)(*args, **kwargs)
 
 
-allow_loading(*EMULATING.values(), _blank, restore_rules, Rule, Scope)
+# These only build a layer or its settings, so `torch.load` may take them under `weights_only`.
+add_safe_globals([*EMULATING.values(), _blank, restore_rules, Rule, Scope])

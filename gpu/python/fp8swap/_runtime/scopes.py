@@ -15,7 +15,6 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .pickling import allow_loading
 from .switch import ENABLED
 
 if TYPE_CHECKING:
@@ -168,7 +167,7 @@ def _is_wrapping(parent: nn.Module, name: str) -> bool:
 
 def name_modules(model: nn.Module, is_provisional: bool = False) -> None:
     """A provisional naming leaves the paths that the user gave."""
-    allow_loading(Scope)
+    sys.modules["torch"].serialization.add_safe_globals([Scope])  # for `weights_only` loading
     seen, pending = set[int](), [(model, "", "")]
     while pending:
         module, path, full_path = pending.pop()
