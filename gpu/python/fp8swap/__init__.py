@@ -5,8 +5,7 @@ imports. `FP8SWAP=off` in the environment, read once at import, turns all emulat
 """
 
 from ._compat.neural_coder import enable
-from ._deploy.apply import apply
-from ._deploy.freeze import freeze
+from ._deploy import apply, freeze
 from ._emu.formats import Format, finfo, formats
 from ._emu.locate import include_folder
 from ._emu.noise import rewind
