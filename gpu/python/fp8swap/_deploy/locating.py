@@ -36,10 +36,11 @@ def parse_text(text: str) -> ast.expr | None:
         return None
 
 
-@functools.lru_cache(maxsize=64)
-def _tree(kind: Any) -> ast.AST:
+@functools.lru_cache(maxsize=256)
+def definition_of(source: Any) -> ast.AST:
+    """Of a class or a function. It is `pass` where the source cannot be had."""
     try:
-        return ast.parse(textwrap.dedent(inspect.getsource(kind)))
+        return ast.parse(textwrap.dedent(inspect.getsource(source))).body[0]
     except (OSError, TypeError, SyntaxError):
         return ast.Pass()
 
@@ -69,7 +70,7 @@ def _attribute(statement: ast.stmt) -> str | None:
 
 def _built_calls(kind: type, method: str, plain: type) -> list[tuple[ast.Call, str | None]]:
     """Each call of this layer class in the method, in order, with the attribute that it goes to."""
-    functions = [n for n in getattr(_tree(kind), "body", [])[:1] for n in n.body]
+    functions = getattr(definition_of(kind), "body", [])
     nodes = (n for f in functions if getattr(f, "name", "") == method for n in ast.walk(f))
     simple = [n for n in nodes if isinstance(n, ast.stmt) and not hasattr(n, "body")]
     calls = [

@@ -35,7 +35,7 @@ def _as_rows(a: Matrix) -> Matrix:
     return Matrix(a.codes.reshape(-1, a.codes.size(-1)), scales, a.block)
 
 
-def _pick(stack: Matrix, at: Tensor | int | None) -> Matrix:
+def pick(stack: Matrix, at: Tensor | int | None) -> Matrix:
     codes = stack.codes.view(torch.uint8)[at].view(stack.codes.dtype)
     return Matrix(codes, stack.scales[at], stack.block)
 
@@ -55,11 +55,11 @@ def _emulate(
     a: Matrix, b: Matrix, numerics: Numerics, dtype: torch.dtype, routes: Routes | None
 ) -> Tensor:
     if routes is None:
-        out = _emulate_stacks(_pick(_as_rows(a), None), _pick(b, None), numerics, dtype)
+        out = _emulate_stacks(pick(_as_rows(a), None), pick(b, None), numerics, dtype)
         return out.view(*a.codes.shape[:-1], len(b.codes))
     if routes.offsets is None:
         return _emulate_stacks(
-            a, b if routes.picks is None else _pick(b, routes.picks), numerics, dtype
+            a, b if routes.picks is None else pick(b, routes.picks), numerics, dtype
         )
 
     out = a.scales.new_zeros(len(a.codes), b.codes.size(1), dtype=dtype)
@@ -67,7 +67,7 @@ def _emulate(
         if start < end:
             scales = a.scales[start:end] if LINES_PER_SCALE[a.block] else a.scales[group]
             rows = Matrix(a.codes[start:end], scales, a.block)
-            out[start:end] = _emulate(rows, _pick(b, group), numerics, dtype, None)
+            out[start:end] = _emulate(rows, pick(b, group), numerics, dtype, None)
     return out
 
 

@@ -4,11 +4,10 @@ A plan has them for the modules that its baseline ran. For others, they are read
 """
 
 import ast
-import functools
-import inspect
-import textwrap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from ..locating import definition_of
 
 _RECORDED = "_fp8swap_siblings"
 
@@ -27,14 +26,6 @@ class Gating(NamedTuple):
     activation: str
     gate: str
     up: str
-
-
-@functools.lru_cache(maxsize=256)
-def _forward_of(kind: type) -> ast.AST:
-    try:
-        return ast.parse(textwrap.dedent(inspect.getsource(kind.forward))).body[0]  # type: ignore[attr-defined]
-    except (OSError, TypeError, SyntaxError):
-        return ast.Pass()
 
 
 def _split(node: ast.AST | None) -> tuple[str, ast.expr | None]:
@@ -109,19 +100,19 @@ def siblings_in(module: Any, layers: set[str]) -> list[list[str]]:
     return [[name for name in names if name in layers] for names in vars(module)[_RECORDED]]
 
 
-def find_siblings(kind: type, layers: set[str]) -> list[list[str]]:
+def find_siblings(kind: Any, layers: set[str]) -> list[list[str]]:
     """Groups of these attributes, each in the order of its calls. No layer is in two."""
     groups: list[list[str]] = []
-    for run in _runs_in(getattr(_forward_of(kind), "body", []), layers):
+    for run in _runs_in(getattr(definition_of(kind.forward), "body", []), layers):
         names = [*run, *[name for group in groups for name in group]]
         if len(run) > 1 and len(set(names)) == len(names):
             groups.append(run)
     return groups
 
 
-def find_gating(kind: type) -> Gating | None:
+def find_gating(kind: Any) -> Gating | None:
     """For a `forward` that returns the gated product of its one argument, and does nothing else."""
-    match _forward_of(kind):
+    match definition_of(kind.forward):
         case ast.FunctionDef(args=ast.arguments(args=[_, ast.arg(x)]), body=body):
             pass
         case _:

@@ -16,6 +16,7 @@ from torch.utils._pytree import tree_map
 from ..._ops import calls
 from ..._ops.tensor_cores.matrix import Matrix, Routes
 from . import computing, shortcuts
+from .products import pick
 from .read_only import IN_PLACE_OPERATORS, read_only, refuse_write
 from .stored import EncodedWeight, Use, decode
 
@@ -139,12 +140,8 @@ class View(_TensorLike):
         return self.stored.dtype
 
     def matrix(self) -> Matrix:
-        codes, scales, block = whole = self.stored.matrix()
-        if self.index is None:
-            return whole
-        return Matrix(
-            codes.view(torch.uint8)[self.index].view(codes.dtype), scales[self.index], block
-        )
+        whole = self.stored.matrix()
+        return whole if self.index is None else pick(whole, self.index)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(Tensor, name):
