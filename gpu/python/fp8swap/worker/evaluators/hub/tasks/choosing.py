@@ -1,6 +1,7 @@
 """Chooses a model's task from its configuration, by transformers' tables of auto classes."""
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -56,47 +57,31 @@ class Kind:
         return [name for name in names if self.suits(config, name)]
 
 
-def _kind(name: str, task: type[Task], auto: str, table: str, *suits: Any) -> Kind:
+# Any other table has the name of its auto class, in capitals.
+_TABLES = {"SpeechSeq2Seq": "SPEECH_SEQ_2_SEQ", "Seq2SeqLM": "SEQ_TO_SEQ_CAUSAL_LM"}
+
+
+def _kind(name: str, task: type[Task], auto: str, *suits: Any) -> Kind:
+    table = _TABLES.get(auto) or re.sub("(?<=[a-z])(?=[A-Z])", "_", auto).upper()
     return Kind(name, task, f"AutoModelFor{auto}", f"FOR_{table}_", *suits)
 
 
 # A class that is in several tables gets the first task.
 _KINDS = (
-    _kind("speech", speech.Transcriber, "SpeechSeq2Seq", "SPEECH_SEQ_2_SEQ", _is_paired),
-    _kind("seq2seq", language.SequenceModel, "Seq2SeqLM", "SEQ_TO_SEQ_CAUSAL_LM", _is_paired),
-    _kind("causal-lm", language.CausalModel, "CausalLM", "CAUSAL_LM", _runs_on_text_alone),
-    *(
-        _kind("causal-lm", language.CausalModel, auto, table, _runs_on_text_alone)
-        for auto, table in (
-            ("ImageTextToText", "IMAGE_TEXT_TO_TEXT"),
-            ("MultimodalLM", "MULTIMODAL_LM"),
-            ("Seq2SeqLM", "SEQ_TO_SEQ_CAUSAL_LM"),
-        )
-    ),
-    _kind("masked-lm", language.MaskedModel, "MaskedLM", "MASKED_LM"),
-    _kind(
-        "classification",
-        classifying.TextClassifier,
-        "SequenceClassification",
-        "SEQUENCE_CLASSIFICATION",
-    ),
-    _kind(
-        "image-classification",
-        classifying.ImageClassifier,
-        "ImageClassification",
-        "IMAGE_CLASSIFICATION",
-        _has_classes,
-    ),
-    _kind("ctc", speech.FrameTranscriber, "CTC", "CTC"),
-    _kind(
-        "audio-classification",
-        speech.AudioClassifier,
-        "AudioClassification",
-        "AUDIO_CLASSIFICATION",
-    ),
+    _kind("speech", speech.Transcriber, "SpeechSeq2Seq", _is_paired),
+    _kind("seq2seq", language.SequenceModel, "Seq2SeqLM", _is_paired),
+    _kind("causal-lm", language.CausalModel, "CausalLM", _runs_on_text_alone),
+    _kind("causal-lm", language.CausalModel, "ImageTextToText", _runs_on_text_alone),
+    _kind("causal-lm", language.CausalModel, "MultimodalLM", _runs_on_text_alone),
+    _kind("causal-lm", language.CausalModel, "Seq2SeqLM", _runs_on_text_alone),
+    _kind("masked-lm", language.MaskedModel, "MaskedLM"),
+    _kind("classification", classifying.TextClassifier, "SequenceClassification"),
+    _kind("image-classification", classifying.ImageClassifier, "ImageClassification", _has_classes),
+    _kind("ctc", speech.FrameTranscriber, "CTC"),
+    _kind("audio-classification", speech.AudioClassifier, "AudioClassification"),
     Kind("image-embedding", classifying.ImageEncoder, "AutoModel", "FOR_IMAGE_"),
     Kind("embedding", classifying.TextEncoder, "AutoModel", "", _encodes_text),
-    _kind("embedding", classifying.TextEncoder, "TextEncoding", "TEXT_ENCODING"),
+    _kind("embedding", classifying.TextEncoder, "TextEncoding"),
 )
 NAMES = list(dict.fromkeys(kind.name for kind in _KINDS))
 

@@ -121,10 +121,7 @@ class TextClassifier(TextTask, Classifier):
 
 class TextEncoder(TextTask, _Reader):
     unused_weights = "pooler"
-
-    @classmethod
-    def packs(cls, first: Sample) -> bool:
-        return first.answer is None and first.pair is None
+    packing = "single"
 
     def texts_of(self, sample: Sample) -> tuple[str, str | None]:
         embedding, (first, second) = self.setup.embedding, super().texts_of(sample)

@@ -39,6 +39,7 @@ class _TextSide(TextTask):
 
 class CausalModel(_TextSide, Scoring):
     writes = True
+    packing = "all"
 
     def __init__(self, setup: Setup, samples: list[Sample]) -> None:
         super().__init__(setup, samples)
@@ -50,10 +51,6 @@ class CausalModel(_TextSide, Scoring):
             self.pad([{"input_ids": ids} for ids in self._prompts[rows]], side="left")
             for rows in (self.groups if setup.generate else [])
         ]
-
-    @classmethod
-    def packs(cls, first: Sample) -> bool:
-        return True
 
     def texts_of(self, sample: Sample) -> tuple[str, None]:
         return sample.whole(), None
@@ -109,12 +106,9 @@ class CausalModel(_TextSide, Scoring):
 
 
 class MaskedModel(TextTask, Scoring):
+    packing = "all"
     unused_weights = "pooler"
     _embeddings: list[torch.Tensor]  # of the batches so far
-
-    @classmethod
-    def packs(cls, first: Sample) -> bool:
-        return True
 
     def prepare(self, group: list[Sample]) -> Mapping[str, Any]:
         """Which tokens are masked follows from the sample alone."""
@@ -153,6 +147,8 @@ class MaskedModel(TextTask, Scoring):
 class SequenceModel(_TextSide, writing.Following):
     """Scored on the data's answers, or else along what the baseline writes."""
 
+    packing = "single"
+
     def __init__(self, setup: Setup, samples: list[Sample]) -> None:
         super().__init__(setup, samples)
         self._answers = [self._answer(sample) for sample in samples if sample.answer]
@@ -160,10 +156,6 @@ class SequenceModel(_TextSide, writing.Following):
             which = "Not every sample has an answer" if self._answers else "The data has no answers"
             self.notes[f"{which}, so the perplexity is that of the baseline's own output."] = None
             self._answers = []
-
-    @classmethod
-    def packs(cls, first: Sample) -> bool:
-        return first.answer is None and first.pair is None
 
     def templated(self, sample: Sample) -> str | None:
         if not self.tokenizer.chat_template or not sample.chat:

@@ -47,6 +47,7 @@ class Task:
     takes_labels = False
     writes = False  # text, so that samples may have answers, and --generate applies
     pads = True  # if not, padding would change the outputs, and a batch is one sample
+    packing = "none"  # the samples that --length joins: "all", "none", or those of a "single" text
     unused_weights = ""  # a pattern for those that may be missing from the checkpoint
 
     def __init__(self, setup: Setup, samples: list[Sample]) -> None:
@@ -67,7 +68,8 @@ class Task:
     @classmethod
     def packs(cls, first: Sample) -> bool:
         """Whether --length joins samples like this one. If not, it is only their limit."""
-        return False
+        is_single = first.answer is None and first.pair is None
+        return cls.packing == "all" or (cls.packing == "single" and is_single)
 
     @classmethod
     def share_not_run(cls, model: Any) -> float:
