@@ -106,11 +106,12 @@ def _parse(text: str, first_line: int, source: Source) -> Any:
         ) from None
 
 
-def _read_lines(opener: Opener, source: Source) -> Records:
+def filled_lines(opener: Opener) -> Iterator[tuple[int, str]]:
+    """Those that are not blank, with their numbers."""
     with opener() as file:
         for number, line in enumerate(file, 1):
             if line := line.strip().lstrip("\ufeff"):
-                yield f"line {number}", _parse(line, number, source)
+                yield number, line
 
 
 def is_record(line: str) -> bool:
@@ -134,7 +135,7 @@ def read(opener: Opener, source: Source) -> Records:
         head = file.read(_MOST_CHARACTERS)
 
     if not head.strip() or _is_json_lines(head):
-        return _read_lines(opener, source)
+        return ((f"line {at}", _parse(line, at, source)) for at, line in filled_lines(opener))
     if len(head) == _MOST_CHARACTERS:
         return _numbered(_stream(opener, source))
     return _numbered(_unwrap(_parse(head, 1, source), source))

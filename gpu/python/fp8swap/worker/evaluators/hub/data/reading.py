@@ -15,13 +15,6 @@ _STORES = {".parquet", ".pq", ".arrow"}
 _MEDIA = folders.SUFFIXES["image"] | folders.SUFFIXES["audio"]
 
 
-def _read_lines(opener: tables.Opener) -> Records:
-    with opener() as file:
-        for number, line in enumerate(file, 1):
-            if line := line.strip().lstrip("\ufeff"):
-                yield f"line {number}", line
-
-
 def _read_text_file(path: Path, source: Source) -> Records:
     opener = functools.partial(files.open_text, path, files.encoding_of(path, source.encoding))
     with opener() as file:
@@ -40,7 +33,7 @@ def _read_text_file(path: Path, source: Source) -> Records:
         return documents.read(opener, source)
     if suffix in _TABLES or tables.is_header(first, source):
         return tables.read(opener, source)
-    return _read_lines(opener)
+    return ((f"line {at}", line) for at, line in documents.filled_lines(opener))
 
 
 def _read_file(path: Path, source: Source) -> Records:
