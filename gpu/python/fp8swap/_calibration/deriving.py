@@ -111,18 +111,13 @@ class Deriver:
         if recipe.smooth is not None and (parts := self._smoothed_with(name, recipe)):
             values.smoothing = {w: self._smoothing(parts, w, recipe.smooth) for w in own.inputs}
 
-        for role in static_roles(recipe):
-            amax = own.amaxes.get(Role.NAMES[role])
-            if amax is not None and not recipe.rotates[role]:
-                values.amaxes[Role.NAMES[role]] = (
-                    amax if recipe.is_by_head(role) else for_heads(amax, 1)
-                )
+        unrotated = [role for role in static_roles(recipe) if not recipe.rotates[role]]
+        for role in unrotated:
+            key = Role.NAMES[role]
+            if (amax := own.amaxes.get(key)) is not None:
+                values.amaxes[key] = amax if recipe.is_by_head(role) else for_heads(amax, 1)
 
-        if (
-            own.weights
-            and Role.FACTOR_A in static_roles(recipe)
-            and not recipe.rotates[Role.FACTOR_A]
-        ):
+        if own.weights and Role.FACTOR_A in unrotated:
             self._add_input_amaxes(values, name)
         if not recipe.rotates[Role.FACTOR_B]:
             self._add_weight_amax(values, name, recipe)

@@ -143,11 +143,6 @@ class RangeRecorder:
         ranges, matrices = self._ranges, self._matrices
         ranges.samples = torch.stack(matrices.samples) if matrices.samples else None
         ranges.tokens = min(self._tokens.values(), default=0)
-        ranges.idle_experts = sorted(
-            {
-                expert
-                for number, expert in enumerate(matrices.experts)
-                if expert is not None and number not in self._tokens
-            }
-        )
+        idle = {expert for at, expert in enumerate(matrices.experts) if at not in self._tokens}
+        ranges.idle_experts = sorted(expert for expert in idle if expert is not None)
         return ranges

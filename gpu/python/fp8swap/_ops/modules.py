@@ -53,12 +53,8 @@ def convolution(
 def transposed_convolution(
     module: Any, source: Source, input: Tensor, output_size: list[int] | None = None
 ) -> Tensor:
-    stride, padding, dilation, weight = (
-        module.stride,
-        module.padding,
-        module.dilation,
-        module.weight,
-    )
+    stride, padding, dilation = module.stride, module.padding, module.dilation
+    weight = module.weight
     extra = module._output_padding(
         input, output_size, stride, padding, module.kernel_size, weight.dim() - 2, dilation
     )

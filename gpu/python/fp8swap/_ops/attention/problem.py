@@ -114,10 +114,8 @@ class Problem:
             size = max(size, lines * length)
 
         side = max(recipe.square_side(role) for role in range(Role.QUERY, len(Role.NAMES)))
-        line_step, head_step = (
-            max(1, size // length // side) * side,
-            max(1, size // length // lines),
-        )
+        line_step = max(1, size // length // side) * side
+        head_step = max(1, size // length // lines)
         for head in range(0, heads, head_step):
             for line in range(0, lines, line_step if head_step == 1 else lines):
                 cut = slice(line, min(lines, line + line_step) if head_step == 1 else lines)

@@ -109,12 +109,8 @@ class Checkpoint:
             original = original if expert is None else original[expert]
             original = original.mT if layer.is_transposed else original
             in_order = sorted(parts, key=lambda part: parts[part].start)
-            stored = torch.cat(
-                [
-                    tensors.decode_weight(self._tensors, each, layer.scheme.weights)
-                    for each in in_order
-                ]
-            )
+            cast = layer.scheme.weights
+            stored = torch.cat([tensors.decode_weight(self._tensors, x, cast) for x in in_order])
             if stored.shape != original.shape:
                 raise unreadable(f"has another shape for {in_order[0]} than the original")
             yield original, stored.to(original.dtype)

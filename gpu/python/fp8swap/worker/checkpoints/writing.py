@@ -48,10 +48,8 @@ def _static_amax(layer: Layer, role: int, heads: int | None, width: int | None) 
 class _Writer:
     def __init__(self, original: Original, sharing: Sharing, layers: list[dict[str, Any]]) -> None:
         self._original, self._model, self._sharing = original, original.model, sharing
-        self._stored, self._layout = (
-            original.source.tensors,
-            Layout(self._model, original.source.tensors.shapes),
-        )
+        self._stored = original.source.tensors
+        self._layout = Layout(self._model, self._stored.shapes)
         self._quantised: dict[str, _Quantised] = {}
         self._cache: Cast | None = None
         self._changed: dict[str, Tensor] = {}  # by their stored names; some are new

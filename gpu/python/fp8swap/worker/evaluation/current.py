@@ -49,12 +49,8 @@ class Probe(Layer):
         recipe = parse(site.recipe_in(scope))
         values = evaluation.values_for(site.number, scope.path, recipe)
         self.is_uncalibrated = values is None and recipe.needs_values
-        super().__init__(
-            recipe.text,
-            scope.path,
-            LayerValues() if self.is_uncalibrated else values,
-            scope.is_loaded,
-        )
+        values = LayerValues() if self.is_uncalibrated else values
+        super().__init__(recipe.text, scope.path, values, scope.is_loaded)
 
         self.site, self.scope = site, scope
         self.gains: list[dict[str, Any]] | None = None
@@ -70,12 +66,10 @@ class Probe(Layer):
     def with_recipe(self, text: str) -> Layer:
         """The same layer under another recipe, whose values must be in the store."""
         recipe = parse(text)
-        values = (
-            evaluation.values_for(self.site.number, self.path, recipe)
-            if recipe.needs_values
-            else None
-        )
-        return Layer(text, self.path, values or (LayerValues() if recipe.needs_values else None))
+        if not recipe.needs_values:
+            return Layer(text, self.path)
+        values = evaluation.values_for(self.site.number, self.path, recipe)
+        return Layer(text, self.path, values or LayerValues())
 
     def reset(self) -> None:
         self.calls, self.is_listed, self.is_bypassed = 0, False, False
@@ -215,14 +209,12 @@ class Evaluation:
             self._store.refresh()
 
         for number, recipe in request.recipes.items():
-            wanted = (recipe, rules_of(number, request)) if ENABLED else ("none", ())
+            recipe, rules = (recipe, rules_of(number, request)) if ENABLED else ("none", ())
             site = before.get(number)
-            is_same = site is not None and (site.recipe, site.rules) == wanted
-            if site is not None and site.needs_values and self._store is not old_store:
-                is_same = False
-            self.switches[number] = (
-                site if site and is_same else Site(number, wanted[0], *wanted[1])
-            )
+            is_stale = site is not None and site.needs_values and self._store is not old_store
+            if site is None or is_stale or (site.recipe, site.rules) != (recipe, rules):
+                site = Site(number, recipe, *rules)
+            self.switches[number] = site
 
         for number, site in before.items():
             if self.switches.get(number) is not site:

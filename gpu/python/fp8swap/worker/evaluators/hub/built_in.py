@@ -76,13 +76,12 @@ class BuiltIn:
             or Embedding(),
         )
 
-        count = (
-            0 if options.get("harness_task") else options["samples"] or kind.task.default_samples
-        )
+        is_lm_eval = bool(options.get("harness_task"))
+        count = 0 if is_lm_eval else options["samples"] or kind.task.default_samples
         self._split = DataSplit(kind.task, setup, options, count)
         self.CALIBRATION, self.notes = self._split.calibration.name, self._split.notes
         setup.class_names = self._split.class_names
-        if options.get("harness_task"):
+        if is_lm_eval:
             self._use_lm_eval(options)
         else:
             self._use_task()

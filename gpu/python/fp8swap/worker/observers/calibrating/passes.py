@@ -80,16 +80,10 @@ class RangePass(Pass):
             if number is None or name is None or name in self._recorders:
                 continue
 
-            if (
-                isinstance(module, nn.Linear)
-                and self._calibration.sites[str(number)]["id"] in sites
-            ):
+            has_site_run = self._calibration.sites[str(number)]["id"] in sites
+            if has_site_run and isinstance(module, nn.Linear):
                 recorder = self._recorder(name, number, scope)
-                if (
-                    recorder
-                    and not nn.parameter.is_lazy(module.weight)
-                    and not module.weight.is_meta
-                ):
+                if recorder and not (nn.parameter.is_lazy(module.weight) or module.weight.is_meta):
                     recorder.add_weight(module.weight)
 
     def _add_to_store(self) -> None:

@@ -108,10 +108,8 @@ class Classifier(_Reader):
         if self._labels is None:
             return outputs
         if self._is_scorer:
-            return {
-                "label_correlation": rank_correlation(self._labels, outputs["logits"]),
-                **outputs,
-            }
+            correlation = rank_correlation(self._labels, outputs["logits"])
+            return {"label_correlation": correlation, **outputs}
         return {self.metric: Samples(outputs["logits"].argmax(-1).cpu() == self._labels), **outputs}
 
 
@@ -126,11 +124,9 @@ class TextEncoder(TextTask, _Reader):
     def texts_of(self, sample: Sample) -> tuple[str, str | None]:
         embedding, (first, second) = self.setup.embedding, super().texts_of(sample)
         first = embedding.prompt + first
-        return (
-            (first.lower(), second and second.lower())
-            if embedding.is_lower_case
-            else (first, second)
-        )
+        if embedding.is_lower_case:
+            return first.lower(), second and second.lower()
+        return first, second
 
     def forward(self, model: Any, rows: slice, batch: Batch) -> dict[str, Tensor]:
         embedding, mask = self.setup.embedding, batch["attention_mask"].clone()

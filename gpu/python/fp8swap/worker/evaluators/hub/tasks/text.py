@@ -143,10 +143,8 @@ class TextTask(Task):
             )
 
         tokens, pad = list(sample.tokens), self.tokenizer.pad_token_id
-        is_padded = pad in self.tokenizer.all_special_ids and [pad, pad] in (
-            tokens[:2],
-            tokens[-2:],
-        )
+        ends = tokens[:2], tokens[-2:]
+        is_padded = pad in self.tokenizer.all_special_ids and [pad, pad] in ends
         if is_padded and not self.setup.length:
             raise Refusal(
                 "The data's token ids are padded, which would be measured as if it were text. "
