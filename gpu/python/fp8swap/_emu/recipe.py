@@ -4,17 +4,8 @@ import functools
 import weakref
 from ctypes import byref, c_void_p
 
-from .native import (
-    BLOCK_HEAD,
-    BLOCK_TENSOR,
-    ROUND_STOCHASTIC,
-    SCALE_E4M3,
-    SUMS_NATIVE,
-    Description,
-    Role,
-    check,
-    library,
-)
+from . import native
+from .native import Description, Role, check, library
 
 _ROLES = range(len(Role.NAMES))
 
@@ -24,17 +15,17 @@ class Recipe:
         if not isinstance(text, str):
             raise TypeError(f"A recipe is a string such as 'e4m3', not {text!r}.")
 
-        native = library()
+        emu = library()
         self.handle = c_void_p()
-        check(native.fp8emu_recipe_parse(byref(self.handle), text.encode()), ValueError)
-        weakref.finalize(self, native.fp8emu_recipe_free, self.handle).atexit = False
+        check(emu.fp8emu_recipe_parse(byref(self.handle), text.encode()), ValueError)
+        weakref.finalize(self, emu.fp8emu_recipe_free, self.handle).atexit = False
 
         self.text = text
         self._settings: dict[tuple[str, int], str] = {}
 
         described = [Description() for _ in _ROLES]
         for role, cast in enumerate(described):
-            native.fp8emu_recipe_describe(byref(cast), self.handle, role)
+            emu.fp8emu_recipe_describe(byref(cast), self.handle, role)
         weight = described[Role.FACTOR_B]
 
         # As plain numbers, which `torch.compile` can read.
@@ -43,15 +34,15 @@ class Recipe:
         self._scales: list[int] = [cast.scale for cast in described]
 
         # By role. A tensor is cast if it is rounded, rotated or both.
-        self.casts = [bool(native.fp8emu_recipe_casts(self.handle, role)) for role in _ROLES]
-        self.rotates = [bool(native.fp8emu_recipe_rotates(self.handle, role)) for role in _ROLES]
+        self.casts = [bool(emu.fp8emu_recipe_casts(self.handle, role)) for role in _ROLES]
+        self.rotates = [bool(emu.fp8emu_recipe_rotates(self.handle, role)) for role in _ROLES]
         self.rounds = [cast.format.bits > 0 for cast in described]
         self.accumulator = self.get("accum")
-        self.uses_tensor_cores: bool = weight.sums == SUMS_NATIVE
+        self.uses_tensor_cores: bool = weight.sums == native.SUMS_NATIVE
         self.is_off = not any(self.casts)
-        self.is_noisy = any(c.format.bits and c.rounding == ROUND_STOCHASTIC for c in described)
+        self.is_noisy = native.ROUND_STOCHASTIC in [c.rounding for c in described if c.format.bits]
         self.seed = int(self.get("seed"))
-        self.canonical: str = native.fp8emu_recipe_text(self.handle).decode()
+        self.canonical: str = emu.fp8emu_recipe_text(self.handle).decode()
 
         self.amax_sources = [self.get("amax", role) for role in _ROLES]
         self.fit = self.get("fit", Role.FACTOR_B)
@@ -88,10 +79,10 @@ class Recipe:
         return not is_whole and self.square_side(role) == 1
 
     def is_by_head(self, role: int) -> bool:
-        return self._blocks[role] == BLOCK_HEAD
+        return self._blocks[role] == native.BLOCK_HEAD
 
     def needs_tensor_amax(self, role: int) -> bool:
-        return self._blocks[role] == BLOCK_TENSOR or self._scales[role] == SCALE_E4M3
+        return self._blocks[role] == native.BLOCK_TENSOR or self._scales[role] == native.SCALE_E4M3
 
 
 parse = functools.lru_cache(maxsize=1024)(Recipe)
