@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path
 
-from ....._evaluation.refusal import Refusal
+from ....faults import Refusal
 from . import documents, files, folders, stores, tables
 from .records import samples_of
 from .source import Records, Sample, Source
@@ -13,13 +13,6 @@ _TABLES = {".csv", ".tsv", ".tab"}
 _DOCUMENTS = {".json", ".jsonl", ".ndjson"}
 _STORES = {".parquet", ".pq", ".arrow"}
 _MEDIA = folders.SUFFIXES["image"] | folders.SUFFIXES["audio"]
-
-
-def _read_lines(opener: tables.Opener) -> Records:
-    with opener() as file:
-        for number, line in enumerate(file, 1):
-            if line := line.strip().lstrip("\ufeff"):
-                yield f"line {number}", line
 
 
 def _read_text_file(path: Path, source: Source) -> Records:
@@ -40,7 +33,7 @@ def _read_text_file(path: Path, source: Source) -> Records:
         return documents.read(opener, source)
     if suffix in _TABLES or tables.is_header(first, source):
         return tables.read(opener, source)
-    return _read_lines(opener)
+    return ((f"line {at}", line) for at, line in documents.filled_lines(opener))
 
 
 def _read_file(path: Path, source: Source) -> Records:
@@ -106,8 +99,3 @@ def read(source: Source) -> Iterator[Sample]:
 
     yield first
     yield from samples
-
-
-def read_texts(path: Path) -> list[Sample]:
-    """All of a file, as a text classifier would take it."""
-    return list(read(Source(str(path))))
