@@ -30,7 +30,7 @@ def patched_evaluation(folder):
 def time_a_run(screen, number):
     started = time.perf_counter()
     os.write(screen.master, b"r")
-    while f"Run {number} of" not in screen.text:
+    while f"Run {number}," not in screen.text:
         screen.read(0.002)
     return time.perf_counter() - started
 

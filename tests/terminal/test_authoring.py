@@ -139,7 +139,7 @@ def test_the_docs_give_every_key_of_the_help_that_is_not_for_moving(workbench):
     assert len(names) > 50
     assert [line for line in entries if line[start - 1] + line[end - 1] != "  "] == []
     manual = (ROOT / "docs" / "workbench.md").read_text()
-    keys = {line.split()[0] for line in entries if line.strip()}
+    keys = {line.split()[0] for line in entries if re.match(r" +(: |[^: ])", line)}
     assert {key for key in keys if f"`{key}" not in manual.replace("\\|", "|")} <= {"pgup", "pgdn"}
 
 

@@ -96,7 +96,8 @@ def test_harm_is_a_share_of_the_plan_and_the_prediction_is_true(screen):
 
 def test_the_delta_the_estimates_the_budget_and_a_ranking_come_back(screen, workbench, deep):
     screen.send("a", "H", "sites", DOWN, ENTER).expect("logits.kl under each", "3 of 3", seconds=60)
-    screen.expect_gone("cancel").send(ESCAPE, "2", "A", "kl=0.5", ENTER)
+    screen.expect_gone("cancel").send(ESCAPE, "2", "H", ENTER).expect("Harm in this plan")
+    screen.expect_gone("cancel").send("A", "kl=0.5", ENTER)
     delta = number_after(screen.expect("within the budget of 0.5", seconds=120), "KL ")
     screen.expect_gone("cancel", seconds=60).send("q").wait_for_exit()
 

@@ -36,19 +36,26 @@ int map_height(const stack_list *grid)
     return (int)count;
 }
 
-/* "down" for down_proj; with its group where another column has that name. */
+/* "down" is enough for down_proj. */
+static size_t short_length(const char *name)
+{
+    bool is_cut = ends_with(name, "_proj") && !same_text(name, "c_proj");
+
+    return strlen(name) - (is_cut ? strlen("_proj") : 0);
+}
+
+/* With its group where another column has that name. */
 static char *name_of(const struct stack *stack, struct grid_place place)
 {
     const struct grid_column *column = &stack->columns.items[place.column];
-    bool is_cut = ends_with(column->name, "_proj") && !same_text(column->name, "c_proj");
-    size_t length = strlen(column->name) - (is_cut ? strlen("_proj") : 0);
+    size_t length = short_length(column->name);
     size_t alike = 0;
 
     if (stack->is_rest)
         return copy_text(stack->rows.items[place.row]);
 
     each_item (other, &stack->columns)
-        alike += same_text(other->name, column->name);
+        alike += short_length(other->name) == length && !strncmp(other->name, column->name, length);
     return format_text("%s%s%.*s", alike > 1 ? column->group : "",
                        alike > 1 && *column->group ? "." : "", (int)length, column->name);
 }
