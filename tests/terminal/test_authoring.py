@@ -260,7 +260,7 @@ def test_every_theme_switches_live_and_can_be_read(screen):
 
     assert faint == {}
     assert len(papers) == 4
-    screen.send("M").expect("There have been no messages")
+    assert ", line " not in screen.send("M").expect("theme = dark").text
 
 
 def test_settings_that_name_a_removed_action_keep_their_keys(workbench, project, home):
