@@ -144,21 +144,6 @@ static void bracket_if_loose(struct splices *splices, const struct module *modul
     }
 }
 
-/* The reverse of open_operator_call. */
-static void restore_operator(struct splices *splices, const struct shape *shape, char symbol)
-{
-    const struct tree *tree = splices->tree;
-    uint32_t end = node_at(tree, shape->left)->end;
-    bool is_spaced_after = node_at(tree, shape->right)->start > shape->anchor + 1;
-
-    if (is_spaced_after && shape->anchor == end)
-        splice_replace(splices, end, end + 1, " %c", symbol);
-    else if (is_spaced_after && shape->anchor == end + 1 && tree->source[end] == ' ')
-        splice_replace(splices, end, end + 2, "%c", symbol);
-    else
-        splice_replace(splices, shape->anchor, shape->anchor + 1, "%c", symbol);
-}
-
 /* Removes an argument with the comma after it, and the spaces up to whatever comes next. */
 static void remove_argument(struct splices *splices, node_id argument)
 {
@@ -216,7 +201,7 @@ void plan_revert(struct splices *splices, const struct module *module, const str
     bool needs_brackets = leans_on_brackets(module, shape->swap, first, last);
 
     if (shape->form == FORM_OPERATOR) {
-        restore_operator(splices, shape, symbol);
+        replace_operator(splices, shape, symbol);
         bracket_if_loose(splices, module, first);
         bracket_if_loose(splices, module, last);
 

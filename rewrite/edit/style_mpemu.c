@@ -107,21 +107,13 @@ static void plan_call(struct splices *splices, const struct shape *shape, const 
 {
     const struct tree *tree = splices->tree;
     const struct node *first = node_at(tree, first_child(tree, shape->node));
-    enum node_type type = type_of(tree, shape->node);
 
-    if (type == NODE_CALL) {
+    if (type_of(tree, shape->node) == NODE_CALL) {
         splice_replace(splices, first->start, first->end, "%s", callee);
-        return;
-    }
-
-    if (type == NODE_BINARY) {
-        open_operator_call(splices, shape, callee);
     } else {
-        splice_remove(splices, shape->anchor, shape->anchor + 1);
-        splice_open(splices, shape->node, node_at(tree, shape->right)->start, "%s(%.*s, ", callee,
-                    (int)(first->end - first->start), tree->source + first->start);
+        open_operator_call(splices, shape, callee);
+        splice_close(splices, shape->node, node_at(tree, shape->right)->end, ")");
     }
-    splice_close(splices, shape->node, node_at(tree, shape->right)->end, ")");
 }
 
 /*

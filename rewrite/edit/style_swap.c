@@ -29,21 +29,35 @@ static void open_call(struct splices *splices, node_id site, uint32_t at, const 
 
 /*
  * The operator becomes the comma, and keeps the spaces and comments around it. Only `a + b` and
- * `a+ b` trade spellings, so that the usual case reads `a, b`.
+ * `a+ b` trade spellings, so that the usual case reads `a, b`. Doing it again trades them back.
  */
+void replace_operator(struct splices *splices, const struct shape *shape, char symbol)
+{
+    const struct tree *tree = splices->tree;
+    uint32_t end = node_at(tree, shape->left)->end;
+    bool is_spaced_after = node_at(tree, shape->right)->start > shape->anchor + 1;
+
+    if (is_spaced_after && shape->anchor == end)
+        splice_replace(splices, end, shape->anchor + 1, " %c", symbol);
+    else if (is_spaced_after && shape->anchor == end + 1 && tree->source[end] == ' ')
+        splice_replace(splices, end, shape->anchor + 1, "%c", symbol);
+    else
+        splice_replace(splices, shape->anchor, shape->anchor + 1, "%c", symbol);
+}
+
 void open_operator_call(struct splices *splices, const struct shape *shape, const char *callee)
 {
     const struct tree *tree = splices->tree;
-    const struct node *left = node_at(tree, shape->left);
-    bool is_spaced_after = node_at(tree, shape->right)->start > shape->anchor + 1;
+    const struct node *left = node_at(tree, first_child(tree, shape->node));
 
-    open_call(splices, shape->node, left->start, callee);
-    if (is_spaced_after && shape->anchor == left->end)
-        splice_replace(splices, left->end, shape->anchor + 1, " ,");
-    else if (is_spaced_after && shape->anchor == left->end + 1 && tree->source[left->end] == ' ')
-        splice_replace(splices, left->end, shape->anchor + 1, ",");
-    else
-        splice_replace(splices, shape->anchor, shape->anchor + 1, ",");
+    if (type_of(tree, shape->node) == NODE_BINARY) {
+        open_call(splices, shape->node, left->start, callee);
+        replace_operator(splices, shape, ',');
+    } else {
+        splice_remove(splices, shape->anchor, shape->anchor + 1);
+        splice_open(splices, shape->node, node_at(tree, shape->right)->start, "%s(%.*s, ", callee,
+                    (int)(left->end - left->start), tree->source + left->start);
+    }
 }
 
 static void plan_swap(struct splices *splices, const struct shape *shape, const char *package,
@@ -53,25 +67,12 @@ static void plan_swap(struct splices *splices, const struct shape *shape, const 
     const struct node *right = node_at(splices->tree, shape->right);
     char *callee = format_text("%s.%s", package, swap_function(shape->form, shape->kind));
 
-    switch (shape->form) {
-    case FORM_OPERATOR:
+    if (shape->form == FORM_OPERATOR || shape->form == FORM_AUGMENTED) {
         open_operator_call(splices, shape, callee);
         splice_close(splices, shape->node, right->end, ", recipe=%s)", literal);
-        break;
-    case FORM_AUGMENTED:
-        splice_remove(splices, shape->anchor, shape->anchor + 1);
-        splice_open(splices, shape->node, right->start, "%s(%.*s, ", callee,
-                    (int)(left->end - left->start), splices->tree->source + left->start);
-        splice_close(splices, shape->node, right->end, ", recipe=%s)", literal);
-        break;
-    case FORM_CALLEE:
-    case FORM_TARGET:
-    case FORM_BASE:
+    } else {
         open_call(splices, shape->node, left->start, callee);
         splice_close(splices, shape->node, left->end, ", %s)", literal);
-        break;
-    case FORM_FUSION:
-        break;
     }
     free(callee);
 }

@@ -54,8 +54,11 @@ void add_recipe_argument(struct buffer *out, const struct swap_plan *plan, size_
 /* The name that a statement binds, if it is `import fp8swap` and no more; else 0. */
 node_id package_imported_as(const struct tree *tree, node_id statement);
 
-/* Makes `a + b` into `callee(a, b` and so on. The caller closes the bracket after `b`. */
+/* Makes `a + b` into `callee(a, b`, and `a += b` into `a = callee(a, b`. The caller closes it. */
 void open_operator_call(struct splices *splices, const struct shape *shape, const char *callee);
+
+/* Puts a comma in place of the operator between two operands, or the reverse. */
+void replace_operator(struct splices *splices, const struct shape *shape, char symbol);
 
 /* revert.c: takes one swap out. */
 void plan_revert(struct splices *splices, const struct module *module, const struct shape *shape);
