@@ -46,15 +46,6 @@ static const char *import_wrapper(struct planner *planner, enum wrapper wrapper)
     return *name;
 }
 
-/* A line end, and then the indentation of the line on which a node begins. */
-static char *new_line_like(const struct tree *tree, node_id id)
-{
-    uint32_t start = node_at(tree, id)->start;
-    const char *line = tree->source + line_start_at(tree, start);
-
-    return format_text("%s%.*s", line_end_at(tree, start), (int)strspn(line, " \t"), line);
-}
-
 static void add_after_super_call(struct planner *planner, const struct host *host,
                                  const char *assignment)
 {
@@ -70,9 +61,9 @@ static void add_after_super_call(struct planner *planner, const struct host *hos
         return;
     }
 
-    char *new_line = new_line_like(tree, host->super_call);
-    uint32_t line_end = (uint32_t)(rest + strcspn(rest, "\r\n") - tree->source);
-    splice_close(planner->splices, 0, line_end, "%s%s.%s", new_line, self, assignment);
+    char *new_line = line_break_at(tree, call->start);
+    splice_close(planner->splices, 0, line_stop_at(tree, call->end), "%s%s.%s", new_line, self,
+                 assignment);
     free(new_line);
 }
 
@@ -89,7 +80,7 @@ static void add_to_new_constructor(struct planner *planner, const struct host *h
         member = next_sibling(tree, member);
 
     uint32_t at = node_at(tree, member)->start;
-    char *new_line = new_line_like(tree, member);
+    char *new_line = line_break_at(tree, at);
     const char *step = strchr(new_line, '\t') ? "\t" : "    ";
 
     if (!planner->has_new_constructor[host->scope]) {

@@ -158,32 +158,22 @@ static void offer_swap(struct wrapper *wrapper, const struct shape *shape)
     }
 }
 
-/* `like` is on the line whose indentation it takes. */
-static char *line_break(const struct tree *tree, uint32_t like, bool goes_in)
-{
-    const char *line = tree->source + line_start_at(tree, like);
-    const char *step = *line == '\t' ? "\t" : "    ";
-
-    return format_text("%s%.*s%s", line_end_at(tree, like), indentation_at(tree, like), line,
-                       goes_in ? step : "");
-}
-
 static void plan_wrap(struct splices *splices, const struct wrap *wrap)
 {
+    const struct tree *tree = splices->tree;
     uint32_t first = wrap->opens ? wrap->opens : wrap->splits;
-    char *inward = line_break(splices->tree, first, true);
-    char *level = line_break(splices->tree, first, false);
+    const char *step = tree->source[line_start_at(tree, first)] == '\t' ? "\t" : "    ";
+    char *new_line = line_break_at(tree, first);
 
     if (wrap->mark)
         splice_open(splices, 0, wrap->mark, MARK);
     if (wrap->splits) {
-        splice_replace(splices, wrap->splits, wrap->splits + 1, "%s", level);
+        splice_replace(splices, wrap->splits, wrap->splits + 1, "%s", new_line);
     } else {
-        splice_open(splices, 0, wrap->opens, "%s", inward);
-        splice_open(splices, 0, wrap->closes, "%s", level);
+        splice_open(splices, 0, wrap->opens, "%s%s", new_line, step);
+        splice_open(splices, 0, wrap->closes, "%s", new_line);
     }
-    free(inward);
-    free(level);
+    free(new_line);
 }
 
 static bool can_break(const struct module *module, const struct shape *shape)

@@ -4,12 +4,11 @@
 
 const char *line_end_at(const struct tree *tree, uint32_t offset)
 {
-    const char *end = tree->source + offset + strcspn(tree->source + offset, "\r\n");
-    uint32_t start = line_start_at(tree, offset);
+    const char *end = tree->source + line_stop_at(tree, offset);
 
-    if (!*end && start > 0)
-        end = tree->source + start -
-              (start > 1 && starts_with(tree->source + start - 2, "\r\n") ? 2 : 1);
+    if (!*end)
+        end =
+            tree->source + line_stop_at(tree, previous_line_at(tree, line_start_at(tree, offset)));
     if (*end != '\r')
         return "\n";
     return end[1] == '\n' ? "\r\n" : "\r";
@@ -44,6 +43,12 @@ uint32_t previous_line_at(const struct tree *tree, uint32_t start)
 int indentation_at(const struct tree *tree, uint32_t offset)
 {
     return (int)strspn(tree->source + line_start_at(tree, offset), " \t");
+}
+
+char *line_break_at(const struct tree *tree, uint32_t offset)
+{
+    return format_text("%s%.*s", line_end_at(tree, offset), indentation_at(tree, offset),
+                       tree->source + line_start_at(tree, offset));
 }
 
 bool begins_line(const struct tree *tree, uint32_t offset)

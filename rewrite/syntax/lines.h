@@ -25,6 +25,9 @@ static inline bool is_empty_line(const struct tree *tree, uint32_t start)
 /* How many spaces and tabs begin the line that holds `offset`. */
 int indentation_at(const struct tree *tree, uint32_t offset);
 
+/* That line's end and its indentation, which begin a new line like it. */
+NEVER_NULL char *line_break_at(const struct tree *tree, uint32_t offset);
+
 /* True if only indentation stands before `offset` on its line. */
 bool begins_line(const struct tree *tree, uint32_t offset);
 
