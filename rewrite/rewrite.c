@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "check.h"
 #include "edit/header.h"
-#include "edit/style_apply.h"
 #include "edit/styles.h"
 
 enum {
@@ -29,11 +28,12 @@ static void restore_lines(struct splices *splices, const struct module *module)
     }
 }
 
-/* Returns whether there was anything to edit. */
+/* Edits a part, or for NULL the whole file. Returns whether there was anything to edit. */
 static bool edit(struct buffer *out, const struct module *module, const struct choice *choice,
-                 const struct node *range, bool whole)
+                 const struct node *range)
 {
     struct splices splices = {.tree = &module->tree};
+    bool whole = !range;
 
     if (module->shapes.count || choice->installed)
         plan_swaps(&splices, module, choice, whole);
@@ -45,7 +45,8 @@ static bool edit(struct buffer *out, const struct module *module, const struct c
         restore_lines(&splices, module);
 
     splices_sort(&splices);
-    splices_apply(out, &splices, range->start, range->end, SIZE_MAX);
+    splices_apply(out, &splices, whole ? 0 : range->start, whole ? module->tree.length : range->end,
+                  SIZE_MAX);
 
     bool edited = splices.list.count > 0 || module->cuts.count > 0;
     splices_free(&splices);
@@ -67,7 +68,7 @@ static void edit_as_written(struct buffer *out, const struct module *module,
         rules[i] = constant ? constant->rules : (layer_rule_list){0};
     }
 
-    edit(out, module, &(struct choice){.recipes = recipes, .rules = rules}, range, false);
+    edit(out, module, &(struct choice){.recipes = recipes, .rules = rules}, range);
     free(recipes);
     free(rules);
 }
@@ -80,7 +81,7 @@ void module_preview(struct buffer *out, const struct module *module, const struc
     struct buffer now = {0};
     size_t length = out->length;
 
-    edit(out, module, choice, &range, false);
+    edit(out, module, choice, &range);
     if (!module->cuts.count)
         return;
 
@@ -98,22 +99,17 @@ bool module_can_apply_at(const struct module *module, struct build_line line)
     return can_apply_at(module, line);
 }
 
-/* Appends the file with no swap in it. */
-static void unswap(struct buffer *out, const struct module *module)
-{
-    edit(out, module, &(struct choice){0}, &(struct node){.end = module->tree.length}, true);
-}
-
 static bool reverts_alike(const struct buffer *text, const struct module *other)
 {
+    const struct choice all_off = {0};
     struct module *module = NULL;
     struct buffer plain[2] = {{0}};
     bool is_alike =
         module_analyse(&module, text) == 0 && module->tree.error_count == other->tree.error_count;
 
     if (is_alike) {
-        unswap(&plain[0], module);
-        unswap(&plain[1], other);
+        edit(&plain[0], module, &all_off, NULL);
+        edit(&plain[1], other, &all_off, NULL);
         is_alike = buffer_equals(&plain[0], &plain[1]);
     }
 
@@ -154,7 +150,7 @@ static bool wrap_once(struct buffer *text, int limit)
 int module_rewrite(struct buffer *out, const struct module *module, const struct choice *choice)
 {
     struct buffer result = {0};
-    bool edited = edit(&result, module, choice, &(struct node){.end = module->tree.length}, true);
+    bool edited = edit(&result, module, choice, NULL);
 
     for (int i = 0; i < MOST_WRAPS && edited && choice->layout.line_limit; i++)
         if (!wrap_once(&result, choice->layout.line_limit))

@@ -5,7 +5,6 @@
 #include "analysis/expressions.h"
 #include "analysis/wrappers.h"
 #include "base/text.h"
-#include "edit/style_apply.h"
 #include "edit/styles.h"
 
 enum {

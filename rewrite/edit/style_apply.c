@@ -1,4 +1,5 @@
 /*
+ * The apply style: a few lines where the model is built, which apply the plan that is named.
  * Users hold patches in this spelling. `import os` is there only if the file lacks it.
  *
  *     # Emulate FP8 if FP8SWAP_PLAN names a plan.
@@ -9,12 +10,11 @@
  *
  *         fp8swap.apply(self, os.environ["FP8SWAP_PLAN"])
  */
-#include "style_apply.h"
+#include "header.h"
+#include "styles.h"
 
 #include "base/text.h"
-#include "header.h"
 #include "rewrite/analysis/expressions.h"
-#include "styles.h"
 
 #define VARIABLE "FP8SWAP_PLAN"
 #define COMMENT "# Emulate FP8 if " VARIABLE " names a plan."

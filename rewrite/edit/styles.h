@@ -76,6 +76,14 @@ extern const char *const fusion_functions[PATTERN_COUNT];
 void open_fusion(const struct swap_plan *plan, size_t site);
 void close_fusion(const struct swap_plan *plan, size_t site);
 
+/* style_apply.c: adds its lines or takes them out, as the choice says. */
+void plan_apply_lines(struct splices *splices, const struct module *module,
+                      const struct choice *choice);
+
+/* Whether the file has those lines, and whether they can be added for a line. */
+bool applies_plan(const struct module *module);
+bool can_apply_at(const struct module *module, struct build_line line);
+
 /* style_mpemu.c. `whole` also plans the import and the lines in __init__. */
 void plan_wrappers(struct splices *splices, const struct module *module,
                    const struct choice *choice, bool whole);

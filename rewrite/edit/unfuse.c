@@ -12,13 +12,6 @@ struct wrapping {
     node_id outer;
 };
 
-static node_id recipe_of(const struct module *module, node_id call)
-{
-    node_id recipe = argument_of(module, call, -1, "recipe");
-
-    return is_recipe(module, recipe) ? recipe : 0;
-}
-
 /* `fused[0] if fused else MEMBER`, or `scaled.hold(MEMBER)`, from the variable's first mention in
  * it. */
 static struct wrapping wrapping_at(const struct module *module, node_id mention)
@@ -68,13 +61,12 @@ void find_written_fusions(written_list *out, const struct module *module)
         int pattern = find_name(callee_name(module, call), fusion_functions, PATTERN_COUNT);
 
         if (pattern < 0 || !(meaning_of(module, swap_package(tree, call)) & FP8SWAP) ||
-            !recipe_of(module, call) || type_of(tree, id + 1) != NODE_IDENTIFIER ||
-            !is_simple_statement(module, id - 1))
+            type_of(tree, id + 1) != NODE_IDENTIFIER || !is_simple_statement(module, id - 1))
             continue;
 
-        node_id recipe = recipe_of(module, call);
+        node_id recipe = argument_of(module, call, -1, "recipe");
         size_t count = find_wrappings(wrappings, module, id - 1);
-        if (count > 1)
+        if (count > 1 && recipe && is_recipe(module, recipe))
             list_push(out, (struct written_fusion){.statement = id - 1,
                                                    .pattern = (enum pattern)pattern,
                                                    .member_count = count,
@@ -151,12 +143,11 @@ void unfuse(struct module *base, const struct module *module, written_list *writ
         size_t count = find_wrappings(wrappings, module, fusion->statement);
 
         remove_fusion_call(&splices, fusion->statement);
+        fusion->first_member = tree->length;
         for (size_t i = 0; i < count; i++) {
             unwrap_member(&splices, module, wrappings[i]);
             fusion->first_member =
-                i && fusion->first_member < node_at(tree, wrappings[i].inner)->start
-                    ? fusion->first_member
-                    : node_at(tree, wrappings[i].inner)->start;
+                MIN(fusion->first_member, node_at(tree, wrappings[i].inner)->start);
         }
     }
     remove_unused_import(&splices, module, written);
