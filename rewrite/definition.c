@@ -3,18 +3,12 @@
 
 #include "analysis/expressions.h"
 
-static uint32_t top_level_symbol(const struct module *module, const char *name)
-{
-    return look_up(module, 0, table_find(&module->names, name, strlen(name)));
-}
-
 static bool may_bind_unseen(const struct module *module)
 {
     const struct tree *tree = &module->tree;
 
-    return tree->error_count || has_wildcard_import(tree) ||
-           top_level_symbol(module, "__getattr__") || top_level_symbol(module, "globals") ||
-           top_level_symbol(module, "exec");
+    return tree->error_count || has_wildcard_import(tree) || look_up(module, 0, "__getattr__") ||
+           look_up(module, 0, "globals") || look_up(module, 0, "exec");
 }
 
 static bool is_imported_module(const struct tree *tree, node_id binding)
@@ -51,7 +45,7 @@ static bool needs_arguments(const struct module *module, node_id function)
 
 enum definition module_definition(const struct module *module, const char *name)
 {
-    const struct symbol *symbol = &module->symbols.items[top_level_symbol(module, name)];
+    const struct symbol *symbol = &module->symbols.items[look_up(module, 0, name)];
     bool is_bound = false;
 
     if (may_bind_unseen(module))

@@ -26,7 +26,8 @@ static node_id assignment_of(const struct tree *tree, node_id target)
     return type == NODE_ASSIGNMENT || type == NODE_AUGMENTED || type == NODE_WALRUS ? parent : 0;
 }
 
-node_id last_binding_of(const struct module *module, node_id mention)
+/* The place that last bound a variable before this mention, or the first for `self.name`; or 0. */
+static node_id last_binding_of(const struct module *module, node_id mention)
 {
     const struct tree *tree = &module->tree;
     bool is_attribute = type_of(tree, mention) == NODE_ATTRIBUTE;

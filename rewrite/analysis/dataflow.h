@@ -7,10 +7,7 @@
 
 #include "expressions.h"
 
-/* The place that last bound a variable before this mention, or the first for `self.name`; or 0. */
-node_id last_binding_of(const struct module *module, node_id mention);
-
-/* The expression that was assigned there, as a whole if it was unpacked; or 0. */
+/* What a variable was last assigned before this mention, as a whole if it was unpacked; or 0. */
 node_id value_given(const struct module *module, node_id mention);
 
 /* One step back to the same numbers in the same shape: through a variable or a cast. Or 0. */

@@ -38,12 +38,6 @@ struct factors factors_of(const struct module *module, const struct shape *shape
     return factors;
 }
 
-/* An expression that is still to be traced back. */
-struct trail {
-    node_id id;
-    bool is_folded; /* it is reshaped into a matrix later */
-};
-
 /* `arange(12).view(3, 4)` fills a matrix with test data; `arange(12).view(-1, 1)` is positions. */
 static bool folds(const struct module *module, node_id call)
 {
@@ -58,19 +52,20 @@ static bool folds(const struct module *module, node_id call)
            argument_of(module, call, 1, NULL);
 }
 
-static bool is_source_of_positions(const struct module *module, struct trail trail)
+/* `is_folded` says that it is reshaped into a matrix later. */
+static bool is_source_of_positions(const struct module *module, node_id id, bool is_folded)
 {
     const struct tree *tree = &module->tree;
-    const char *callee = callee_name(module, trail.id);
-    const char *name = last_name(module, trail.id);
+    const char *callee = callee_name(module, id);
+    const char *name = last_name(module, id);
 
     if (callee)
         return is_among(callee, "meshgrid ndgrid cartesian_prod nonzero") ||
-               (is_among(callee, "arange linspace") && !trail.is_folded);
+               (is_among(callee, "arange linspace") && !is_folded);
 
     /* Inside a function, `positions` is as often their embedding. */
     if (is_among(name, "positions position cache_position timesteps"))
-        return type_of(tree, trail.id) == NODE_IDENTIFIER && !value_given(module, trail.id);
+        return type_of(tree, id) == NODE_IDENTIFIER && !value_given(module, id);
     return has_ending(name, "position_ids pos_ids coords coordinates inv_freq");
 }
 
@@ -109,16 +104,16 @@ static node_id step_back(const struct module *module, node_id id)
 
 bool holds_positions(const struct module *module, node_id id)
 {
-    struct trail trail = {id, false};
+    bool is_folded = false;
 
-    for (int step = 0; trail.id && step < MOST_STEPS; step++) {
-        if (is_source_of_positions(module, trail))
+    for (int step = 0; id && step < MOST_STEPS; step++) {
+        if (is_source_of_positions(module, id, is_folded))
             return true;
 
-        trail.is_folded |= folds(module, trail.id);
-        if (is_among(callee_name(module, trail.id), "cat concat stack"))
-            trail.is_folded = false;
-        trail.id = step_back(module, trail.id);
+        is_folded |= folds(module, id);
+        if (is_among(callee_name(module, id), "cat concat stack"))
+            is_folded = false;
+        id = step_back(module, id);
     }
     return false;
 }

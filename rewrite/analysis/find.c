@@ -8,12 +8,6 @@ static bool is_plain_node(const struct module *module, node_id id)
     return is_plain(meaning_of(module, id));
 }
 
-/* A variable that is used as an index or a size anywhere holds no floating tensor. */
-static bool is_counter(const struct module *module, node_id id)
-{
-    return module->facts[id].symbol && symbol_of(module, id)->is_counter;
-}
-
 static uint32_t offset_after(const struct tree *tree, node_id id)
 {
     return skip_blanks(tree, node_at(tree, id)->end);
@@ -64,8 +58,11 @@ static bool match_operation(struct shape *shape, const struct module *module, no
                      !is_plain_node(module, operation.right) &&
                      !(module->facts[id].context & USED_AS_PLAIN),
     };
+
+    /* A variable that is used as an index or a size anywhere holds no floating tensor. */
     if (shape->kind == KIND_ADD)
-        shape->is_likely &= !is_counter(module, shape->left) && !is_counter(module, shape->right);
+        shape->is_likely &= !symbol_of(module, shape->left)->is_counter &&
+                            !symbol_of(module, shape->right)->is_counter;
 
     enum node_type left = type_of(tree, operation.left);
     if (operation.is_augmented && shape->swap)

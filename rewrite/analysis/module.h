@@ -197,7 +197,7 @@ void find_shapes(struct module *module);
 void mark_precise(struct module *module);
 
 /* The symbol that a name would refer to in a scope, or 0. */
-uint32_t look_up(const struct module *module, uint32_t scope, uint32_t name);
+uint32_t look_up(const struct module *module, uint32_t scope, const char *name);
 
 /* The def of that name in the body of a class, or 0. */
 node_id find_method(const struct module *module, uint32_t scope, const char *name);

@@ -164,7 +164,7 @@ static void find_declarations(struct module *module)
     }
 }
 
-uint32_t look_up(const struct module *module, uint32_t scope, uint32_t name)
+static uint32_t find_symbol(const struct module *module, uint32_t scope, uint32_t name)
 {
     for (uint32_t at = scope;; at = module->scopes.items[at].parent) {
         struct symbol_key key = {at, name, false};
@@ -187,10 +187,14 @@ uint32_t look_up(const struct module *module, uint32_t scope, uint32_t name)
     }
 }
 
+uint32_t look_up(const struct module *module, uint32_t scope, const char *name)
+{
+    return find_symbol(module, scope, table_find(&module->names, name, strlen(name)));
+}
+
 node_id find_method(const struct module *module, uint32_t scope, const char *name)
 {
-    uint32_t number = table_find(&module->names, name, strlen(name));
-    const struct symbol *symbol = &module->symbols.items[look_up(module, scope, number)];
+    const struct symbol *symbol = &module->symbols.items[look_up(module, scope, name)];
 
     return symbol->scope == scope ? symbol->definition : 0;
 }
@@ -277,7 +281,7 @@ static void link_references(struct module *module)
         struct fact *fact = &module->facts[id];
 
         if (type_of(tree, id) == NODE_IDENTIFIER && is_variable(module, id)) {
-            fact->symbol = look_up(module, fact->scope, fact->name);
+            fact->symbol = find_symbol(module, fact->scope, fact->name);
             if (!fact->symbol)
                 fact->symbol = add_symbol(module, (struct symbol_key){0, fact->name, false});
         } else if (type_of(tree, id) == NODE_ATTRIBUTE) {

@@ -28,7 +28,6 @@ static node_id find_super_call(const struct tree *tree, node_id constructor)
 
 static bool goes_through_children(const struct module *module, uint32_t scope)
 {
-    static const char *const walkers[] = {"children", "named_children", "_modules"};
     const struct tree *tree = &module->tree;
     node_id class = module->scopes.items[scope].node;
 
@@ -37,10 +36,8 @@ static bool goes_through_children(const struct module *module, uint32_t scope)
             continue;
 
         node_id parent = parent_of(tree, id);
-        if (type_of(tree, parent) == NODE_FOR || type_of(tree, parent) == NODE_SUBSCRIPT)
-            return true;
-        if (type_of(tree, parent) == NODE_ATTRIBUTE &&
-            find_name(name_of(module, second_child(tree, parent)), walkers, COUNT(walkers)) >= 0)
+        if (type_of(tree, parent) == NODE_FOR || type_of(tree, parent) == NODE_SUBSCRIPT ||
+            is_among(attribute_name(module, parent), "children named_children _modules"))
             return true;
     }
     return false;
@@ -213,9 +210,7 @@ static void find_hosts(struct placement *placement, const struct module *module,
 
 static bool is_builtin(const struct module *module, uint32_t scope, const char *name)
 {
-    uint32_t symbol = look_up(module, scope, table_find(&module->names, name, strlen(name)));
-
-    return module->symbols.items[symbol].declaration == DECLARED_NOWHERE;
+    return module->symbols.items[look_up(module, scope, name)].declaration == DECLARED_NOWHERE;
 }
 
 enum obstacle place_wrapper(struct placement *placement, const struct module *module,
@@ -237,13 +232,13 @@ enum obstacle place_wrapper(struct placement *placement, const struct module *mo
     placement->self = parameter_name(tree, first_child(tree, parameters));
     placement->is_handed = !scopes[function].parent;
 
-    const struct fact *self = &module->facts[placement->self];
     const struct symbol *symbol = symbol_of(module, placement->self);
     bool is_usable = placement->is_handed ? scopes[function].type == SCOPE_FUNCTION &&
                                                 is_builtin(module, inner, "getattr")
                                           : symbol->instance_of != 0;
     if (!is_usable || symbol->binding_count != 1 ||
-        look_up(module, inner, self->name) != self->symbol)
+        look_up(module, inner, name_of(module, placement->self)) !=
+            module->facts[placement->self].symbol)
         return OBSTACLE_NO_SELF;
 
     find_hosts(placement, module, function);

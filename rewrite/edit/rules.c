@@ -54,8 +54,7 @@ static const char *keep_next(struct swap_plan *plan, size_t site)
 static bool is_taken_out(const struct swap_plan *plan, const char *name)
 {
     const struct module *module = plan->module;
-    uint32_t symbol = look_up(module, 0, table_find(&module->names, name, strlen(name)));
-    uint32_t number = module->symbols.items[symbol].constant;
+    uint32_t number = module->symbols.items[look_up(module, 0, name)].constant;
 
     return number > plan->kept_count && constant_numbered(module, number)->is_ours;
 }

@@ -77,8 +77,7 @@ bool can_apply_at(const struct module *module, struct build_line line)
 static bool imports_os(const struct module *module, node_id before)
 {
     const struct tree *tree = &module->tree;
-    uint32_t name = table_find(&module->names, "os", strlen("os"));
-    uint32_t symbol = look_up(module, module->facts[before].scope, name);
+    uint32_t symbol = look_up(module, module->facts[before].scope, "os");
 
     each_child (statement, tree, ROOT)
         if (statement < before && type_of(tree, statement) == NODE_IMPORT)
