@@ -1,22 +1,10 @@
 #include "expressions.h"
 
-#include "base/text.h"
-
-#include <strings.h>
-
 const char *attribute_name(const struct module *module, node_id id)
 {
     return type_of(&module->tree, id) == NODE_ATTRIBUTE
                ? name_of(module, second_child(&module->tree, id))
                : NULL;
-}
-
-bool is_among(const char *word, const char *words)
-{
-    for (const char *at = words; word && *word && (at = strstr(at, word)); at++)
-        if ((at == words || at[-1] == ' ') && strchr(" ", at[strlen(word)]))
-            return true;
-    return false;
 }
 
 bool asks_for_shape(const struct module *module, node_id mention)
@@ -36,33 +24,6 @@ const char *callee_name(const struct module *module, node_id call)
     if (type_of(&module->tree, call) != NODE_CALL)
         return NULL;
     return last_name(module, unwrap(module, first_child(&module->tree, call)));
-}
-
-bool has_part(const char *name, const char *words)
-{
-    for (const char *word = words; name && *word; word += strspn(word, " ")) {
-        size_t length = strcspn(word, " ");
-
-        for (const char *at = name; *at; at++)
-            if ((*at | ' ') == (*word | ' ') && strncasecmp(at, word, length) == 0)
-                return true;
-        word += length;
-    }
-    return false;
-}
-
-bool has_ending(const char *name, const char *words)
-{
-    size_t name_length = name ? strlen(name) : 0;
-
-    for (const char *word = words; name && *word; word += strspn(word, " ")) {
-        size_t length = strcspn(word, " ");
-
-        if (length <= name_length && strncasecmp(name + name_length - length, word, length) == 0)
-            return true;
-        word += length;
-    }
-    return false;
 }
 
 node_id receiver_of(const struct module *module, node_id call)

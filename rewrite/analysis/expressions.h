@@ -2,13 +2,11 @@
 #ifndef REWRITE_EXPRESSIONS_H
 #define REWRITE_EXPRESSIONS_H
 
+#include "rewrite/syntax/words.h"
 #include "swaps.h"
 
 /* The name after the dot in `x.name`, or NULL. */
 const char *attribute_name(const struct module *module, node_id id);
-
-/* Whether a word is in a list of words with spaces between. NULL is in none. */
-bool is_among(const char *word, const char *words);
 
 /* Whether a mention only asks for a shape, a dtype or a device. */
 bool asks_for_shape(const struct module *module, node_id mention);
@@ -18,12 +16,6 @@ const char *callee_name(const struct module *module, node_id call);
 
 /* The name that a variable or an attribute ends in, or NULL. */
 const char *last_name(const struct module *module, node_id id);
-
-/* Whether a name holds one of the words, in any case. They have spaces between. NULL holds none. */
-bool has_part(const char *name, const char *words);
-
-/* Whether a name ends with one of the words. */
-bool has_ending(const char *name, const char *words);
 
 /* The `x` of `x.method(...)`, unless it is a library such as torch; else 0. */
 node_id receiver_of(const struct module *module, node_id call);

@@ -3,91 +3,66 @@
 #include "base/error.h"
 #include "parser.h"
 #include "rewrite/sites/site.h"
+#include "words.h"
 
 #include <pthread.h>
 
-/* Named nodes that are not listed become NODE_OTHER. */
-static const struct {
-    const char *name;
-    enum node_type type;
-} grammar_names[] = {
-    {"comment", NODE_NOTHING},
-    {"line_continuation", NODE_NOTHING},
-    {"string_start", NODE_NOTHING},
-    {"string_content", NODE_NOTHING},
-    {"string_end", NODE_NOTHING},
-    {"module", NODE_BLOCK},
-    {"block", NODE_BLOCK},
-    {"expression_statement", NODE_EXPRESSION_STATEMENT},
-    {"assignment", NODE_ASSIGNMENT},
-    {"augmented_assignment", NODE_AUGMENTED},
-    {"for_statement", NODE_FOR},
-    {"for_in_clause", NODE_FOR},
-    {"function_definition", NODE_FUNCTION},
-    {"class_definition", NODE_CLASS},
-    {"decorated_definition", NODE_DECORATED},
-    {"decorator", NODE_DECORATOR},
-    {"import_statement", NODE_IMPORT},
-    {"import_from_statement", NODE_IMPORT_FROM},
-    {"future_import_statement", NODE_IMPORT_FUTURE},
-    {"global_statement", NODE_GLOBAL},
-    {"nonlocal_statement", NODE_NONLOCAL},
-    {"type_alias_statement", NODE_TYPE_ALIAS},
-    {"dotted_name", NODE_DOTTED_NAME},
-    {"aliased_import", NODE_ALIASED_IMPORT},
-    {"wildcard_import", NODE_WILDCARD},
-    {"parameters", NODE_PARAMETERS},
-    {"lambda_parameters", NODE_PARAMETERS},
-    {"typed_parameter", NODE_PARAMETER},
-    {"default_parameter", NODE_PARAMETER},
-    {"typed_default_parameter", NODE_PARAMETER},
-    {"type", NODE_TYPE},
-    {"pattern_list", NODE_PATTERNS},
-    {"tuple_pattern", NODE_PATTERNS},
-    {"list_pattern", NODE_PATTERNS},
-    {"as_pattern_target", NODE_AS_TARGET},
-    {"case_pattern", NODE_CASE_PATTERN},
-    {"argument_list", NODE_ARGUMENTS},
-    {"keyword_argument", NODE_KEYWORD},
-    {"list_splat", NODE_SPLAT},
-    {"dictionary_splat", NODE_SPLAT},
-    {"list_splat_pattern", NODE_SPLAT},
-    {"dictionary_splat_pattern", NODE_SPLAT},
-    {"slice", NODE_SLICE},
-    {"interpolation", NODE_INTERPOLATION},
-    {"format_expression", NODE_INTERPOLATION},
-    {"with_clause", NODE_WITH_CLAUSE},
-    {"identifier", NODE_IDENTIFIER},
-    {"attribute", NODE_ATTRIBUTE},
-    {"subscript", NODE_SUBSCRIPT},
-    {"call", NODE_CALL},
-    {"parenthesized_expression", NODE_PARENTHESES},
-    {"integer", NODE_INTEGER},
-    {"true", NODE_INTEGER},
-    {"false", NODE_INTEGER},
-    {"float", NODE_FLOAT},
-    {"none", NODE_NONE},
-    {"string", NODE_STRING},
-    {"concatenated_string", NODE_STRINGS},
-    {"list", NODE_DISPLAY},
-    {"tuple", NODE_DISPLAY},
-    {"set", NODE_DISPLAY},
-    {"dictionary", NODE_DISPLAY},
-    {"list_comprehension", NODE_COMPREHENSION},
-    {"set_comprehension", NODE_COMPREHENSION},
-    {"dictionary_comprehension", NODE_COMPREHENSION},
-    {"generator_expression", NODE_COMPREHENSION},
-    {"await", NODE_AWAIT},
-    {"unary_operator", NODE_UNARY},
-    {"binary_operator", NODE_BINARY},
-    {"comparison_operator", NODE_COMPARISON},
-    {"not_operator", NODE_COMPARISON},
-    {"boolean_operator", NODE_BOOLEAN},
-    {"conditional_expression", NODE_CONDITIONAL},
-    {"lambda", NODE_LAMBDA},
-    {"named_expression", NODE_WALRUS},
-    {"expression_list", NODE_BARE_TUPLE},
-    {"yield", NODE_YIELD},
+/* The grammar's names for each type. Named nodes that are not listed become NODE_OTHER. */
+static const char *const grammar_names[] = {
+    [NODE_NOTHING] = "comment line_continuation string_start string_content string_end",
+    [NODE_BLOCK] = "module block",
+    [NODE_EXPRESSION_STATEMENT] = "expression_statement",
+    [NODE_ASSIGNMENT] = "assignment",
+    [NODE_AUGMENTED] = "augmented_assignment",
+    [NODE_FOR] = "for_statement for_in_clause",
+    [NODE_FUNCTION] = "function_definition",
+    [NODE_CLASS] = "class_definition",
+    [NODE_DECORATED] = "decorated_definition",
+    [NODE_DECORATOR] = "decorator",
+    [NODE_IMPORT] = "import_statement",
+    [NODE_IMPORT_FROM] = "import_from_statement",
+    [NODE_IMPORT_FUTURE] = "future_import_statement",
+    [NODE_GLOBAL] = "global_statement",
+    [NODE_NONLOCAL] = "nonlocal_statement",
+    [NODE_TYPE_ALIAS] = "type_alias_statement",
+    [NODE_DOTTED_NAME] = "dotted_name",
+    [NODE_ALIASED_IMPORT] = "aliased_import",
+    [NODE_WILDCARD] = "wildcard_import",
+    [NODE_PARAMETERS] = "parameters lambda_parameters",
+    [NODE_PARAMETER] = "typed_parameter default_parameter typed_default_parameter",
+    [NODE_TYPE] = "type",
+    [NODE_PATTERNS] = "pattern_list tuple_pattern list_pattern",
+    [NODE_AS_TARGET] = "as_pattern_target",
+    [NODE_CASE_PATTERN] = "case_pattern",
+    [NODE_ARGUMENTS] = "argument_list",
+    [NODE_KEYWORD] = "keyword_argument",
+    [NODE_SPLAT] = "list_splat dictionary_splat list_splat_pattern dictionary_splat_pattern",
+    [NODE_SLICE] = "slice",
+    [NODE_INTERPOLATION] = "interpolation format_expression",
+    [NODE_WITH_CLAUSE] = "with_clause",
+    [NODE_IDENTIFIER] = "identifier",
+    [NODE_ATTRIBUTE] = "attribute",
+    [NODE_SUBSCRIPT] = "subscript",
+    [NODE_CALL] = "call",
+    [NODE_PARENTHESES] = "parenthesized_expression",
+    [NODE_INTEGER] = "integer true false",
+    [NODE_FLOAT] = "float",
+    [NODE_NONE] = "none",
+    [NODE_STRING] = "string",
+    [NODE_STRINGS] = "concatenated_string",
+    [NODE_DISPLAY] = "list tuple set dictionary",
+    [NODE_COMPREHENSION] =
+        "list_comprehension set_comprehension dictionary_comprehension generator_expression",
+    [NODE_AWAIT] = "await",
+    [NODE_UNARY] = "unary_operator",
+    [NODE_BINARY] = "binary_operator",
+    [NODE_COMPARISON] = "comparison_operator not_operator",
+    [NODE_BOOLEAN] = "boolean_operator",
+    [NODE_CONDITIONAL] = "conditional_expression",
+    [NODE_LAMBDA] = "lambda",
+    [NODE_WALRUS] = "named_expression",
+    [NODE_BARE_TUPLE] = "expression_list",
+    [NODE_YIELD] = "yield",
 };
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -105,11 +80,12 @@ static void map_symbols(void)
         if (ts_language_symbol_type(python, (TSSymbol)symbol) != TSSymbolTypeRegular)
             continue;
 
+        const char *name = ts_language_symbol_name(python, (TSSymbol)symbol);
+
         symbol_types[symbol] = NODE_OTHER;
-        for (size_t i = 0; i < COUNT(grammar_names); i++)
-            if (strcmp(ts_language_symbol_name(python, (TSSymbol)symbol), grammar_names[i].name) ==
-                0)
-                symbol_types[symbol] = (uint8_t)grammar_names[i].type;
+        for (size_t type = 0; type < COUNT(grammar_names); type++)
+            if (grammar_names[type] && is_among(name, grammar_names[type]))
+                symbol_types[symbol] = (uint8_t)type;
     }
 }
 
