@@ -213,16 +213,15 @@ int batch_select(struct batch *batch)
     return saves_later ? 0 : batch_save_plan(batch);
 }
 
-int batch_select_some(struct batch *batch)
+int batch_measure(struct batch *out, const struct options *options, job_work *work, void *argument)
 {
-    const struct options *options = batch->options;
-
-    if (batch_select(batch) < 0)
+    if (batch_open(out, options) < 0 || batch_select(out) < 0)
         return -1;
 
-    /* Only `--select none` asks for a delta of zero. */
-    if (batch->selection.count || text_list_has(&options->selects, "none") || options->plan)
-        return 0;
+    /* Only `--select none` asks for a delta of zero. Schemes choose their own sites. */
+    if (out->selection.count || text_list_has(&options->selects, "none") || options->plan ||
+        options->compares_schemes)
+        return wait_for(work, argument);
     return fail("No site is selected, so there is nothing to measure. `fp8swap scan` lists the "
                 "sites; --select none measures the baseline alone.");
 }

@@ -38,8 +38,8 @@ int batch_apply(struct batch *batch, const struct plan_request *request);
 /* The same for the options' own request. It says what was left out, and does --save-plan. */
 int batch_select(struct batch *batch);
 
-/* The same, but it fails where that leaves nothing to measure. */
-int batch_select_some(struct batch *batch);
+/* Opens and selects, and then does the work. It fails if there is nothing to measure. */
+int batch_measure(struct batch *out, const struct options *options, job_work *work, void *argument);
 
 /* Writes the calibrated values, if any, beside the plan or patch `path`. */
 int batch_save_calibration(struct batch *batch, struct selection *selection, const char *path);

@@ -101,11 +101,6 @@ static int keep(struct buffer *said, struct work *work)
     return wait_for(write_files, patch);
 }
 
-static bool is_only_printed(const struct options *options)
-{
-    return !options->output && !options->branch && !options->write && !options->revert;
-}
-
 static int ask_before_writing(const struct patch *patch, const struct options *options)
 {
     if (!(options->write || options->revert) || options->yes || !patch_touches_installed(patch) ||
@@ -169,7 +164,7 @@ static int deliver(struct work *work)
 {
     const struct options *options = work->batch.options;
     struct patch *patch = &work->patch;
-    bool only_prints = is_only_printed(options);
+    bool only_prints = !options->output && !options->branch && !options->write && !options->revert;
     bool is_empty = !patch->changes.count && !patch->values.length;
     struct buffer said = {0};
     int status = 0;

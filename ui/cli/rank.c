@@ -93,12 +93,7 @@ void print_ranking(const struct ranking *ranking, const struct workspace *worksp
 enum exit_code rank_command(const struct options *options)
 {
     struct work work = {.ranking = ranking_new()};
-    int status = batch_open(&work.batch, options);
-
-    if (status == 0)
-        status = (options->compares_schemes ? batch_select : batch_select_some)(&work.batch);
-    if (status == 0)
-        status = wait_for(rank, &work);
+    int status = batch_measure(&work.batch, options, rank, &work);
 
     print_ranking(work.ranking, work.batch.workspace, options->json);
     remark_all(&work.ranking->notes);

@@ -81,12 +81,7 @@ enum exit_code run_command(const struct options *options)
     struct work work = {0};
     struct kept_run run = {0};
     double load = 0;
-    int status = batch_open(&work.batch, options);
-
-    if (status == 0)
-        status = batch_select_some(&work.batch);
-    if (status == 0)
-        status = wait_for(measure, &work);
+    int status = batch_measure(&work.batch, options, measure, &work);
 
     /* A result that could not be verified is still worth showing. */
     if (status < 0 && work.result)

@@ -64,12 +64,7 @@ enum exit_code tune_command(const struct options *options)
     }
 
     struct work work = {0};
-    int status = batch_open(&work.batch, options);
-
-    if (status == 0)
-        status = batch_select_some(&work.batch);
-    if (status == 0)
-        status = wait_for(tune, &work);
+    int status = batch_measure(&work.batch, options, tune, &work);
 
     if (status < 0 && work.tuning.result)
         remark("%s", last_error());
