@@ -61,14 +61,13 @@ static void add_entry(struct buffer *out, const char *name, const char *value, c
 
 static void add_manual(struct buffer *out)
 {
-    struct buffer synopsis = {0};
-
     buffer_add_text(out, ".TH FP8SWAP 1 \"\" \"fp8swap " VERSION "\"\n.nh\n.ad l\n"
                          ".SH NAME\nfp8swap \\- " HELP_SUMMARY "\n.SH SYNOPSIS\n");
     each_row (usage, usages) {
-        add_synopsis(&synopsis, usage);
-        add_entry(out, buffer_text(&synopsis), NULL, usage->help);
-        buffer_free(&synopsis);
+        char *synopsis = synopsis_of(usage);
+
+        add_entry(out, synopsis, NULL, usage->help);
+        free(synopsis);
     }
 
     buffer_add_text(out, ".SH DESCRIPTION\n");

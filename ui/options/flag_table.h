@@ -40,4 +40,7 @@ extern const struct flag lab_parameter;
 /* Whether a command opens code, and so takes an evaluator. */
 bool opens_code(enum command_name command);
 
+/* flags.c: reads a command line by the table, and fills in the options as they were typed. */
+int read_arguments(struct options *options, int count, char **arguments);
+
 #endif

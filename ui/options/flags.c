@@ -1,8 +1,7 @@
 /* Flags are never abbreviated: a later one could make an abbreviation ambiguous. */
-#include "flags.h"
+#include "flag_table.h"
 
 #include "base/text.h"
-#include "flag_table.h"
 
 #include <ctype.h>
 

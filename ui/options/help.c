@@ -34,19 +34,23 @@ const char help_exit_status[] =
     "The exit status is 0 when done, 1 after a failure, 2 for wrong usage, and 3 when a\n"
     "delta is over --budget.\n";
 
-void add_synopsis(struct buffer *out, const struct command_usage *usage)
+char *synopsis_of(const struct command_usage *usage)
 {
-    buffer_add_text(out, "fp8swap");
+    struct buffer text = {0};
+
+    buffer_add_text(&text, "fp8swap");
     if (usage->name)
-        buffer_format(out, " %s", usage->name);
+        buffer_format(&text, " %s", usage->name);
     if (usage->arguments)
-        buffer_format(out, " %s", usage->arguments);
+        buffer_format(&text, " %s", usage->arguments);
+    return buffer_take(&text);
 }
 
-/* Ends a line whose left column began at `start`. */
-static void add_right_column(struct buffer *out, size_t start, int width, const char *text)
+/* A line of two columns. It takes `left` over. */
+static void add_row(struct buffer *out, char *left, int width, const char *right)
 {
-    buffer_format(out, "%*s  %s\n", MAX(0, width - (int)(out->length - start)), "", text);
+    buffer_format(out, "  %-*s  %s\n", width, left, right);
+    free(left);
 }
 
 /* The workbench's help is that of the whole program. A heading waits for its first flag. */
@@ -64,10 +68,8 @@ static void add_flags(struct buffer *out, enum command_name command, const struc
             if (heading)
                 buffer_format(out, "\n%s:\n", heading);
             heading = NULL;
-
-            size_t start = out->length + strlen("  ");
-            buffer_format(out, "  %s %s", flag->name, flag->value ? flag->value : "");
-            add_right_column(out, start, FLAG_WIDTH, flag->help);
+            add_row(out, format_text("%s %s", flag->name, flag->value ? flag->value : ""),
+                    FLAG_WIDTH, flag->help);
         }
     }
 }
@@ -80,11 +82,8 @@ static void add_examples(struct buffer *out, enum command_name command)
         if (command != COMMAND_WORKBENCH && command != example->command)
             continue;
 
-        buffer_format(out, "%s  ", heading);
-        size_t start = out->length;
-
-        buffer_format(out, "fp8swap %s", example->words);
-        add_right_column(out, start, EXAMPLE_WIDTH, example->help);
+        buffer_add_text(out, heading);
+        add_row(out, format_text("fp8swap %s", example->words), EXAMPLE_WIDTH, example->help);
         heading = "";
     }
 }
@@ -100,16 +99,9 @@ void add_help(struct buffer *out, enum command_name command)
     add_examples(out, command);
     add_flags(out, command, flags, second_section);
     buffer_add_text(out, "\nUsage:\n");
-    each_row (usage, usages) {
-        if (command != COMMAND_WORKBENCH && usage != &usages[command])
-            continue;
-
-        buffer_add_text(out, "  ");
-        size_t start = out->length;
-
-        add_synopsis(out, usage);
-        add_right_column(out, start, SYNOPSIS_WIDTH, usage->help);
-    }
+    each_row (usage, usages)
+        if (command == COMMAND_WORKBENCH || usage == &usages[command])
+            add_row(out, synopsis_of(usage), SYNOPSIS_WIDTH, usage->help);
 
     if (opens_code(command)) {
         buffer_add_byte(out, '\n');
@@ -121,7 +113,7 @@ void add_help(struct buffer *out, enum command_name command)
     if (opens_code(command)) {
         buffer_add_text(out, "\nSchemes:\n");
         for (const struct scheme *scheme = schemes; scheme->name; scheme++)
-            buffer_format(out, "  %-*s  %s\n", SCHEME_WIDTH, scheme->name, scheme->summary);
+            add_row(out, copy_text(scheme->name), SCHEME_WIDTH, scheme->summary);
     }
     buffer_format(out, "\n%s", help_exit_status);
 }

@@ -12,7 +12,7 @@ extern const char *const help_terms[3];
 extern const char help_exit_status[];
 
 /* "fp8swap scan TARGET" */
-void add_synopsis(struct buffer *out, const struct command_usage *usage);
+NEVER_NULL char *synopsis_of(const struct command_usage *usage);
 
 /* Of one command; for the workbench, of them all. */
 void add_help(struct buffer *out, enum command_name command);

@@ -1,5 +1,5 @@
 /* Checks the options as a whole, and works out what follows from them. */
-#include "flags.h"
+#include "options.h"
 
 #include "core/fetch/address.h"
 #include "core/plan/tensorcast.h"
@@ -74,7 +74,7 @@ static int check_recipe(const char *text)
     return status;
 }
 
-static int check_lists(const struct options *options)
+static int check_lists(struct options *options)
 {
     each_item (budget, &options->budgets)
         if (check_budget(*budget) < 0)
@@ -85,6 +85,7 @@ static int check_lists(const struct options *options)
 
         if (filter_parse(&filter, *text) < 0)
             return -1;
+        options->asks_what_ran |= filter_needs_trace(filter);
         filter_free(filter);
     }
     return 0;
@@ -112,31 +113,10 @@ static int check_values(struct options *options)
     return check_lists(options);
 }
 
-static int complete_settings(struct options *options)
-{
-    struct eval_settings *settings = &options->settings;
-
-    options->request.settings = settings->model || settings->command.count ? settings : NULL;
-    return eval_settings_check(settings);
-}
-
 static bool always_measures(enum command_name command)
 {
     return command == COMMAND_RUN || command == COMMAND_RANK || command == COMMAND_TUNE ||
            command == COMMAND_EXPORT;
-}
-
-static bool filters_need_trace(const struct options *options)
-{
-    bool needs = false;
-
-    each_item (text, &options->selects) {
-        struct filter *filter = NULL;
-
-        needs |= filter_parse(&filter, *text) == 0 && filter_needs_trace(filter);
-        filter_free(filter);
-    }
-    return needs;
 }
 
 static int check_evaluators(const struct options *options)
@@ -149,9 +129,9 @@ static int check_evaluators(const struct options *options)
         return fail("Choose one of " EVALUATORS ".");
     if (!count && always_measures(command))
         return fail("%s needs an evaluator: " EVALUATORS ".", usages[command].name);
-    if (filters_need_trace(options) && !count)
+    if (options->asks_what_ran && !count)
         return fail("That filter asks what ran, so it needs an evaluator: " EVALUATORS ".");
-    if (filters_need_trace(options) && command == COMMAND_WORKBENCH)
+    if (options->asks_what_ran && command == COMMAND_WORKBENCH)
         return fail("In the workbench, run first, and then type ran:yes after /.");
     if ((command == COMMAND_SCAN || command == COMMAND_PATCH) && !options->request.targets.count &&
         !count)
@@ -214,6 +194,8 @@ static void settle_request(struct options *options)
 {
     struct open_request *request = &options->request;
 
+    if (options->settings.model || options->settings.command.count)
+        request->settings = &options->settings;
     if (options->demo || options->evaluator)
         request->evaluator = options->demo ? demo_evaluator() : path_absolute(options->evaluator);
     if (options->evaluator && !request->targets.count)
@@ -260,8 +242,9 @@ int options_parse(struct options *out, int count, char **arguments)
     out->demo |= out->tour;
     if (out->kv_cache && !out->scheme_options.kv_cache)
         out->scheme_options.kv_cache = "tensor";
-    if (settle_recipe(out) < 0 || check_values(out) < 0 || complete_settings(out) < 0 ||
-        check_combination(out) < 0 || settle_ladder(out) < 0)
+    if (settle_recipe(out) < 0 || check_values(out) < 0 ||
+        eval_settings_check(&out->settings) < 0 || check_combination(out) < 0 ||
+        settle_ladder(out) < 0)
         return -1;
 
     settle_request(out);

@@ -59,6 +59,7 @@ struct options {
     const char *branch;
     const char *timeout;
     const char *theme;
+    bool asks_what_ran; /* one of `selects` needs a trace */
     bool demo;
     bool tour;
     bool kv_cache;
