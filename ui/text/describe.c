@@ -233,7 +233,8 @@ char *recipes_of_site(const struct result_site *site)
     return buffer_take(&text);
 }
 
-void describe_sites(struct buffer *out, const struct result *result, int width)
+/* A table of its sites, with what their casts counted. Ids are shortened to fit any `width`. */
+static void add_sites(struct buffer *out, const struct result *result, int width)
 {
     static const char heading[] = "  calls  FLOPs  SQNR dB  clipped  flushed  ";
     size_t listed = 0;
@@ -269,7 +270,7 @@ void describe_kept_run(struct buffer *out, const struct kept_run *run, const str
     describe_texts(out, run->result, true);
     buffer_add_text(out, json_array_size(json_object_get(run->plan, "rules")) ? "\n" : "");
     describe_rules(out, run->plan);
-    describe_sites(out, run->result, width);
+    add_sites(out, run->result, width);
 }
 
 char *describe_time(const struct job_status *status)

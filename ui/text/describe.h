@@ -65,9 +65,6 @@ void describe_rules(struct buffer *out, const json_t *plan);
 /* Those that its layers ran with, which rules may have changed from its own. */
 NEVER_NULL char *recipes_of_site(const struct result_site *site);
 
-/* A table of its sites, with what their casts counted. Ids are shortened to fit any `width`. */
-void describe_sites(struct buffer *out, const struct result *result, int width);
-
 /* All that there is to say of a run. */
 void describe_kept_run(struct buffer *out, const struct kept_run *run, const struct gpu *gpu,
                        int width);

@@ -66,12 +66,8 @@ static void add_recipes(struct buffer *out, const struct plan *plan)
 {
     text_list recipes = {0};
 
-    for (size_t site = 0; site < plan->choices.count; site++) {
-        const char *recipe = plan_recipe_of(plan, site);
-
-        if (recipe && !text_list_has(&recipes, recipe))
-            list_push(&recipes, copy_text(recipe));
-    }
+    for (size_t site = 0; site < plan->choices.count; site++)
+        keep_once(&recipes, plan_recipe_of(plan, site));
 
     if (plan->scheme)
         buffer_format(out, "Scheme: %s\n", plan->scheme);
