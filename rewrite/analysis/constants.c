@@ -1,6 +1,5 @@
 #include "constants.h"
 
-#include "base/text.h"
 #include "expressions.h"
 #include "rewrite/syntax/literals.h"
 

@@ -1,7 +1,5 @@
 #include "dataflow.h"
 
-#include "base/text.h"
-
 enum {
     MOST_MENTIONS = 64, /* of one variable, that are looked at */
     MOST_STEPS = 200,

@@ -2,7 +2,6 @@
 #include "header.h"
 #include "styles.h"
 
-#include "base/text.h"
 #include "rewrite/analysis/constants.h"
 #include "rewrite/analysis/swaps.h"
 

@@ -159,21 +159,6 @@ static void plan_wrapper(struct planner *planner, const struct shape *shape,
     free(attribute);
 }
 
-static void add_first(struct splices *splices, const char *statement)
-{
-    const struct tree *tree = splices->tree;
-
-    add_statement(splices, node_at(tree, first_statement(tree))->start, statement);
-}
-
-static void add_import(struct splices *splices, const char *library, const char *name)
-{
-    char *statement = import_statement(library, name);
-
-    add_first(splices, statement);
-    free(statement);
-}
-
 void plan_wrappers(struct splices *splices, const struct module *module,
                    const struct choice *choice, bool whole)
 {
@@ -189,10 +174,15 @@ void plan_wrappers(struct splices *splices, const struct module *module,
             plan_wrapper(&planner, shape, &placement, number++, whole);
     }
 
-    if (whole && planner.operator_module)
-        add_import(splices, "operator", planner.operator_module);
+    uint32_t top = node_at(&module->tree, first_statement(&module->tree))->start;
+    if (whole && planner.operator_module) {
+        char *statement = import_statement("operator", planner.operator_module);
+
+        add_statement(splices, top, statement);
+        free(statement);
+    }
     if (whole && planner.import.length)
-        add_first(splices, planner.import.data);
+        add_statement(splices, top, planner.import.data);
 
     for (int i = 0; i < WRAPPER_COUNT; i++)
         free(planner.class_names[i]);

@@ -2,7 +2,6 @@
 #include "commands.h"
 #include "console.h"
 
-#include "base/text.h"
 #include "core/plan/store.h"
 #include "ui/text/describe.h"
 

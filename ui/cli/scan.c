@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "core/results/precise.h"
-#include "ui/text/describe.h"
 
 #include <stdio.h>
 

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "core/system/files.h"
 #include "core/system/paths.h"
-#include "core/workspace/walk.h"
 #include "describe.h"
 #include "exports.h"
 #include "gain.h"
