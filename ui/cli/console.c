@@ -113,11 +113,6 @@ bool confirm(const char *question)
     return fgets(answer, sizeof answer, stdin) && (answer[0] == 'y' || answer[0] == 'Y');
 }
 
-bool was_interrupted(void)
-{
-    return has_been_interrupted;
-}
-
 static void note_interrupt(int signal)
 {
     (void)signal;

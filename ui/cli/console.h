@@ -33,6 +33,5 @@ bool confirm(const char *question);
 
 /* Runs a job to its end, with progress on a terminal. Ctrl-C cancels it. */
 int wait_for(job_work *work, void *argument);
-bool was_interrupted(void);
 
 #endif

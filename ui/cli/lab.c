@@ -81,8 +81,9 @@ enum exit_code lab_command(const struct options *options)
         list_experiments();
     } else if (!(work.experiment = find_experiment(options->request.targets.items[0])) ||
                !(work.values = read_values(work.experiment, options)) || wait_for(run, &work) < 0) {
+        /* Only Ctrl-C or a wrong parameter stops an experiment. */
+        code = last_error_kind() == ERROR_CANCELLED ? EXIT_FAILED : EXIT_USAGE;
         failure();
-        code = was_interrupted() ? EXIT_FAILED : EXIT_USAGE; /* nothing else stops an experiment */
     } else if (options->json) {
         print_json(json_incref(work.findings.json));
     } else {
