@@ -1,4 +1,5 @@
 /*
+ * The apply style: a few lines where the model is built, which apply the plan that is named.
  * Users hold patches in this spelling. `import os` is there only if the file lacks it.
  *
  *     # Emulate FP8 if FP8SWAP_PLAN names a plan.
@@ -9,12 +10,11 @@
  *
  *         fp8swap.apply(self, os.environ["FP8SWAP_PLAN"])
  */
-#include "style_apply.h"
+#include "header.h"
+#include "styles.h"
 
 #include "base/text.h"
-#include "header.h"
 #include "rewrite/analysis/expressions.h"
-#include "styles.h"
 
 #define VARIABLE "FP8SWAP_PLAN"
 #define COMMENT "# Emulate FP8 if " VARIABLE " names a plan."
@@ -77,8 +77,7 @@ bool can_apply_at(const struct module *module, struct build_line line)
 static bool imports_os(const struct module *module, node_id before)
 {
     const struct tree *tree = &module->tree;
-    uint32_t name = table_find(&module->names, "os", strlen("os"));
-    uint32_t symbol = look_up(module, module->facts[before].scope, name);
+    uint32_t symbol = look_up(module, module->facts[before].scope, "os");
 
     each_child (statement, tree, ROOT)
         if (statement < before && type_of(tree, statement) == NODE_IMPORT)

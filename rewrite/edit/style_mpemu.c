@@ -46,15 +46,6 @@ static const char *import_wrapper(struct planner *planner, enum wrapper wrapper)
     return *name;
 }
 
-/* A line end, and then the indentation of the line on which a node begins. */
-static char *new_line_like(const struct tree *tree, node_id id)
-{
-    uint32_t start = node_at(tree, id)->start;
-    const char *line = tree->source + line_start_at(tree, start);
-
-    return format_text("%s%.*s", line_end_at(tree, start), (int)strspn(line, " \t"), line);
-}
-
 static void add_after_super_call(struct planner *planner, const struct host *host,
                                  const char *assignment)
 {
@@ -70,9 +61,9 @@ static void add_after_super_call(struct planner *planner, const struct host *hos
         return;
     }
 
-    char *new_line = new_line_like(tree, host->super_call);
-    uint32_t line_end = (uint32_t)(rest + strcspn(rest, "\r\n") - tree->source);
-    splice_close(planner->splices, 0, line_end, "%s%s.%s", new_line, self, assignment);
+    char *new_line = line_break_at(tree, call->start);
+    splice_close(planner->splices, 0, line_stop_at(tree, call->end), "%s%s.%s", new_line, self,
+                 assignment);
     free(new_line);
 }
 
@@ -89,7 +80,7 @@ static void add_to_new_constructor(struct planner *planner, const struct host *h
         member = next_sibling(tree, member);
 
     uint32_t at = node_at(tree, member)->start;
-    char *new_line = new_line_like(tree, member);
+    char *new_line = line_break_at(tree, at);
     const char *step = strchr(new_line, '\t') ? "\t" : "    ";
 
     if (!planner->has_new_constructor[host->scope]) {
@@ -107,21 +98,13 @@ static void plan_call(struct splices *splices, const struct shape *shape, const 
 {
     const struct tree *tree = splices->tree;
     const struct node *first = node_at(tree, first_child(tree, shape->node));
-    enum node_type type = type_of(tree, shape->node);
 
-    if (type == NODE_CALL) {
+    if (type_of(tree, shape->node) == NODE_CALL) {
         splice_replace(splices, first->start, first->end, "%s", callee);
-        return;
-    }
-
-    if (type == NODE_BINARY) {
-        open_operator_call(splices, shape, callee);
     } else {
-        splice_remove(splices, shape->anchor, shape->anchor + 1);
-        splice_open(splices, shape->node, node_at(tree, shape->right)->start, "%s(%.*s, ", callee,
-                    (int)(first->end - first->start), tree->source + first->start);
+        open_operator_call(splices, shape, callee);
+        splice_close(splices, shape->node, node_at(tree, shape->right)->end, ")");
     }
-    splice_close(splices, shape->node, node_at(tree, shape->right)->end, ")");
 }
 
 /*
@@ -176,21 +159,6 @@ static void plan_wrapper(struct planner *planner, const struct shape *shape,
     free(attribute);
 }
 
-static void add_first(struct splices *splices, const char *statement)
-{
-    const struct tree *tree = splices->tree;
-
-    add_statement(splices, node_at(tree, first_statement(tree))->start, statement);
-}
-
-static void add_import(struct splices *splices, const char *library, const char *name)
-{
-    char *statement = import_statement(library, name);
-
-    add_first(splices, statement);
-    free(statement);
-}
-
 void plan_wrappers(struct splices *splices, const struct module *module,
                    const struct choice *choice, bool whole)
 {
@@ -206,10 +174,15 @@ void plan_wrappers(struct splices *splices, const struct module *module,
             plan_wrapper(&planner, shape, &placement, number++, whole);
     }
 
-    if (whole && planner.operator_module)
-        add_import(splices, "operator", planner.operator_module);
+    uint32_t top = node_at(&module->tree, first_statement(&module->tree))->start;
+    if (whole && planner.operator_module) {
+        char *statement = import_statement("operator", planner.operator_module);
+
+        add_statement(splices, top, statement);
+        free(statement);
+    }
     if (whole && planner.import.length)
-        add_first(splices, planner.import.data);
+        add_statement(splices, top, planner.import.data);
 
     for (int i = 0; i < WRAPPER_COUNT; i++)
         free(planner.class_names[i]);

@@ -54,8 +54,11 @@ void add_recipe_argument(struct buffer *out, const struct swap_plan *plan, size_
 /* The name that a statement binds, if it is `import fp8swap` and no more; else 0. */
 node_id package_imported_as(const struct tree *tree, node_id statement);
 
-/* Makes `a + b` into `callee(a, b` and so on. The caller closes the bracket after `b`. */
+/* Makes `a + b` into `callee(a, b`, and `a += b` into `a = callee(a, b`. The caller closes it. */
 void open_operator_call(struct splices *splices, const struct shape *shape, const char *callee);
+
+/* Puts a comma in place of the operator between two operands, or the reverse. */
+void replace_operator(struct splices *splices, const struct shape *shape, char symbol);
 
 /* revert.c: takes one swap out. */
 void plan_revert(struct splices *splices, const struct module *module, const struct shape *shape);
@@ -72,6 +75,14 @@ extern const char *const fusion_functions[PATTERN_COUNT];
 /* One is called before the other swaps are planned and one after, so that these go around them. */
 void open_fusion(const struct swap_plan *plan, size_t site);
 void close_fusion(const struct swap_plan *plan, size_t site);
+
+/* style_apply.c: adds its lines or takes them out, as the choice says. */
+void plan_apply_lines(struct splices *splices, const struct module *module,
+                      const struct choice *choice);
+
+/* Whether the file has those lines, and whether they can be added for a line. */
+bool applies_plan(const struct module *module);
+bool can_apply_at(const struct module *module, struct build_line line);
 
 /* style_mpemu.c. `whole` also plans the import and the lines in __init__. */
 void plan_wrappers(struct splices *splices, const struct module *module,
