@@ -11,7 +11,6 @@ enum part {
     PART_KIND,
     PART_ORDINAL,
     PART_TEXT,
-    PART_COUNT,
 };
 
 #define BY(part) (1U << PART_##part)

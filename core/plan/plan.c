@@ -142,20 +142,6 @@ void plan_switch(struct plan *plan, size_t site, bool on)
                                              : SITE_ON);
 }
 
-int plan_amend(struct plan *plan, size_t site, const char *settings)
-{
-    const char *recipe = plan_recipe_of(plan, site);
-    char *text = format_text("%s,%s", recipe ? recipe : plan->recipe, settings);
-    int status = plan_intern(&recipe, plan, text);
-
-    if (status == 0) {
-        take_over_written(plan, site);
-        plan_set(plan, site, recipe == plan->recipe ? SITE_ON : recipe);
-    }
-    free(text);
-    return status;
-}
-
 void plan_set_recipe(struct plan *plan, const char *interned)
 {
     rule_list rules = {0};
@@ -246,7 +232,8 @@ static void set_all(struct plan *plan, const char *choice)
             plan_set(plan, site, choice);
     plan->scheme = NULL;
     plan->calibration = NULL;
-    plan_forget_lost(plan);
+    plan->generation += json_array_size(plan->lost) > 0;
+    json_array_clear(plan->lost);
 }
 
 void plan_reset(struct plan *plan)
@@ -257,12 +244,6 @@ void plan_reset(struct plan *plan)
 void plan_clear(struct plan *plan)
 {
     set_all(plan, SITE_OFF);
-}
-
-void plan_forget_lost(struct plan *plan)
-{
-    plan->generation += json_array_size(plan->lost) > 0;
-    json_array_clear(plan->lost);
 }
 
 void plan_adopt(struct plan *plan, const struct selection *selection)

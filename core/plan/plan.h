@@ -74,9 +74,6 @@ void plan_set_scheme(struct plan *plan, const char *name);
 void plan_set_recipe(struct plan *plan, const char *interned);
 void plan_use_recipe(struct plan *plan, const char *interned);
 
-/* Switches a site on with its recipe, or the plan's, followed by more settings such as "q=none". */
-int plan_amend(struct plan *plan, size_t site, const char *settings);
-
 /* A rule is copied, and becomes the last. rules.h makes them from text. */
 void plan_add_rule(struct plan *plan, const struct rule *rule);
 void plan_add_rules(struct plan *plan, const rule_list *rules);
@@ -93,7 +90,6 @@ void plan_reset(struct plan *plan);
 
 /* The same, but switches every site off. */
 void plan_clear(struct plan *plan);
-void plan_forget_lost(struct plan *plan);
 
 /* Makes the plan that selection, without committing. */
 void plan_adopt(struct plan *plan, const struct selection *selection);

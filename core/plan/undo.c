@@ -2,18 +2,11 @@
 
 #include "match.h"
 
-static struct revision revision_of(const struct plan *plan)
-{
-    struct revision revision = {
-        .recipe = plan->recipe, .scheme = plan->scheme, .style = plan->style};
-
-    rules_add_all(&revision.rules, &plan->rules);
-    return revision;
-}
-
 void start_revision(struct plan *plan)
 {
-    plan->pending = revision_of(plan);
+    plan->pending =
+        (struct revision){.recipe = plan->recipe, .scheme = plan->scheme, .style = plan->style};
+    rules_add_all(&plan->pending.rules, &plan->rules);
 }
 
 static void revision_free(struct revision *revision)

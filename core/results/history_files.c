@@ -87,8 +87,13 @@ char *history_path(const char *kind, const char *number, const struct workspace 
     return path;
 }
 
-void evaluator_arguments(text_list *out, const struct open_request *request)
+static void run_arguments(text_list *out, const struct open_request *request)
 {
+    each_item (target, &request->targets)
+        list_push(out, address_for_display(*target));
+    if (request->follow_imports)
+        list_push(out, copy_text("--follow-imports"));
+
     if (request->settings) {
         eval_settings_arguments(out, request->settings);
     } else if (!request->targets.count) {
@@ -97,15 +102,6 @@ void evaluator_arguments(text_list *out, const struct open_request *request)
         list_push(out, copy_text("--eval"));
         list_push(out, copy_text(request->evaluator));
     }
-}
-
-static void run_arguments(text_list *out, const struct open_request *request)
-{
-    each_item (target, &request->targets)
-        list_push(out, address_for_display(*target));
-    if (request->follow_imports)
-        list_push(out, copy_text("--follow-imports"));
-    evaluator_arguments(out, request);
 }
 
 char *time_stamp(void)

@@ -14,9 +14,6 @@ void history_numbers(text_list *out, const char *kind);
 /* The file with a number, if there is one and it is the workspace's. NULL takes any workspace. */
 char *history_path(const char *kind, const char *number, const struct workspace *workspace);
 
-/* Appends the arguments of `fp8swap run` for a request's evaluator, with its settings. */
-void evaluator_arguments(text_list *out, const struct open_request *request);
-
 /* The present moment in UTC, as ISO 8601. */
 NEVER_NULL char *time_stamp(void);
 

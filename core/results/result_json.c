@@ -62,8 +62,8 @@ static json_t *profile_to_json(const struct profile *profile)
 
 static void add_lists(json_t *object, const struct result *result)
 {
-    json_t *depth = json_array();
-    json_t *texts = json_array();
+    json_t *depth = result->depth.count ? json_array() : NULL;
+    json_t *texts = result->texts.count ? json_array() : NULL;
 
     each_item (block, &result->depth)
         json_array_append_new(depth, json_pack("{s:o, s:o}", "path", json_text(block->path),
@@ -74,12 +74,7 @@ static void add_lists(json_t *object, const struct result *result)
                                                "patched", text->patched, "first_difference",
                                                (json_int_t)text->first_difference));
 
-    if (result->depth.count)
-        json_object_set(object, "depth", depth);
-    if (result->texts.count)
-        json_object_set(object, "texts", texts);
-    json_decref(depth);
-    json_decref(texts);
+    json_object_update_new(object, json_pack("{s:o*, s:o*}", "depth", depth, "texts", texts));
 }
 
 static void add_what_applies(json_t *object, const struct result *result)

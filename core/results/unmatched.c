@@ -9,9 +9,8 @@ enum {
     MOST_SUGGESTED = 3
 };
 
-/* For a NULL selection, of all sites. */
-static size_t count_matches(const struct rule *rule, const struct selection *selection,
-                            const struct trace *baseline)
+size_t count_rule_matches(const struct rule *rule, const struct selection *selection,
+                          const struct trace *baseline)
 {
     size_t end = rule->site == ALL_SITES ? baseline->site_count : rule->site + 1;
     size_t count = 0;
@@ -20,12 +19,6 @@ static size_t count_matches(const struct rule *rule, const struct selection *sel
         each_item (layer, &baseline->sites[site].layers)
             count += (!selection || selection->recipes[site]) && rule_matches(rule, layer->path);
     return count;
-}
-
-size_t count_rule_matches(const struct rule *rule, const struct selection *selection,
-                          const struct trace *baseline)
-{
-    return count_matches(rule, selection, baseline);
 }
 
 /*
@@ -99,7 +92,7 @@ static char *describe_unmatched(const struct rule *rule, const struct trace *bas
     struct buffer text = {0};
 
     buffer_format(&text, "The rule for '%s' matches no layer", rule->glob);
-    if (count_matches(&anywhere, NULL, baseline)) {
+    if (count_rule_matches(&anywhere, NULL, baseline)) {
         buffer_add_text(&text, " that is selected, so it does nothing. A rule selects no site.");
     } else {
         buffer_add_text(&text, ", so it does nothing.");
@@ -116,7 +109,7 @@ void list_unmatched_rules(text_list *out, const struct selection *selection,
     /* A patch gives one glob to many sites, and it is enough that it matches in one of them. */
     table_add(&settled, ALL_PATHS, strlen(ALL_PATHS));
     each_item (rule, &selection->rules)
-        if (count_matches(rule, selection, baseline))
+        if (count_rule_matches(rule, selection, baseline))
             table_add(&settled, rule->glob, strlen(rule->glob));
 
     each_item (rule, &selection->rules) {

@@ -9,7 +9,7 @@
 void list_unmatched_rules(text_list *out, const struct selection *selection,
                           const struct trace *baseline);
 
-/* How many layers of selected sites a rule matches, whether or not a later rule wins. */
+/* How many layers of selected sites (for NULL, of all) a rule matches, even if it does not win. */
 size_t count_rule_matches(const struct rule *rule, const struct selection *selection,
                           const struct trace *baseline);
 

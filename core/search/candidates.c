@@ -20,16 +20,6 @@ void offer_sites(struct selection *out, const struct plan *plan, const site_list
     }
 }
 
-/* Whether a site ran in any layer that the rules leave on. */
-static bool has_layer_on(const struct selection *selection, const struct trace *baseline,
-                         size_t site)
-{
-    each_item (layer, &baseline->sites[site].layers)
-        if (layer->calls && selection_layer_recipe(selection, site, layer->path))
-            return true;
-    return false;
-}
-
 int settle_candidates(struct selection *out, struct runner *runner,
                       const struct selection *selection, const char *verb, struct job *job)
 {
@@ -41,19 +31,20 @@ int settle_candidates(struct selection *out, struct runner *runner,
     for (size_t site = 0; site < baseline->site_count; site++) {
         struct site_ref ref = workspace_site(selection->workspace, site);
         bool is_offered = selection->is_offered && selection->is_offered[site];
+        bool has_layer_on = false;
         bool has_precise = false;
         layer_choices layers = {0};
 
         each_item (layer, &baseline->sites[site].layers) {
             bool is_out = is_offered && layer_precise(ref, layer);
-            const char *recipe =
-                is_out ? NULL : selection_layer_recipe(selection, site, layer->path);
+            const char *recipe = selection_layer_recipe(selection, site, layer->path);
 
-            list_push(&layers, (struct layer_choice){layer->path, recipe});
+            list_push(&layers, (struct layer_choice){layer->path, is_out ? NULL : recipe});
+            has_layer_on |= layer->calls && recipe;
             has_precise |= is_out;
         }
 
-        if (!has_layer_on(selection, baseline, site))
+        if (!has_layer_on)
             selection_set(out, site, NULL);
         else if (has_precise)
             selection_choose_layers(out, site, &layers);

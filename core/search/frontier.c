@@ -1,20 +1,5 @@
 #include "frontier.h"
 
-static int compare_points(const void *left, const void *right)
-{
-    const struct frontier_point *a = left;
-    const struct frontier_point *b = right;
-
-    if (a->saving != b->saving)
-        return a->saving < b->saving ? -1 : 1;
-    return (a->predicted > b->predicted) - (a->predicted < b->predicted);
-}
-
-void frontier_sort(struct frontier *frontier)
-{
-    list_sort(&frontier->points, compare_points);
-}
-
 void frontier_free(struct frontier *frontier)
 {
     each_item (point, &frontier->points) {

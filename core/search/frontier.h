@@ -28,7 +28,6 @@ struct frontier {
     LIST(struct frontier_point) points; /* by rising saving */
 };
 
-void frontier_sort(struct frontier *frontier);
 void frontier_free(struct frontier *frontier);
 
 /* The points, as `tune --json` prints them. */

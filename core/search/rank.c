@@ -5,13 +5,6 @@
 
 #include <math.h>
 
-static void add_note(struct ranking *ranking, char *note)
-{
-    pthread_mutex_lock(&ranking->lock);
-    list_push(&ranking->notes, note);
-    pthread_mutex_unlock(&ranking->lock);
-}
-
 static void select_trial(void *context, size_t index, struct selection *out)
 {
     const struct ranker *ranker = context;
@@ -125,7 +118,9 @@ static int estimate_entries(struct ranker *ranker)
     int status = 0;
 
     if (estimates->unavailable || !metric) {
-        add_note(ranker->ranking, describe_unavailable(estimates));
+        pthread_mutex_lock(&ranker->ranking->lock);
+        list_push(&ranker->ranking->notes, describe_unavailable(estimates));
+        pthread_mutex_unlock(&ranker->ranking->lock);
     } else if (options->metric && metric != ranker->metric) {
         status = fail("Estimates predict %s, not %s. Leave out --by, or --estimate.", metric->name,
                       ranker->metric->name);

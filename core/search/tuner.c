@@ -128,6 +128,16 @@ static void add_point(struct tuner *tuner, const uint8_t *choice)
     list_push(&frontier->points, point);
 }
 
+static int compare_points(const void *left, const void *right)
+{
+    const struct frontier_point *a = left;
+    const struct frontier_point *b = right;
+
+    if (a->saving != b->saving)
+        return a->saving < b->saving ? -1 : 1;
+    return (a->predicted > b->predicted) - (a->predicted < b->predicted);
+}
+
 static void draw_frontier(struct tuner *tuner, const struct allocation *allocation)
 {
     const struct metric *metric = tuner->harms.metric;
@@ -148,7 +158,7 @@ static void draw_frontier(struct tuner *tuner, const struct allocation *allocati
     }
     each_item (tried, &tuner->tried)
         add_point(tuner, tried->choice);
-    frontier_sort(&tuner->tuning->frontier);
+    list_sort(&tuner->tuning->frontier.points, compare_points);
     free(choice);
 }
 

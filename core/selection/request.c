@@ -182,7 +182,8 @@ static int select_by_recipe(text_list *notices, struct plan *plan,
     return 0;
 }
 
-const struct scheme *default_scheme(const struct plan *plan, const struct trace *baseline)
+/* The scheme of an --hf model that engines serve, where nothing else is chosen; or NULL. */
+static const struct scheme *default_scheme(const struct plan *plan, const struct trace *baseline)
 {
     bool is_served = baseline && takes_what_ran(plan->workspace) && plan->style != STYLE_MPEMU &&
                      engines_serve(plan->workspace, baseline);

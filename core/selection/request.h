@@ -33,15 +33,12 @@ int request_prepare(struct runner *runner, const struct plan_request *request,
 
 /*
  * Applies it without committing. `baseline` may be NULL, but a scheme and a KV cache are then left
- * out. The default selection is a quantised checkpoint's own, or else that of default_scheme, or
+ * out. The default selection is a quantised checkpoint's own, or else the default scheme's, or
  * else every linear, matmul and attention site that need not stay precise; for --hf, of those that
  * ran. Lost sites, and those that were named but cannot be swapped, are added to `notices`.
  */
 int request_apply(text_list *notices, struct plan *plan, const struct plan_request *request,
                   const struct trace *baseline);
-
-/* The scheme of an --hf model that engines serve, where nothing else is chosen; or NULL. */
-const struct scheme *default_scheme(const struct plan *plan, const struct trace *baseline);
 
 /* Appends the sites that any of the filters matches, in order. A bad filter matches none. */
 void find_sites(site_list *out, const text_list *filters, const struct plan *plan,

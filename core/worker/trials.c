@@ -110,14 +110,6 @@ static bool take_next(size_t *index, struct selection *selection, struct queue *
     return has_next;
 }
 
-static void keep_result(struct queue *queue, size_t index, const struct selection *selection,
-                        struct result *result)
-{
-    if (trial_store_add(queue->runner->trials, selection, result) < 0)
-        replace_text(&queue->runner->store_problem, copy_text(last_error()));
-    queue->trials->take(queue->trials->context, index, result);
-}
-
 static int attempt(struct result **out, struct queue *queue, struct lane *lane,
                    const struct selection *selection)
 {
@@ -146,8 +138,10 @@ static void *work_in_lane(void *argument)
         int status = attempt(&result, queue, lane, &selection);
 
         pthread_mutex_lock(&queue->lock);
+        if (status == 0 && trial_store_add(queue->runner->trials, &selection, result) < 0)
+            replace_text(&queue->runner->store_problem, copy_text(last_error()));
         if (status == 0)
-            keep_result(queue, index, &selection, result);
+            queue->trials->take(queue->trials->context, index, result);
         else if (!queue->error.message)
             queue->error = copy_last_error();
         pthread_mutex_unlock(&queue->lock);

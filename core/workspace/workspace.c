@@ -3,13 +3,6 @@
 #include "core/system/files.h"
 #include "core/system/paths.h"
 
-void open_request_copy(struct open_request *out, const struct open_request *request)
-{
-    *out = *request;
-    out->evaluator = copy_text(request->evaluator);
-    out->targets = text_list_copy(&request->targets);
-}
-
 void open_request_free(struct open_request *request)
 {
     text_list_free(&request->targets);
@@ -20,7 +13,9 @@ struct workspace *workspace_new(const struct open_request *request)
 {
     struct workspace *workspace = allocate(1, sizeof *workspace);
 
-    open_request_copy(&workspace->request, request);
+    workspace->request = *request;
+    workspace->request.evaluator = copy_text(request->evaluator);
+    workspace->request.targets = text_list_copy(&request->targets);
     workspace->request.settings = workspace->settings = eval_settings_copy(request->settings);
     return workspace;
 }

@@ -72,7 +72,6 @@ static inline bool has_evaluator(const struct open_request *request)
     return request->evaluator || request->settings;
 }
 
-void open_request_copy(struct open_request *out, const struct open_request *request);
 void open_request_free(struct open_request *request);
 
 NEVER_NULL struct workspace *workspace_new(const struct open_request *request);
