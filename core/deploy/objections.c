@@ -14,7 +14,9 @@ static const char *const role_reasons[] = {
     [LAYER_WEIGHTLESS] = "engines quantise only products with a weight",
 };
 
-char *shape_objection(const struct scheme *scheme, const struct layer *layer, bool is_inner_part)
+/* The reason why a scheme's kernels cannot take a layer's shape, or NULL. The caller frees it. */
+static char *shape_objection(const struct scheme *scheme, const struct layer *layer,
+                             bool is_inner_part)
 {
     const struct weight *weight = &layer->weight;
 
@@ -33,6 +35,20 @@ char *shape_objection(const struct scheme *scheme, const struct layer *layer, bo
         return format_text("%s needs a multiple of %u outputs in a fused layer, not %" PRIu64,
                            scheme->name, scheme->fused_multiple, weight->outputs);
     return NULL;
+}
+
+bool scheme_takes(const struct scheme *scheme, const member_list *members, bool is_fused)
+{
+    bool takes = true;
+
+    each_item (member, members) {
+        char *reason =
+            shape_objection(scheme, member->layer, is_fused && member != list_last(members));
+
+        takes &= !reason;
+        free(reason);
+    }
+    return takes;
 }
 
 static bool is_split(const struct selection *selection, const struct layer_group *group)

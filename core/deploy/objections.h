@@ -2,7 +2,7 @@
 #ifndef CORE_OBJECTIONS_H
 #define CORE_OBJECTIONS_H
 
-#include "core/results/trace.h"
+#include "roles.h"
 #include "scheme.h"
 
 struct objection {
@@ -22,8 +22,8 @@ void objections_free(objection_list *objections);
 /* The reason against one layer, or for a NULL path, the first against any of a site's; or NULL. */
 const char *find_objection(const objection_list *objections, size_t site, const char *path);
 
-/* The reason why a scheme's kernels cannot take a layer's shape, or NULL. The caller frees it. */
-char *shape_objection(const struct scheme *scheme, const struct layer *layer, bool is_inner_part);
+/* Whether a scheme's kernels can take the shapes of all these layers. */
+bool scheme_takes(const struct scheme *scheme, const member_list *members, bool is_fused);
 
 /* Under a scheme, one note for each reason. Else, for --hf, the scheme that comes nearest. */
 void list_deployment_notes(text_list *out, const struct selection *selection,

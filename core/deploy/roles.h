@@ -29,11 +29,13 @@ struct group_member {
     const struct layer *layer;
 };
 
+typedef LIST(struct group_member) member_list;
+
 /* Layers that must have one recipe: a fused group, or all of a block's experts. */
 struct layer_group {
-    char *name; /* "model.layers.0.self_attn.qkv_proj"; a layer alone has its own path */
-    LIST(struct group_member) members; /* the parts of a fused layer are in the engine's order */
-    bool is_fused; /* its members' weights are joined into one, and they share their input */
+    char *name;          /* "model.layers.0.self_attn.qkv_proj"; a layer alone has its own path */
+    member_list members; /* the parts of a fused layer are in the engine's order */
+    bool is_fused;       /* its members' weights are joined into one, and they share their input */
 };
 
 typedef LIST(struct layer_group) group_list;

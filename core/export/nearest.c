@@ -17,20 +17,6 @@ static int likeness(const char *recipe, const struct scheme *scheme)
             ours.block_columns == theirs.block_columns);
 }
 
-static bool fits_group(const struct scheme *scheme, const struct layer_group *group)
-{
-    bool fits = true;
-
-    each_item (member, &group->members) {
-        char *reason = shape_objection(scheme, member->layer,
-                                       group->is_fused && member != list_last(&group->members));
-
-        fits &= !reason;
-        free(reason);
-    }
-    return fits;
-}
-
 /* The first scheme fits any shape, and wins a tie. */
 static const struct scheme *nearest_scheme(const char *recipe, const struct layer_group *group)
 {
@@ -38,7 +24,8 @@ static const struct scheme *nearest_scheme(const char *recipe, const struct laye
     int most = -1;
 
     for (const struct scheme *scheme = schemes; scheme->name; scheme++) {
-        int score = scheme == schemes || fits_group(scheme, group) ? likeness(recipe, scheme) : -1;
+        bool fits = scheme == schemes || scheme_takes(scheme, &group->members, group->is_fused);
+        int score = fits ? likeness(recipe, scheme) : -1;
 
         best = score > most ? scheme : best;
         most = MAX(most, score);

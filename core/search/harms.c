@@ -29,7 +29,6 @@ static int estimate_rungs(struct estimates **out, struct tuner *tuner)
                 choice[i] = (uint8_t)level;
         }
     }
-    selection_empty(&selection, units->selection);
     select_choice(&selection, units, choice);
     int status = run_estimate(out, tuner->runner, &selection, &others, tuner->job);
 
@@ -44,7 +43,6 @@ static double harm_with_all_off(const struct units *units, const struct estimate
     uint8_t *choice = allocate(units->all.count, 1);
     struct selection selection;
 
-    selection_empty(&selection, units->selection);
     select_choice(&selection, units, choice);
     double harm = predict_delta(estimates, &selection, units->baseline).harm;
 
@@ -158,7 +156,7 @@ int find_harms(struct tuner *tuner, const struct tried *whole)
                                 false};
 
         show_progress(&measuring);
-        status = run_trials(tuner->runner, tuner->units.selection, &trials, tuner->job);
+        status = run_trials(tuner->runner, &trials, tuner->job);
     }
     free(measuring.places.items);
     return status;

@@ -58,7 +58,7 @@ static int measure_the_rest(struct ranker *ranker)
 
     struct trials trials = {ranker->waiting.count, select_trial, take_result, ranker, false};
     show_progress(ranker);
-    return trials.count ? run_trials(ranker->runner, ranker->selection, &trials, ranker->job) : 0;
+    return trials.count ? run_trials(ranker->runner, &trials, ranker->job) : 0;
 }
 
 /* NaN if it has a layer that no gradient reached. */
@@ -79,7 +79,6 @@ static double predict_entry(double *share, const struct ranker *ranker, size_t i
         return estimated_delta(estimates, harm);
     }
 
-    selection_empty(&selection, ranker->selection);
     select_entry(ranker, index, &selection);
     for (size_t site = 0; site < baseline->site_count; site++)
         *share += selection.recipes[site] ? trace_selected_share(baseline, &selection, site) : 0;

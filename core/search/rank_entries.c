@@ -104,11 +104,11 @@ void select_entry(const struct ranker *ranker, size_t index, struct selection *o
     const struct ranked *entry = &ranker->ranking->entries.items[index];
 
     if (entry->scheme) {
-        selection_free(out);
         select_scheme(out, entry->scheme, entry->recipe, ranker->selection, ranker->baseline);
         return;
     }
 
+    selection_empty(out, ranker->selection);
     if (!entry->path)
         rules_add_all(&out->rules, &ranker->selection->rules);
     char *recipe = rules_take_from_recipe(&out->rules, entry->recipe, ALL_SITES);

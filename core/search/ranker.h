@@ -18,7 +18,7 @@ struct ranker {
     LIST(size_t) waiting; /* the entries that are to be measured */
 };
 
-/* rank_entries.c. For the second, `out` starts all off, and with no rules. */
+/* rank_entries.c. The caller frees the selection that the second makes. */
 int list_entries(const struct ranker *ranker);
 void select_entry(const struct ranker *ranker, size_t index, struct selection *out);
 

@@ -53,7 +53,6 @@ static int search(struct tuner *tuner)
     tuner->best = allocate(tuner->units.all.count, 1);
     int status = search_units(tuner);
 
-    selection_empty(&tuning->chosen, tuner->units.selection);
     select_choice(&tuning->chosen, &tuner->units, tuner->best);
     if (tuner->units.by_layer)
         shorten_rules(&tuning->chosen, tuner->units.baseline);

@@ -88,7 +88,7 @@ static int measure(struct load *out, const uint8_t *choice, void *context)
 
     if (!find_tried(tuner, choice)) {
         show_progress(tuner);
-        if (run_trials(tuner->runner, tuner->units.selection, &trials, tuner->job) < 0)
+        if (run_trials(tuner->runner, &trials, tuner->job) < 0)
             return -1;
     }
     *out = find_tried(tuner, choice)->load;
@@ -121,7 +121,6 @@ static void add_point(struct tuner *tuner, const uint8_t *choice)
         .fits = tried && tried->load.mean <= 1,
         .is_chosen = memcmp(choice, tuner->best, tuner->units.all.count) == 0};
 
-    selection_empty(&point.selection, tuner->units.selection);
     select_choice(&point.selection, &tuner->units, choice);
     if (tuner->units.by_layer)
         shorten_rules(&point.selection, tuner->units.baseline);

@@ -46,19 +46,6 @@ static struct rung look_up(struct lister *lister, const char *recipe, size_t sit
     return *rung;
 }
 
-static bool engine_takes(const struct scheme *scheme, const struct unit *unit, bool is_fused)
-{
-    each_item (member, &unit->members) {
-        char *objection =
-            shape_objection(scheme, member->layer, is_fused && member != list_last(&unit->members));
-
-        free(objection);
-        if (objection)
-            return false;
-    }
-    return true;
-}
-
 /* A tied weight stays as it is for the module that shares it. */
 static double bytes_saved(const struct weight *weight, struct weight_size size)
 {
@@ -110,7 +97,7 @@ static void add_unit(struct lister *lister, struct unit unit, const char *own, b
         const struct scheme *scheme = recipe ? look_up(lister, recipe, site).scheme : NULL;
 
         if (!recipe ||
-            (units->selection->scheme && scheme && !engine_takes(scheme, &unit, is_fused)))
+            (units->selection->scheme && scheme && !scheme_takes(scheme, &unit.members, is_fused)))
             continue;
         unit.recipes[i + 1] = keep_once(&units->recipes, recipe);
         unit.savings[i + 1] = count_saving(lister, &unit, recipe);
@@ -244,6 +231,7 @@ static void select_layers(struct selection *out, const struct units *units, cons
 
 void select_choice(struct selection *out, const struct units *units, const uint8_t *choice)
 {
+    selection_empty(out, units->selection);
     rules_add_all(&out->rules, &units->selection->rules);
     if (units->by_layer) {
         select_layers(out, units, choice);

@@ -15,7 +15,7 @@ struct saving {
 };
 
 struct unit {
-    LIST(struct group_member) members;
+    member_list members;
     const char *recipes[MOST_RUNGS + 1]; /* by level; NULL at 0, and where it has no such rung */
     struct saving savings[MOST_RUNGS + 1];
 };
@@ -41,7 +41,7 @@ void list_units(struct units *out, const struct selection *selection, const stru
                 const struct unit_options *options);
 void units_free(struct units *units);
 
-/* `out` starts all off, and with no rules. */
+/* The caller frees `out`. */
 void select_choice(struct selection *out, const struct units *units, const uint8_t *choice);
 
 struct saving saving_of(const struct units *units, const uint8_t *choice);

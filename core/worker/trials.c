@@ -14,7 +14,6 @@ enum {
 
 struct queue {
     struct runner *runner;
-    const struct selection *base;
     const struct trials *trials;
     struct job *job;
 
@@ -79,7 +78,6 @@ static int prepare_store_for_all(struct queue *queue)
     for (size_t i = 0; i < queue->trials->count && status == 0; i++) {
         struct selection selection;
 
-        selection_empty(&selection, queue->base);
         queue->trials->select(queue->trials->context, i, &selection);
         status = prepare_store(queue->runner, &selection, NULL, queue->job);
         selection_free(&selection);
@@ -95,7 +93,6 @@ static bool take_next(size_t *index, struct selection *selection, struct queue *
     pthread_mutex_lock(&queue->lock);
     while (!has_next && !queue->error.message && queue->next < queue->trials->count) {
         *index = queue->next++;
-        selection_empty(selection, queue->base);
         queue->trials->select(queue->trials->context, *index, selection);
 
         struct result *stored = trial_store_find(queue->runner->trials, selection);
@@ -152,10 +149,9 @@ static void *work_in_lane(void *argument)
     return NULL;
 }
 
-int run_trials(struct runner *runner, const struct selection *base, const struct trials *trials,
-               struct job *job)
+int run_trials(struct runner *runner, const struct trials *trials, struct job *job)
 {
-    struct queue queue = {runner, base, trials, job, PTHREAD_MUTEX_INITIALIZER, 0, 0, {0}};
+    struct queue queue = {runner, trials, job, PTHREAD_MUTEX_INITIALIZER, 0, 0, {0}};
 
     if (prepare_store_for_all(&queue) < 0)
         return -1;

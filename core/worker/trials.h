@@ -9,8 +9,8 @@
 struct trials {
     size_t count;
 
-    /* Switches a trial's sites on in a selection that starts all off, and with no rules. */
-    void (*select)(void *context, size_t index, struct selection *selection);
+    /* Makes a trial's selection, which the caller frees. */
+    void (*select)(void *context, size_t index, struct selection *out);
 
     /* Takes a trial's result, and owns it. */
     void (*take)(void *context, size_t index, struct result *result);
@@ -19,12 +19,11 @@ struct trials {
 };
 
 /*
- * The runner must have been prepared for every site that a trial switches on, and `base` gives the
- * style. A trial that was ever measured on the same code, model and data is taken from the store.
- * One whose worker is lost is tried again. The caller reports each job_step, from `take`.
+ * The runner must have been prepared for every site that a trial switches on. A trial that was ever
+ * measured on the same code, model and data is taken from the store. One whose worker is lost is
+ * tried again. The caller reports each job_step, from `take`.
  */
-int run_trials(struct runner *runner, const struct selection *base, const struct trials *trials,
-               struct job *job);
+int run_trials(struct runner *runner, const struct trials *trials, struct job *job);
 
 /* Of each selected layer, under its own recipe and any `others`. They are stored like trials. */
 int run_estimate(struct estimates **out, struct runner *runner, const struct selection *selection,

@@ -203,7 +203,6 @@ static void an_engine_runs_every_choice_under_a_scheme(void **state)
             choice[i] = (uint8_t)(nrand48(random) % 4);
             choice[i] = units.all.items[i].recipes[choice[i]] ? choice[i] : 0;
         }
-        selection_empty(&chosen, &selection);
         select_choice(&chosen, &units, choice);
 
         size_t rule_count = chosen.rules.count;
