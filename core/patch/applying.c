@@ -24,12 +24,9 @@ static const struct source_file *take_from_baseline(struct build_line *line,
     size_t i = 0;
 
     json_array_foreach (json_object_get(selection->learned, "building"), i, frame) {
-        struct buffer location = {0};
-
-        json_read_bytes(&location, json_array_get(frame, 0));
-        const struct source_file *file =
-            workspace_find_own(selection->workspace, buffer_text(&location));
-        buffer_free(&location);
+        char *location = json_read_path(json_array_get(frame, 0));
+        const struct source_file *file = workspace_find_own(selection->workspace, location);
+        free(location);
 
         *line = (struct build_line){(uint32_t)json_integer_value(json_array_get(frame, 1)),
                                     json_is_true(json_array_get(frame, 2))};

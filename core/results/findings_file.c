@@ -57,15 +57,11 @@ static struct estimates *estimates_from_json(const json_t *object)
 void last_findings_store(const struct last_findings *findings, const struct workspace *workspace)
 {
     char *path = path_for_model(PLACE_CACHE, "findings", workspace, ".json");
-    struct buffer text = {0};
 
-    json_append(&text,
-                json_pack("{s:o, s:s?, s:I, s:o?, s:o}", "key", key_of(workspace), "computed",
-                          findings->computed, "run", (json_int_t)findings->run, "estimates",
-                          findings->estimates ? estimates_to_json(findings->estimates) : NULL,
-                          "budgets", json_texts(&findings->budgets)));
-    store_file(path, &text);
-    buffer_free(&text);
+    json_store(path, json_pack("{s:o, s:s?, s:I, s:o?, s:o}", "key", key_of(workspace), "computed",
+                               findings->computed, "run", (json_int_t)findings->run, "estimates",
+                               findings->estimates ? estimates_to_json(findings->estimates) : NULL,
+                               "budgets", json_texts(&findings->budgets)));
     free(path);
 }
 

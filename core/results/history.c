@@ -68,7 +68,6 @@ int history_keep(struct kept_run *out, const struct workspace *workspace, struct
                  json_t *plan)
 {
     json_t *root = history_heading(FORMAT, FORMAT_VERSION, workspace);
-    struct buffer text = {0};
     char *path = NULL;
 
     *out = (struct kept_run){.plan = plan, .result = result};
@@ -79,13 +78,12 @@ int history_keep(struct kept_run *out, const struct workspace *workspace, struct
     read_heading(out, root);
     json_object_set(root, "plan", plan);
     json_object_set_new(root, "result", result_to_json(result));
-    json_append(&text, root);
 
-    if (status < 0 || write_file(path, &text) < 0) {
+    if (status < 0 || json_store(path, json_incref(root)) < 0) {
         out->number = 0;
         status = fail("The run could not be kept for later. %s", last_error());
     }
-    buffer_free(&text);
+    json_decref(root);
     free(path);
     return status;
 }

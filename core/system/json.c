@@ -39,14 +39,22 @@ json_t *json_bytes(const char *bytes, size_t length)
     return string;
 }
 
-void json_read_bytes(struct buffer *out, const json_t *string)
+char *json_read_path(const json_t *string)
 {
+    struct buffer path = {0};
+
     for (size_t i = 0, length = json_string_length(string); i < length;) {
         uint32_t character = 0;
 
         i += utf8_read(&character, json_string_value(string) + i, length - i);
-        buffer_add_byte(out, (char)character);
+        buffer_add_byte(&path, (char)character);
     }
+    return buffer_take(&path);
+}
+
+json_t *json_path(const char *path)
+{
+    return path ? json_bytes(path, strlen(path)) : json_null();
 }
 
 const char *json_member_text(const json_t *object, const char *key)
@@ -111,6 +119,16 @@ void json_append_text(struct buffer *out, const char *text)
     buffer_add_byte(out, '"');
     buffer_add(out, text, (size_t)(end - text));
     buffer_add_byte(out, '"');
+}
+
+int json_store(const char *path, json_t *value)
+{
+    struct buffer text = {0};
+
+    json_append(&text, value);
+    int status = store_file(path, &text);
+    buffer_free(&text);
+    return status;
 }
 
 int json_load_limited(json_t **out, const char *path, size_t limit)

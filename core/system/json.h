@@ -12,9 +12,12 @@ json_t *json_text(const char *text);
 /* JSON has no NaN or infinity, so those give null. */
 json_t *json_finite(double value);
 
-/* Any bytes, one character for each, and back. */
+/* Any bytes, one character for each. */
 json_t *json_bytes(const char *bytes, size_t length);
-void json_read_bytes(struct buffer *out, const json_t *string);
+
+/* The same for a path or a command's word, and back. NULL gives null, and null gives "". */
+json_t *json_path(const char *path);
+NEVER_NULL char *json_read_path(const json_t *string);
 
 /* A member that is a string, or "". */
 NEVER_NULL const char *json_member_text(const json_t *object, const char *key);
@@ -32,6 +35,9 @@ void json_append(struct buffer *out, json_t *value);
 
 /* The same for json_text(text), but quickly. */
 void json_append_text(struct buffer *out, const char *text);
+
+/* Writes that line with store_file, and releases the value. */
+int json_store(const char *path, json_t *value);
 
 /* Reads a file of at most `limit` bytes, which may begin with a byte order mark. */
 int json_load_limited(json_t **out, const char *path, size_t limit);

@@ -57,9 +57,8 @@ static void begin(struct journal *out, const char *folder, const struct new_cont
     struct buffer line = {0};
 
     for (const struct new_contents *file = files; file < files + count; file++)
-        json_array_append_new(entries,
-                              json_pack("[o, I, b]", json_bytes(file->path, strlen(file->path)),
-                                        hash_of(file->after), !is_file(file->path)));
+        json_array_append_new(entries, json_pack("[o, I, b]", json_path(file->path),
+                                                 hash_of(file->after), !is_file(file->path)));
     out->record = json_pack("{s:s, s:i, s:o, s:o}", "format", FORMAT, "version", FORMAT_VERSION,
                             "folder", json_text(folder), "files", entries);
 
@@ -95,10 +94,7 @@ static size_t conclude(const struct journal *journal, bool undoes)
     size_t i = 0;
 
     json_array_foreach (json_object_get(journal->record, "files"), i, entry) {
-        struct buffer bytes = {0};
-
-        json_read_bytes(&bytes, json_array_get(entry, 0));
-        const char *path = buffer_text(&bytes);
+        char *path = json_read_path(json_array_get(entry, 0));
         char *staged = hidden_path(journal, path, i, "new");
         char *backup = hidden_path(journal, path, i, "old");
 
@@ -114,7 +110,7 @@ static size_t conclude(const struct journal *journal, bool undoes)
 
         free(backup);
         free(staged);
-        buffer_free(&bytes);
+        free(path);
     }
     unlink(journal->path);
     return edited;

@@ -7,11 +7,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static json_t *path_or_null(const char *path)
-{
-    return path ? json_bytes(path, strlen(path)) : json_null();
-}
-
 /* Of the code. The worker adds a digest of the weights and the data. */
 static json_t *store_key(const struct workspace *workspace)
 {
@@ -50,10 +45,9 @@ static json_t *name_sites(const struct selection *selection, const struct trace 
 json_t *calibration_to_json(const struct selection *selection, const struct trace *baseline)
 {
     char *folder = user_path(PLACE_CACHE, "calibration");
-    json_t *object =
-        json_pack("{s:o, s:o, s:o, s:o}", "folder", path_or_null(folder), "key",
-                  store_key(selection->workspace), "given", path_or_null(selection->calibration),
-                  "sites", name_sites(selection, baseline));
+    json_t *object = json_pack(
+        "{s:o, s:o, s:o, s:o}", "folder", json_path(folder), "key", store_key(selection->workspace),
+        "given", json_path(selection->calibration), "sites", name_sites(selection, baseline));
 
     free(folder);
     return object;

@@ -33,16 +33,6 @@ static int open_lock(const struct workspace *workspace, int flags)
     return lock;
 }
 
-/* Takes over the object. */
-static void store(const char *path, json_t *object)
-{
-    struct buffer text = {0};
-
-    json_append(&text, object);
-    store_file(path, &text);
-    buffer_free(&text);
-}
-
 struct detached *detached_begin(const struct workspace *workspace)
 {
     struct detached *detached = allocate(1, sizeof *detached);
@@ -59,14 +49,14 @@ struct detached *detached_begin(const struct workspace *workspace)
 
 bool detached_report(struct detached *detached, const struct job_status *status)
 {
-    store(detached->path,
-          json_pack("{s:o, s:f}", "label", json_text(status->label), "share", status->share));
+    json_store(detached->path,
+               json_pack("{s:o, s:f}", "label", json_text(status->label), "share", status->share));
     return is_file(detached->cancel_path);
 }
 
 void detached_end(struct detached *detached, const text_list *messages)
 {
-    store(detached->path, json_pack("{s:o}", "messages", json_texts(messages)));
+    json_store(detached->path, json_pack("{s:o}", "messages", json_texts(messages)));
     unlink(detached->cancel_path);
     close(detached->lock);
     free(detached->cancel_path);
@@ -122,6 +112,6 @@ void detached_cancel(const struct workspace *workspace)
 {
     char *path = path_of(workspace, ".cancel");
 
-    store(path, json_object());
+    json_store(path, json_object());
     free(path);
 }

@@ -8,9 +8,9 @@ int runner_export(json_t **reply, struct runner *runner, const struct selection 
     json_t *request = evaluate_request(selection, runner->trace, 0);
 
     json_object_update_new(request, checkpoint);
-    json_object_update_new(request, json_pack("{s:s, s:s, s:o}", "op", "export", "label",
-                                              "Writing the checkpoint", "folder",
-                                              json_bytes(folder, strlen(folder))));
+    json_object_update_new(request,
+                           json_pack("{s:s, s:s, s:o}", "op", "export", "label",
+                                     "Writing the checkpoint", "folder", json_path(folder)));
     return lane_ask(reply, runner, runner->lanes, selection, request, job);
 }
 
@@ -21,8 +21,7 @@ static json_t *load_checkpoint_request(const struct runner *runner, const char *
     json_t *request =
         load_request(runner->workspace, device ? device : "auto", 0, runner->scratch, NULL);
 
-    json_object_set_new(json_object_get(request, "options"), "exported",
-                        json_bytes(folder, strlen(folder)));
+    json_object_set_new(json_object_get(request, "options"), "exported", json_path(folder));
     return request;
 }
 

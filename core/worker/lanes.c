@@ -72,7 +72,7 @@ static void ask_for_no_help(json_t *request, const struct runner *runner, const 
 
     json_object_set_new(request, "patched", json_true());
     if (patch_plan(patch))
-        json_object_set_new(request, "plan", json_bytes(plan, strlen(plan)));
+        json_object_set_new(request, "plan", json_path(plan));
     free(plan);
 }
 

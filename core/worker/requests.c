@@ -8,11 +8,6 @@
 
 #include <stdio.h>
 
-static json_t *json_path(const char *path)
-{
-    return json_bytes(path, strlen(path));
-}
-
 static json_t *switches(const struct selection *selection)
 {
     json_t *object = json_object();
@@ -61,20 +56,14 @@ static json_t *import_roots(const char *root)
     return roots;
 }
 
-/* A command's words are bytes, like paths. */
+/* A command's calibration data goes as bytes, like its words. */
 static json_t *eval_options(const struct eval_settings *settings)
 {
-    if (!settings || settings->model)
-        return eval_settings_to_json(settings);
+    json_t *options = eval_settings_to_json(settings);
 
-    json_t *words = json_array();
-    each_item (word, &settings->command)
-        json_array_append_new(words, json_path(*word));
-    return json_pack("{s:o, s:o, s:o, s:i, s:o}", "command", words, "metrics",
-                     json_texts(&settings->metrics), "calibration",
-                     settings->calibration ? json_path(settings->calibration) : json_null(),
-                     "calibration_samples", settings->calibration_samples, "calibration_command",
-                     json_text(settings->calibration_command));
+    if (settings && !settings->model)
+        json_object_set_new(options, "calibration", json_path(settings->calibration));
+    return options;
 }
 
 static json_t *package_files(const struct workspace *workspace)

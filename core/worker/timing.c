@@ -23,16 +23,13 @@ static int write_plan(text_list *notes, struct runner *runner, struct selection 
                       json_t *plan, const char *path, struct job *job)
 {
     char *values = calibration_beside(path);
-    struct buffer text = {0};
 
     if (has_calibration_to_save(selection))
         json_object_set_new(plan, "calibration", json_string(path_name(values)));
-    json_append(&text, json_incref(plan));
 
-    int status = write_file(path, &text);
+    int status = json_store(path, json_incref(plan));
     if (status == 0)
         status = runner_save_calibration(notes, runner, selection, path, job);
-    buffer_free(&text);
     free(values);
     return status;
 }
@@ -41,11 +38,10 @@ static json_t *timing_request(const struct runner *runner, const char *plan, str
 {
     const struct eval_settings *settings = runner->workspace->request.settings;
     char *model = model_location(settings->model);
-    json_t *request =
-        json_pack("{s:s, s:o, s:b, s:s, s:o, s:[i, i], s:i}", "op", "time_frozen", "model",
-                  json_bytes(model, strlen(model)), "trust", settings->trusts_code, "device",
-                  runner_device(runner), "plan", json_bytes(plan, strlen(plan)), "prefill",
-                  work.prefill_sequences, work.prefill_length, "decode", work.decode_sequences);
+    json_t *request = json_pack(
+        "{s:s, s:o, s:b, s:s, s:o, s:[i, i], s:i}", "op", "time_frozen", "model", json_path(model),
+        "trust", settings->trusts_code, "device", runner_device(runner), "plan", json_path(plan),
+        "prefill", work.prefill_sequences, work.prefill_length, "decode", work.decode_sequences);
 
     free(model);
     return request;

@@ -227,13 +227,10 @@ static int report_interruption(struct worker *worker, struct job *job)
 
 static int serve(struct worker *worker, const json_t *event, const struct job *job)
 {
-    struct buffer path = {0};
+    char *path = json_read_path(json_object_get(event, "path"));
     struct buffer source = {0};
-
-    json_read_bytes(&path, json_object_get(event, "path"));
-    int served = worker->setup.serve
-                     ? worker->setup.serve(&source, buffer_text(&path), worker->setup.context)
-                     : 0;
+    int served =
+        worker->setup.serve ? worker->setup.serve(&source, path, worker->setup.context) : 0;
 
     if (served >= 0)
         send_message(worker,
@@ -241,7 +238,7 @@ static int serve(struct worker *worker, const json_t *event, const struct job *j
                                served ? json_bytes(source.data, source.length) : json_null()),
                      job);
     buffer_free(&source);
-    buffer_free(&path);
+    free(path);
     return served < 0 ? -1 : 0;
 }
 

@@ -216,7 +216,7 @@ static json_t *command_to_json(const struct eval_settings *settings)
     json_t *words = json_array();
 
     each_item (word, &settings->command)
-        json_array_append_new(words, json_bytes(*word, strlen(*word)));
+        json_array_append_new(words, json_path(*word));
     return json_pack("{s:o, s:o}", "command", words, "metrics", json_texts(&settings->metrics));
 }
 
@@ -263,12 +263,8 @@ struct eval_settings *eval_settings_from_json(const json_t *object)
         read_setting(settings, setting, json_object_get(object, setting->key));
     json_read_texts(&settings->metrics, json_object_get(object, "metrics"));
 
-    json_array_foreach (words, i, word) {
-        struct buffer bytes = {0};
-
-        json_read_bytes(&bytes, word);
-        list_push(&settings->command, buffer_take(&bytes));
-    }
+    json_array_foreach (words, i, word)
+        list_push(&settings->command, json_read_path(word));
     return settings;
 }
 

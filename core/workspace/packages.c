@@ -27,14 +27,6 @@ static json_t *load_known(const struct workspace *workspace)
     return known;
 }
 
-static char *read_path(const json_t *string)
-{
-    struct buffer path = {0};
-
-    json_read_bytes(&path, string);
-    return buffer_take(&path);
-}
-
 static struct source_file *find_listed(const struct workspace *workspace, const char *path)
 {
     for (size_t i = 0; i < workspace->own_count; i++)
@@ -63,7 +55,7 @@ static const struct source_file *choose_host(const struct workspace *workspace,
     size_t i = 0;
 
     json_array_foreach (callers, i, caller) {
-        char *location = read_path(caller);
+        char *location = json_read_path(caller);
         const struct source_file *file = workspace_find_own(workspace, location);
 
         free(location);
@@ -74,21 +66,10 @@ static const struct source_file *choose_host(const struct workspace *workspace,
     return ran ? ran : host;
 }
 
-static int store_known(const struct workspace *workspace, json_t *known)
-{
-    char *path = cache_path(workspace);
-    struct buffer text = {0};
-
-    json_append(&text, json_incref(known));
-    int status = store_file(path, &text);
-    buffer_free(&text);
-    free(path);
-    return status;
-}
-
 bool remember_package_files(const struct workspace *workspace, json_t *files,
                             const struct source_file *ran)
 {
+    char *cache = cache_path(workspace);
     json_t *known = load_known(workspace);
     const char *path = NULL;
     json_t *entry = NULL;
@@ -96,7 +77,7 @@ bool remember_package_files(const struct workspace *workspace, json_t *files,
 
     json_object_foreach (files, path, entry) {
         json_t *spelling = json_object_get(entry, "location");
-        char *location = read_path(spelling);
+        char *location = json_read_path(spelling);
         const struct source_file *open = workspace_find(workspace, path);
         const struct source_file *host =
             choose_host(workspace, json_object_get(entry, "callers"), ran);
@@ -107,15 +88,15 @@ bool remember_package_files(const struct workspace *workspace, json_t *files,
         if (!is_same && is_in_package(workspace, path, location)) {
             const char *name = host ? host->path : "";
 
-            json_object_set_new(known, path,
-                                json_pack("[O, o]", spelling, json_bytes(name, strlen(name))));
+            json_object_set_new(known, path, json_pack("[O, o]", spelling, json_path(name)));
             has_news = true;
         }
         free(location);
     }
 
-    has_news = has_news && store_known(workspace, known) == 0;
+    has_news = has_news && json_store(cache, json_incref(known)) == 0;
     json_decref(known);
+    free(cache);
     return has_news;
 }
 
@@ -136,7 +117,7 @@ void list_package_files(struct workspace *workspace)
     list_sort(&paths, compare_paths);
 
     each_item (path, &paths) {
-        char *location = read_path(json_array_get(json_object_get(known, *path), 0));
+        char *location = json_read_path(json_array_get(json_object_get(known, *path), 0));
 
         if (is_file(location) && !find_listed(workspace, *path))
             list_push(&workspace->all_files, (struct source_file){.path = copy_text(*path),
@@ -148,7 +129,7 @@ void list_package_files(struct workspace *workspace)
     /* The list has stopped growing, so its items may be pointed at. */
     for (size_t i = workspace->own_count; i < workspace->all_files.count; i++) {
         struct source_file *file = &workspace->all_files.items[i];
-        char *host = read_path(json_array_get(json_object_get(known, file->path), 1));
+        char *host = json_read_path(json_array_get(json_object_get(known, file->path), 1));
 
         file->host = find_listed(workspace, host);
         free(host);

@@ -80,7 +80,6 @@ void recent_add(const struct open_request *request)
         struct recent newest = {address_for_display(request->targets.items[0]), request->evaluator,
                                 eval_settings_copy(request->settings)};
         json_t *entries = json_array();
-        struct buffer text = {0};
 
         if (model_of(&newest))
             replace_text(&newest.settings->model, model_location(newest.settings->model));
@@ -89,10 +88,8 @@ void recent_add(const struct open_request *request)
             if (!is_same_entry(recent, &newest) && json_array_size(entries) < MOST_RECENT)
                 add_entry(entries, recent);
 
-        json_append(&text, json_pack("{s:s, s:i, s:o}", "format", FORMAT, "version", FORMAT_VERSION,
-                                     "workspaces", entries));
-        store_file(path, &text);
-        buffer_free(&text);
+        json_store(path, json_pack("{s:s, s:i, s:o}", "format", FORMAT, "version", FORMAT_VERSION,
+                                   "workspaces", entries));
         free(newest.target);
         eval_settings_free(newest.settings);
     }
