@@ -13,6 +13,18 @@ bool ends_with(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+const char *after_last_dot(const char *text)
+{
+    const char *dot = strrchr(text, '.');
+
+    return dot ? dot + 1 : text;
+}
+
+int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 int find_name(const char *word, const char *const *names, size_t count)
 {
     for (size_t i = 0; i < count; i++)

@@ -16,6 +16,12 @@ static inline bool starts_with(const char *text, const char *prefix)
 
 bool ends_with(const char *text, const char *suffix);
 
+/* All of a text that has no dot. */
+const char *after_last_dot(const char *text);
+
+/* For sorting a text_list. */
+int compare_texts(const void *a, const void *b);
+
 /* "s", unless the count is 1. */
 static inline const char *plural(size_t count)
 {

@@ -36,8 +36,7 @@ static bool is_in_decoder(const struct outline_row *row)
 
 static double cached_values(const struct outline_row *row)
 {
-    const char *dot = strrchr(row->path, '.');
-    const char *name = dot ? dot + 1 : row->path;
+    const char *name = after_last_dot(row->path);
 
     if (find_name(name, cached_names, COUNT(cached_names)) >= 0)
         return row->outputs;

@@ -92,8 +92,6 @@ static char *judge_layer(const struct selection *selection, bool is_latent,
 
 static char *describe_split(const struct layer_group *group)
 {
-    const char *dot = strrchr(group->name, '.');
-
     if (group->members.items->layer->structure.alike)
         return format_text(
             "vLLM cannot tell the blocks of %s apart, so they must have the same scheme",
@@ -101,7 +99,7 @@ static char *describe_split(const struct layer_group *group)
     if (!group->is_fused)
         return copy_text("all experts of a block must have the same scheme");
     return format_text("the parts of %s run as one layer, so they must have the same scheme",
-                       dot ? dot + 1 : group->name);
+                       after_last_dot(group->name));
 }
 
 static int compare_objections(const void *left, const void *right)

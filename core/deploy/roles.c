@@ -15,13 +15,6 @@ static const char *const head_names[] = {
 
 static const char *const router_names[] = {"router", "shared_expert_gate", "weights_proj"};
 
-static const char *last_name(const char *path)
-{
-    const char *dot = strrchr(path, '.');
-
-    return dot ? dot + 1 : path;
-}
-
 /* The length of a path up to the end of its first part with that name, or 0. */
 static size_t length_through(const char *path, const char *name)
 {
@@ -46,14 +39,14 @@ static bool is_in_numbered_block(const char *path)
 static bool is_head(const char *path)
 {
     return length_through(path, "lm_head") || length_through(path, "classifier") ||
-           (find_name(last_name(path), head_names, COUNT(head_names)) >= 0 &&
+           (find_name(after_last_dot(path), head_names, COUNT(head_names)) >= 0 &&
             !is_in_numbered_block(path));
 }
 
 enum layer_role layer_role(struct site_ref ref, const struct layer *layer)
 {
     if (layer_precise(ref, layer) ||
-        find_name(last_name(layer->path), router_names, COUNT(router_names)) >= 0)
+        find_name(after_last_dot(layer->path), router_names, COUNT(router_names)) >= 0)
         return LAYER_PRECISE;
     if (!layer->weight.inputs || ref.site->kind == KIND_ADD || ref.site->kind == KIND_FUSION)
         return ref.site->kind == KIND_ATTENTION ? LAYER_ATTENTION : LAYER_WEIGHTLESS;
@@ -72,7 +65,7 @@ bool has_latent_attention(const struct trace *baseline)
 {
     for (size_t site = 0; site < baseline->site_count; site++)
         each_item (layer, &baseline->sites[site].layers)
-            if (same_text(last_name(layer->path), "kv_b_proj"))
+            if (same_text(after_last_dot(layer->path), "kv_b_proj"))
                 return true;
     return false;
 }

@@ -96,13 +96,11 @@ static char *entry_point(const char *home, const struct address *address)
 /* Puts the link to a kept tree back, where the cache has been deleted. */
 static int restore_link(const char *home, const char *kept)
 {
-    char *parent = path_parent(home);
-    int status = make_folders(parent);
-
-    if (status == 0 && symlink(kept, home) < 0 && !is_folder(home))
-        status = fail("Cannot make %s. Set XDG_CACHE_HOME to a writable folder.", home);
-    free(parent);
-    return status;
+    if (make_parent_folders(home) < 0)
+        return -1;
+    if (symlink(kept, home) < 0 && !is_folder(home))
+        return fail("Cannot make %s. Set XDG_CACHE_HOME to a writable folder.", home);
+    return 0;
 }
 
 /* A download that holds the user's work is never replaced. */

@@ -8,19 +8,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* "clones/NAME/..." for a path under that place's clones or downloads; else NULL. */
-static char *fetched_part(const char *path, enum place place)
-{
-    char *top = user_path(place, "");
-
-    replace_text(&top, path_absolute(top));
-    const char *rest = path_within(path, top);
-    bool is_fetched = rest && (starts_with(rest, "clones/") || starts_with(rest, "downloads/"));
-
-    free(top);
-    return is_fetched ? copy_text(rest) : NULL;
-}
-
 static char *path_in(enum place place, const char *part)
 {
     char *path = user_path(place, "");
@@ -28,6 +15,17 @@ static char *path_in(enum place place, const char *part)
     replace_text(&path, path_absolute(path));
     replace_text(&path, path_join(path, part));
     return path;
+}
+
+/* "clones/NAME/..." for a path under that place's clones or downloads; else NULL. */
+static char *fetched_part(const char *path, enum place place)
+{
+    char *top = path_in(place, "");
+    const char *rest = path_within(path, top);
+    bool is_fetched = rest && (starts_with(rest, "clones/") || starts_with(rest, "downloads/"));
+
+    free(top);
+    return is_fetched ? copy_text(rest) : NULL;
 }
 
 char *kept_path(const char *home)
@@ -82,8 +80,7 @@ static int move_by_copying(const char *home, const char *kept)
 static int move(const char *home)
 {
     char *kept = kept_path(home);
-    char *parent = path_parent(kept);
-    int status = is_folder(kept) ? fail("%s exists already.", kept) : make_folders(parent);
+    int status = is_folder(kept) ? fail("%s exists already.", kept) : make_parent_folders(kept);
 
     if (status == 0 && rename(home, kept) < 0)
         status = errno == EXDEV ? move_by_copying(home, kept)
@@ -91,7 +88,6 @@ static int move(const char *home)
     if (status == 0 && symlink(kept, home) < 0)
         status = fail("Cannot link to %s: %s.", kept, strerror(errno));
 
-    free(parent);
     free(kept);
     return status;
 }

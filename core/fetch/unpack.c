@@ -115,13 +115,11 @@ static int extract(struct unpacker *unpacker, struct archive_entry *entry, const
         return report_size(unpacker);
 
     char *path = path_join(folder, name);
-    char *parent = path_parent(path);
-    int status = make_folders(parent);
+    int status = make_parent_folders(path);
 
     if (status == 0)
         status = linked ? copy_earlier(unpacker, folder, linked, path)
                         : create_file(unpacker, entry, path);
-    free(parent);
     free(path);
     return status;
 }

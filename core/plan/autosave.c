@@ -61,14 +61,12 @@ bool autosave_exists(const struct workspace *workspace)
 static bool take_lock(int *lock, const char *plan_path)
 {
     char *path = format_text("%s.lock", plan_path);
-    char *folder = path_parent(path);
 
-    make_folders(folder);
+    make_parent_folders(path);
     if (*lock >= 0)
         close(*lock);
     *lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
 
-    free(folder);
     free(path);
     return *lock < 0 || flock(*lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }

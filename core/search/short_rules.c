@@ -2,13 +2,6 @@
 
 #include "base/text.h"
 
-static const char *last_name(const char *glob)
-{
-    const char *dot = strrchr(glob, '.');
-
-    return dot ? dot + 1 : glob;
-}
-
 static bool is_plain_name(const char *name)
 {
     for (const char *at = name; *at; at++)
@@ -19,10 +12,10 @@ static bool is_plain_name(const char *name)
 
 static bool are_neighbours(const struct rule *a, const struct rule *b)
 {
-    size_t length = (size_t)(last_name(a->glob) - a->glob);
+    size_t length = (size_t)(after_last_dot(a->glob) - a->glob);
 
     return b->site != ALL_SITES && same_text(a->recipe, b->recipe) &&
-           a->ignore_case == b->ignore_case && last_name(b->glob) == b->glob + length &&
+           a->ignore_case == b->ignore_case && after_last_dot(b->glob) == b->glob + length &&
            strncmp(a->glob, b->glob, length) == 0 && is_plain_name(a->glob + length) &&
            is_plain_name(b->glob + length);
 }
@@ -40,7 +33,7 @@ static size_t common_suffix(const char *a, const char *b, size_t most)
 /* The names' first letters and their common end: [qkv]_proj, or [gu]*_proj. */
 static char *join_names(const char *glob, const text_list *names)
 {
-    const char *first = last_name(glob);
+    const char *first = after_last_dot(glob);
     size_t suffix = strlen(first);
     bool has_middle = false;
     struct buffer letters = {0};
@@ -84,10 +77,10 @@ static bool try_widening(struct selection *selection, const struct trace *baseli
     rule_list rules = {0};
     text_list names = {0};
 
-    keep_once(&names, last_name(rule->glob));
+    keep_once(&names, after_last_dot(rule->glob));
     each_item (other, &selection->rules)
         if (joins && other > rule && are_neighbours(rule, other))
-            keep_once(&names, last_name(other->glob));
+            keep_once(&names, after_last_dot(other->glob));
 
     const char *recipe = rule->recipe ? rule->recipe : selection->recipes[rule->site];
     struct rule widened = {names.count > 1 ? join_names(rule->glob, &names) : copy_text(rule->glob),

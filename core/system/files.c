@@ -130,9 +130,9 @@ unsigned long long random_name(void)
     return getentropy(&name, sizeof name) == 0 ? name : (unsigned long long)gettid();
 }
 
-static int write_in_place(const char *path, const struct buffer *contents)
+static int write_in_place(const char *path, int flags, const struct buffer *contents)
 {
-    int descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    int descriptor = open(path, O_WRONLY | O_CLOEXEC | flags, S_IRUSR | S_IWUSR);
     int status = descriptor < 0 || write_all(descriptor, contents->data, contents->length) < 0
                      ? cannot_write(path)
                      : 0;
@@ -145,7 +145,7 @@ static int write_in_place(const char *path, const struct buffer *contents)
 int write_file(const char *path, const struct buffer *contents)
 {
     if (access(path, F_OK) == 0 && !is_file(path))
-        return write_in_place(path, contents);
+        return write_in_place(path, 0, contents);
 
     char *target = path_absolute(path);
     char *temporary = path_parent(target);
@@ -186,11 +186,12 @@ int check_writable(const char *path)
 
 int store_file(const char *path, const struct buffer *contents)
 {
-    char *folder = path_parent(path);
-    int status = make_folders(folder) < 0 ? -1 : write_file(path, contents);
+    return make_parent_folders(path) < 0 ? -1 : write_file(path, contents);
+}
 
-    free(folder);
-    return status;
+int append_to_file(const char *path, const struct buffer *contents)
+{
+    return make_parent_folders(path) < 0 ? -1 : write_in_place(path, O_CREAT | O_APPEND, contents);
 }
 
 int make_folders_with(const char *path, mode_t mode)
@@ -213,6 +214,15 @@ int make_folders(const char *path)
     return make_folders_with(path, S_IRWXU);
 }
 
+int make_parent_folders(const char *path)
+{
+    char *parent = path_parent(path);
+    int status = make_folders(parent);
+
+    free(parent);
+    return status;
+}
+
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
     (void)status;
@@ -228,11 +238,6 @@ void remove_tree(const char *path)
         nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 int list_folder(text_list *out, const char *path)
 {
     DIR *folder = opendir(path);
@@ -245,17 +250,13 @@ int list_folder(text_list *out, const char *path)
             list_push(out, copy_text(entry->d_name));
 
     closedir(folder);
-    list_sort(out, compare_names);
+    list_sort(out, compare_texts);
     return 0;
 }
 
 int publish_folder(const char *scratch, const char *path)
 {
-    char *parent = path_parent(path);
-    int status = make_folders(parent);
-
-    if (status == 0 && rename(scratch, path) < 0 && !is_folder(path))
-        status = cannot_write(path);
-    free(parent);
-    return status;
+    if (make_parent_folders(path) < 0)
+        return -1;
+    return rename(scratch, path) < 0 && !is_folder(path) ? cannot_write(path) : 0;
 }

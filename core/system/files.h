@@ -48,11 +48,13 @@ int write_file(const char *path, const struct buffer *contents);
 /* Whether write_file would be allowed to. */
 int check_writable(const char *path);
 
-/* Like write_file, for a file of our own, making its folders first. */
+/* These are for a file of our own, and make its folders first. */
 int store_file(const char *path, const struct buffer *contents);
+int append_to_file(const char *path, const struct buffer *contents);
 
 /* Those that are missing: for the user alone, or with a mode that the umask then limits. */
 int make_folders(const char *path);
+int make_parent_folders(const char *path);
 int make_folders_with(const char *path, mode_t mode);
 
 void remove_tree(const char *path);

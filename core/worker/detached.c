@@ -36,14 +36,13 @@ static int open_lock(const struct workspace *workspace, int flags)
 struct detached *detached_begin(const struct workspace *workspace)
 {
     struct detached *detached = allocate(1, sizeof *detached);
-    char *folder = user_path(PLACE_STATE, "jobs");
+    char *path = path_of(workspace, ".json");
 
-    make_folders(folder);
-    *detached = (struct detached){path_of(workspace, ".json"), path_of(workspace, ".cancel"),
-                                  open_lock(workspace, O_CREAT)};
+    make_parent_folders(path);
+    *detached =
+        (struct detached){path, path_of(workspace, ".cancel"), open_lock(workspace, O_CREAT)};
     flock(detached->lock, LOCK_SH);
     unlink(detached->cancel_path);
-    free(folder);
     return detached;
 }
 

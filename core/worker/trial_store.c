@@ -167,23 +167,6 @@ static json_t *summarise(const struct result *result)
     return object;
 }
 
-static int append(const char *path, const struct buffer *text)
-{
-    char *folder = path_parent(path);
-    int status = make_folders(folder);
-
-    free(folder);
-    if (status < 0)
-        return -1;
-
-    int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (file < 0 || write_all(file, text->data, text->length) < 0)
-        status = fail("Cannot write %s: %s.", path, strerror(errno));
-    if (file >= 0)
-        close(file);
-    return status;
-}
-
 /* It takes over `key` and `value`, which is the line's member `kind`. */
 static int add(struct trial_store *store, char *key, const char *kind, json_t *value)
 {
@@ -196,7 +179,7 @@ static int add(struct trial_store *store, char *key, const char *kind, json_t *v
     buffer_add_byte(&text, '\n');
     json_append(&text, line);
 
-    int status = append(store->path, &text);
+    int status = append_to_file(store->path, &text);
     buffer_free(&text);
     free(key);
     return status;

@@ -100,11 +100,6 @@ bool remember_package_files(const struct workspace *workspace, json_t *files,
     return has_news;
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void list_package_files(struct workspace *workspace)
 {
     json_t *known = load_known(workspace);
@@ -114,7 +109,7 @@ void list_package_files(struct workspace *workspace)
 
     json_object_foreach (known, key, entry)
         list_push(&paths, copy_text(key));
-    list_sort(&paths, compare_paths);
+    list_sort(&paths, compare_texts);
 
     each_item (path, &paths) {
         char *location = json_read_path(json_array_get(json_object_get(known, *path), 0));
