@@ -5,21 +5,19 @@
 int runner_export(json_t **reply, struct runner *runner, const struct selection *selection,
                   json_t *checkpoint, const char *folder, struct job *job)
 {
-    json_t *request = evaluate_request(selection, runner->trace, 0);
+    json_t *request =
+        operation_request("export", "Writing the checkpoint", selection, runner->trace);
 
     json_object_update_new(request, checkpoint);
-    json_object_update_new(request,
-                           json_pack("{s:s, s:s, s:o}", "op", "export", "label",
-                                     "Writing the checkpoint", "folder", json_path(folder)));
-    return lane_ask(reply, runner, runner->lanes, selection, request, job);
+    json_object_set_new(request, "folder", json_path(folder));
+    return runner_ask(reply, runner, selection, request, job);
 }
 
 /* The evaluator as it was, with no instrumented code, and the checkpoint in place of the model. */
 static json_t *load_checkpoint_request(const struct runner *runner, const char *folder)
 {
-    const char *device = runner->options->device;
     json_t *request =
-        load_request(runner->workspace, device ? device : "auto", 0, runner->scratch, NULL);
+        load_request(runner->workspace, runner->options->device, 0, runner->scratch, NULL);
 
     json_object_set_new(json_object_get(request, "options"), "exported", json_path(folder));
     return request;

@@ -96,8 +96,8 @@ int lane_load(json_t **reply, struct runner *runner, struct lane *lane, const st
     if (lane->was_lost)
         return -1;
 
-    json_t *request = load_request(runner->workspace, options->device ? options->device : "auto",
-                                   (int)(lane - runner->lanes), runner->scratch,
+    json_t *request = load_request(runner->workspace, options->device, (int)(lane - runner->lanes),
+                                   runner->scratch,
                                    patch || !lane->loaded_with.count ? NULL : &lane->loaded_with);
     if (patch)
         ask_for_no_help(request, runner, patch);
@@ -176,9 +176,10 @@ int lane_run(struct result **out, struct runner *runner, struct lane *lane,
     return status;
 }
 
-int lane_ask(json_t **reply, struct runner *runner, struct lane *lane,
-             const struct selection *selection, json_t *request, struct job *job)
+int runner_ask(json_t **reply, struct runner *runner, const struct selection *selection,
+               json_t *request, struct job *job)
 {
+    struct lane *lane = runner->lanes;
     struct selection nothing;
 
     selection_empty(&nothing, selection);
@@ -192,24 +193,5 @@ int lane_ask(json_t **reply, struct runner *runner, struct lane *lane,
         lane_stop(lane);
     selection_free(&nothing);
     json_decref(request);
-    return status;
-}
-
-int lane_estimate(json_t **reply, struct runner *runner, struct lane *lane,
-                  const struct selection *selection, const text_list *others, struct job *job)
-{
-    return lane_ask(reply, runner, lane, selection,
-                    estimate_request(selection, runner->trace, others), job);
-}
-
-int lane_calibrate(text_list *notes, struct runner *runner, struct lane *lane,
-                   const struct selection *selection, const char *output, struct job *job)
-{
-    json_t *reply = NULL;
-    int status = lane_ask(&reply, runner, lane, selection,
-                          calibrate_request(selection, runner->trace, output), job);
-
-    json_read_texts(notes, json_object_get(reply, "notes"));
-    json_decref(reply);
     return status;
 }

@@ -58,12 +58,8 @@ int lane_call(json_t **reply, struct lane *lane, json_t *request, struct job *jo
 int lane_run(struct result **out, struct runner *runner, struct lane *lane,
              const struct selection *selection, unsigned extras, struct job *job);
 
-/* Like lane_call, for a request about a selection that is answered from the plain model. */
-int lane_ask(json_t **reply, struct runner *runner, struct lane *lane,
-             const struct selection *selection, json_t *request, struct job *job);
-int lane_estimate(json_t **reply, struct runner *runner, struct lane *lane,
-                  const struct selection *selection, const text_list *others, struct job *job);
-int lane_calibrate(text_list *notes, struct runner *runner, struct lane *lane,
-                   const struct selection *selection, const char *output, struct job *job);
+/* Like lane_call in the first lane, for a request that is answered from the plain model. */
+int runner_ask(json_t **reply, struct runner *runner, const struct selection *selection,
+               json_t *request, struct job *job);
 
 #endif

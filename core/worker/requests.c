@@ -83,12 +83,12 @@ json_t *load_request(const struct workspace *workspace, const char *device, int 
     const struct open_request *request = &workspace->request;
 
     return json_pack("{s:s, s:i, s:s, s:i, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "op", "load",
-                     "protocol", PROTOCOL_VERSION, "device", device, "lane", lane, "root",
-                     json_path(workspace->root), "import_roots", import_roots(workspace->root),
-                     "packages", package_files(workspace), "evaluator",
-                     json_path(request->evaluator ? request->evaluator : ""), "options",
-                     eval_options(request->settings), "scratch", json_path(scratch), "switches",
-                     switches(selection), "rules", rules_to_json(selection));
+                     "protocol", PROTOCOL_VERSION, "device", device ? device : "auto", "lane", lane,
+                     "root", json_path(workspace->root), "import_roots",
+                     import_roots(workspace->root), "packages", package_files(workspace),
+                     "evaluator", json_path(request->evaluator ? request->evaluator : ""),
+                     "options", eval_options(request->settings), "scratch", json_path(scratch),
+                     "switches", switches(selection), "rules", rules_to_json(selection));
 }
 
 static json_t *evaluation(const char *label, const struct selection *selection, json_t *paths,
@@ -143,25 +143,12 @@ json_t *evaluate_request(const struct selection *selection, const struct trace *
     return request;
 }
 
-json_t *estimate_request(const struct selection *selection, const struct trace *baseline,
-                         const text_list *others)
-{
-    json_t *request = evaluate_request(selection, baseline, 0);
-    json_t *recipes = json_texts(others);
-
-    json_array_insert_new(recipes, 0, json_null());
-    json_object_update_new(request, json_pack("{s:s, s:s, s:o}", "op", "estimate", "label",
-                                              "Estimating each layer's harm", "recipes", recipes));
-    return request;
-}
-
-json_t *calibrate_request(const struct selection *selection, const struct trace *baseline,
-                          const char *output)
+json_t *operation_request(const char *op, const char *label, const struct selection *selection,
+                          const struct trace *baseline)
 {
     json_t *request = evaluate_request(selection, baseline, 0);
 
-    json_object_update_new(request, json_pack("{s:s, s:s, s:o}", "op", "calibrate", "label",
-                                              "Calibrating", "output", json_path(output)));
+    json_object_update_new(request, json_pack("{s:s, s:s}", "op", op, "label", label));
     return request;
 }
 

@@ -13,20 +13,16 @@ enum run_extra {
     RUN_HOLDOUT = 4,    /* on the evaluator's other samples */
 };
 
-/* `selection` is what is on while the model loads, or NULL for nothing. */
+/* `selection` is what is on while the model loads, or NULL. `device` is as in run_options. */
 json_t *load_request(const struct workspace *workspace, const char *device, int lane,
                      const char *scratch, const struct selection *selection);
 
 json_t *evaluate_request(const struct selection *selection, const struct trace *baseline,
                          unsigned extras);
 
-/* `others` are further recipes to try in each selected layer. */
-json_t *estimate_request(const struct selection *selection, const struct trace *baseline,
-                         const text_list *others);
-
-/* Writes the calibrated values that the selection needs to the file `output`. */
-json_t *calibrate_request(const struct selection *selection, const struct trace *baseline,
-                          const char *output);
+/* The same members under another "op", to which the caller adds its own. */
+json_t *operation_request(const char *op, const char *label, const struct selection *selection,
+                          const struct trace *baseline);
 
 /* With no switch on. */
 json_t *plain_request(const char *label);

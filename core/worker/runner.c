@@ -221,6 +221,23 @@ static int copy_given_calibration(const struct selection *selection, const char 
     return status;
 }
 
+static int calibrate(text_list *notes, struct runner *runner, const struct selection *selection,
+                     const char *output, struct job *job)
+{
+    json_t *reply = NULL;
+
+    if (runner_prepare(runner, selection, job) < 0)
+        return -1;
+
+    json_t *request = operation_request("calibrate", "Calibrating", selection, runner->trace);
+    json_object_set_new(request, "output", json_path(output));
+
+    int status = runner_ask(&reply, runner, selection, request, job);
+    json_read_texts(notes, json_object_get(reply, "notes"));
+    json_decref(reply);
+    return status;
+}
+
 int runner_save_calibration(text_list *notes, struct runner *runner, struct selection *selection,
                             const char *path, struct job *job)
 {
@@ -231,10 +248,8 @@ int runner_save_calibration(text_list *notes, struct runner *runner, struct sele
     replace_text(&output, path_absolute(output));
     selection->saved_calibration = selection_keep_text(selection, output);
 
-    int status =
-        runner ? runner_prepare(runner, selection, job) : copy_given_calibration(selection, output);
-    if (status == 0 && runner)
-        status = lane_calibrate(notes, runner, runner->lanes, selection, output, job);
+    int status = runner ? calibrate(notes, runner, selection, output, job)
+                        : copy_given_calibration(selection, output);
     free(output);
     return status;
 }

@@ -63,7 +63,7 @@ static int prepare_store(struct runner *runner, const struct selection *selectio
         return 0;
 
     json_t *request = json_pack("{s:s}", "op", "digest_calibration");
-    if (lane_ask(&reply, runner, runner->lanes, selection, request, job) < 0)
+    if (runner_ask(&reply, runner, selection, request, job) < 0)
         return -1;
 
     trial_store_set_calibration(runner->trials, json_member_text(reply, "digest"));
@@ -173,7 +173,13 @@ int run_estimate(struct estimates **out, struct runner *runner, const struct sel
 
     json_t *reply = json_incref(trial_store_find_estimates(runner->trials, selection, others));
     if (!reply) {
-        if (lane_estimate(&reply, runner, runner->lanes, selection, others, job) < 0)
+        json_t *request =
+            operation_request("estimate", "Estimating each layer's harm", selection, runner->trace);
+        json_t *recipes = json_texts(others);
+
+        json_array_insert_new(recipes, 0, json_null()); /* each layer's own */
+        json_object_set_new(request, "recipes", recipes);
+        if (runner_ask(&reply, runner, selection, request, job) < 0)
             return -1;
 
         /* A refusal may be for want of memory, which can pass. */
