@@ -2,7 +2,6 @@
 
 #include "core/plan/layer_rules.h"
 #include "roles.h"
-#include "scheme.h"
 
 /* A module's other sites, such as its adds, are no part of the checkpoint. */
 static const char *stored_recipe(struct site_ref ref, const struct layer *layer,

@@ -4,7 +4,6 @@
 #include "core/system/files.h"
 
 #include <curl/curl.h>
-#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>

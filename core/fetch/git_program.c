@@ -3,8 +3,6 @@
 #include "core/system/files.h"
 #include "core/system/process.h"
 
-#include <ctype.h>
-
 static const struct {
     const char *symptom;
     const char *advice;

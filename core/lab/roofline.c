@@ -2,8 +2,6 @@
 #include "gpus.h"
 #include "lab.h"
 
-#include "base/text.h"
-
 #include <math.h>
 
 static const struct parameter parameters[] = {

@@ -1,7 +1,6 @@
 #include "match.h"
 
 #include "base/table.h"
-#include "base/text.h"
 
 #include <ctype.h>
 

@@ -1,6 +1,5 @@
 #include "notes.h"
 
-#include "base/text.h"
 #include "precise.h"
 #include "unmatched.h"
 

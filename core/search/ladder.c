@@ -1,7 +1,6 @@
 #include "ladder.h"
 
 #include "base/text.h"
-#include "core/deploy/scheme.h"
 
 static int read_rung(char **out, const char *word, const struct selection *selection)
 {

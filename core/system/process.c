@@ -1,7 +1,5 @@
 #include "process.h"
 
-#include "paths.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>

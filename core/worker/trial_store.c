@@ -4,11 +4,7 @@
 #include "core/system/paths.h"
 #include "replies.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define FORMAT "fp8swap-trial"
 

@@ -1,7 +1,6 @@
 #include "trials.h"
 
 #include "core/parallel.h"
-#include "core/system/paths.h"
 #include "core/workspace/identity.h"
 #include "lanes.h"
 

@@ -1,6 +1,5 @@
 #include "worker.h"
 
-#include "core/system/files.h"
 #include "core/system/paths.h"
 #include "core/system/process.h"
 #include "replies.h"

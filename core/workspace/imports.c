@@ -6,8 +6,6 @@
 #include "core/system/paths.h"
 #include "rewrite/rewrite.h"
 
-#include <pthread.h>
-
 struct follower {
     found_list *files;
     text_list *added;
