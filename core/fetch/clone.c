@@ -3,7 +3,6 @@
  * shallow clones and no timeouts. So remotes go to the git program, wherever there is one.
  */
 #include "fetch.h"
-#include "git_program.h"
 
 #include "core/system/files.h"
 #include "core/system/git.h"

@@ -20,4 +20,8 @@ int update_repository(const struct address *address, const char *folder, struct 
 int download(const struct address *address, const char *path, struct job *job);
 int unpack(const char *archive, const char *folder, struct job *job);
 
+/* git_program.c: with the user's own agent, SSH config and credential helpers, but no prompts. */
+int git_program_clone(const struct address *address, const char *folder, struct job *job);
+int git_program_pull(const struct address *address, const char *folder, struct job *job);
+
 #endif

@@ -1,4 +1,4 @@
-#include "git_program.h"
+#include "fetch.h"
 
 #include "core/system/files.h"
 #include "core/system/process.h"
