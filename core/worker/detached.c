@@ -82,9 +82,10 @@ void detached_follow(text_list *messages, atomic_bool *is_followed,
     char *path = path_of(workspace, ".json");
     int lock = open_lock(workspace, 0);
 
-    while ((*is_followed = is_held(lock) && !job_cancelled(job))) {
+    while (is_held(lock) && !job_cancelled(job)) {
         json_t *status = load(path);
 
+        *is_followed = true;
         job_progress(job,
                      json_object_get(status, "share") ? json_member_number(status, "share")
                                                       : PROGRESS_UNKNOWN,
@@ -92,6 +93,7 @@ void detached_follow(text_list *messages, atomic_bool *is_followed,
         json_decref(status);
         usleep(POLL_MICROSECONDS);
     }
+    *is_followed = false;
 
     json_t *outcome = job_cancelled(job) ? NULL : load(path);
     json_read_texts(messages, json_object_get(outcome, "messages"));
