@@ -1,9 +1,7 @@
-#include "git_program.h"
+#include "fetch.h"
 
 #include "core/system/files.h"
 #include "core/system/process.h"
-
-#include <ctype.h>
 
 static const struct {
     const char *symptom;

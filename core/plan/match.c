@@ -1,7 +1,6 @@
 #include "match.h"
 
 #include "base/table.h"
-#include "base/text.h"
 
 #include <ctype.h>
 
@@ -11,7 +10,6 @@ enum part {
     PART_KIND,
     PART_ORDINAL,
     PART_TEXT,
-    PART_COUNT,
 };
 
 #define BY(part) (1U << PART_##part)

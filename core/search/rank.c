@@ -5,13 +5,6 @@
 
 #include <math.h>
 
-static void add_note(struct ranking *ranking, char *note)
-{
-    pthread_mutex_lock(&ranking->lock);
-    list_push(&ranking->notes, note);
-    pthread_mutex_unlock(&ranking->lock);
-}
-
 static void select_trial(void *context, size_t index, struct selection *out)
 {
     const struct ranker *ranker = context;
@@ -65,7 +58,7 @@ static int measure_the_rest(struct ranker *ranker)
 
     struct trials trials = {ranker->waiting.count, select_trial, take_result, ranker, false};
     show_progress(ranker);
-    return trials.count ? run_trials(ranker->runner, ranker->selection, &trials, ranker->job) : 0;
+    return trials.count ? run_trials(ranker->runner, &trials, ranker->job) : 0;
 }
 
 /* NaN if it has a layer that no gradient reached. */
@@ -86,7 +79,6 @@ static double predict_entry(double *share, const struct ranker *ranker, size_t i
         return estimated_delta(estimates, harm);
     }
 
-    selection_empty(&selection, ranker->selection);
     select_entry(ranker, index, &selection);
     for (size_t site = 0; site < baseline->site_count; site++)
         *share += selection.recipes[site] ? trace_selected_share(baseline, &selection, site) : 0;
@@ -125,7 +117,9 @@ static int estimate_entries(struct ranker *ranker)
     int status = 0;
 
     if (estimates->unavailable || !metric) {
-        add_note(ranker->ranking, describe_unavailable(estimates));
+        pthread_mutex_lock(&ranker->ranking->lock);
+        list_push(&ranker->ranking->notes, describe_unavailable(estimates));
+        pthread_mutex_unlock(&ranker->ranking->lock);
     } else if (options->metric && metric != ranker->metric) {
         status = fail("Estimates predict %s, not %s. Leave out --by, or --estimate.", metric->name,
                       ranker->metric->name);

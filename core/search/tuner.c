@@ -88,7 +88,7 @@ static int measure(struct load *out, const uint8_t *choice, void *context)
 
     if (!find_tried(tuner, choice)) {
         show_progress(tuner);
-        if (run_trials(tuner->runner, tuner->units.selection, &trials, tuner->job) < 0)
+        if (run_trials(tuner->runner, &trials, tuner->job) < 0)
             return -1;
     }
     *out = find_tried(tuner, choice)->load;
@@ -121,11 +121,20 @@ static void add_point(struct tuner *tuner, const uint8_t *choice)
         .fits = tried && tried->load.mean <= 1,
         .is_chosen = memcmp(choice, tuner->best, tuner->units.all.count) == 0};
 
-    selection_empty(&point.selection, tuner->units.selection);
     select_choice(&point.selection, &tuner->units, choice);
     if (tuner->units.by_layer)
         shorten_rules(&point.selection, tuner->units.baseline);
     list_push(&frontier->points, point);
+}
+
+static int compare_points(const void *left, const void *right)
+{
+    const struct frontier_point *a = left;
+    const struct frontier_point *b = right;
+
+    if (a->saving != b->saving)
+        return a->saving < b->saving ? -1 : 1;
+    return (a->predicted > b->predicted) - (a->predicted < b->predicted);
 }
 
 static void draw_frontier(struct tuner *tuner, const struct allocation *allocation)
@@ -148,7 +157,7 @@ static void draw_frontier(struct tuner *tuner, const struct allocation *allocati
     }
     each_item (tried, &tuner->tried)
         add_point(tuner, tried->choice);
-    frontier_sort(&tuner->tuning->frontier);
+    list_sort(&tuner->tuning->frontier.points, compare_points);
     free(choice);
 }
 

@@ -33,40 +33,29 @@ static int open_lock(const struct workspace *workspace, int flags)
     return lock;
 }
 
-/* Takes over the object. */
-static void store(const char *path, json_t *object)
-{
-    struct buffer text = {0};
-
-    json_append(&text, object);
-    store_file(path, &text);
-    buffer_free(&text);
-}
-
 struct detached *detached_begin(const struct workspace *workspace)
 {
     struct detached *detached = allocate(1, sizeof *detached);
-    char *folder = user_path(PLACE_STATE, "jobs");
+    char *path = path_of(workspace, ".json");
 
-    make_folders(folder);
-    *detached = (struct detached){path_of(workspace, ".json"), path_of(workspace, ".cancel"),
-                                  open_lock(workspace, O_CREAT)};
+    make_parent_folders(path);
+    *detached =
+        (struct detached){path, path_of(workspace, ".cancel"), open_lock(workspace, O_CREAT)};
     flock(detached->lock, LOCK_SH);
     unlink(detached->cancel_path);
-    free(folder);
     return detached;
 }
 
 bool detached_report(struct detached *detached, const struct job_status *status)
 {
-    store(detached->path,
-          json_pack("{s:o, s:f}", "label", json_text(status->label), "share", status->share));
+    json_store(detached->path,
+               json_pack("{s:o, s:f}", "label", json_text(status->label), "share", status->share));
     return is_file(detached->cancel_path);
 }
 
 void detached_end(struct detached *detached, const text_list *messages)
 {
-    store(detached->path, json_pack("{s:o}", "messages", json_texts(messages)));
+    json_store(detached->path, json_pack("{s:o}", "messages", json_texts(messages)));
     unlink(detached->cancel_path);
     close(detached->lock);
     free(detached->cancel_path);
@@ -93,9 +82,10 @@ void detached_follow(text_list *messages, atomic_bool *is_followed,
     char *path = path_of(workspace, ".json");
     int lock = open_lock(workspace, 0);
 
-    while ((*is_followed = is_held(lock) && !job_cancelled(job))) {
+    while (is_held(lock) && !job_cancelled(job)) {
         json_t *status = load(path);
 
+        *is_followed = true;
         job_progress(job,
                      json_object_get(status, "share") ? json_member_number(status, "share")
                                                       : PROGRESS_UNKNOWN,
@@ -103,6 +93,7 @@ void detached_follow(text_list *messages, atomic_bool *is_followed,
         json_decref(status);
         usleep(POLL_MICROSECONDS);
     }
+    *is_followed = false;
 
     json_t *outcome = job_cancelled(job) ? NULL : load(path);
     json_read_texts(messages, json_object_get(outcome, "messages"));
@@ -122,6 +113,6 @@ void detached_cancel(const struct workspace *workspace)
 {
     char *path = path_of(workspace, ".cancel");
 
-    store(path, json_object());
+    json_store(path, json_object());
     free(path);
 }

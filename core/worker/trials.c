@@ -1,7 +1,6 @@
 #include "trials.h"
 
 #include "core/parallel.h"
-#include "core/system/paths.h"
 #include "core/workspace/identity.h"
 #include "lanes.h"
 
@@ -14,7 +13,6 @@ enum {
 
 struct queue {
     struct runner *runner;
-    const struct selection *base;
     const struct trials *trials;
     struct job *job;
 
@@ -64,7 +62,7 @@ static int prepare_store(struct runner *runner, const struct selection *selectio
         return 0;
 
     json_t *request = json_pack("{s:s}", "op", "digest_calibration");
-    if (lane_ask(&reply, runner, runner->lanes, selection, request, job) < 0)
+    if (runner_ask(&reply, runner, selection, request, job) < 0)
         return -1;
 
     trial_store_set_calibration(runner->trials, json_member_text(reply, "digest"));
@@ -79,7 +77,6 @@ static int prepare_store_for_all(struct queue *queue)
     for (size_t i = 0; i < queue->trials->count && status == 0; i++) {
         struct selection selection;
 
-        selection_empty(&selection, queue->base);
         queue->trials->select(queue->trials->context, i, &selection);
         status = prepare_store(queue->runner, &selection, NULL, queue->job);
         selection_free(&selection);
@@ -95,7 +92,6 @@ static bool take_next(size_t *index, struct selection *selection, struct queue *
     pthread_mutex_lock(&queue->lock);
     while (!has_next && !queue->error.message && queue->next < queue->trials->count) {
         *index = queue->next++;
-        selection_empty(selection, queue->base);
         queue->trials->select(queue->trials->context, *index, selection);
 
         struct result *stored = trial_store_find(queue->runner->trials, selection);
@@ -108,14 +104,6 @@ static bool take_next(size_t *index, struct selection *selection, struct queue *
     }
     pthread_mutex_unlock(&queue->lock);
     return has_next;
-}
-
-static void keep_result(struct queue *queue, size_t index, const struct selection *selection,
-                        struct result *result)
-{
-    if (trial_store_add(queue->runner->trials, selection, result) < 0)
-        replace_text(&queue->runner->store_problem, copy_text(last_error()));
-    queue->trials->take(queue->trials->context, index, result);
 }
 
 static int attempt(struct result **out, struct queue *queue, struct lane *lane,
@@ -146,8 +134,10 @@ static void *work_in_lane(void *argument)
         int status = attempt(&result, queue, lane, &selection);
 
         pthread_mutex_lock(&queue->lock);
+        if (status == 0 && trial_store_add(queue->runner->trials, &selection, result) < 0)
+            replace_text(&queue->runner->store_problem, copy_text(last_error()));
         if (status == 0)
-            keep_result(queue, index, &selection, result);
+            queue->trials->take(queue->trials->context, index, result);
         else if (!queue->error.message)
             queue->error = copy_last_error();
         pthread_mutex_unlock(&queue->lock);
@@ -158,10 +148,9 @@ static void *work_in_lane(void *argument)
     return NULL;
 }
 
-int run_trials(struct runner *runner, const struct selection *base, const struct trials *trials,
-               struct job *job)
+int run_trials(struct runner *runner, const struct trials *trials, struct job *job)
 {
-    struct queue queue = {runner, base, trials, job, PTHREAD_MUTEX_INITIALIZER, 0, 0, {0}};
+    struct queue queue = {runner, trials, job, PTHREAD_MUTEX_INITIALIZER, 0, 0, {0}};
 
     if (prepare_store_for_all(&queue) < 0)
         return -1;
@@ -183,7 +172,13 @@ int run_estimate(struct estimates **out, struct runner *runner, const struct sel
 
     json_t *reply = json_incref(trial_store_find_estimates(runner->trials, selection, others));
     if (!reply) {
-        if (lane_estimate(&reply, runner, runner->lanes, selection, others, job) < 0)
+        json_t *request =
+            operation_request("estimate", "Estimating each layer's harm", selection, runner->trace);
+        json_t *recipes = json_texts(others);
+
+        json_array_insert_new(recipes, 0, json_null()); /* each layer's own */
+        json_object_set_new(request, "recipes", recipes);
+        if (runner_ask(&reply, runner, selection, request, job) < 0)
             return -1;
 
         /* A refusal may be for want of memory, which can pass. */
