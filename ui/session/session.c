@@ -16,15 +16,6 @@ void list_shown_sites(site_list *out, const struct session *session)
     filter_apply(out, session->filter, session->plan, session->model.trace);
 }
 
-const struct result_site *measured_site(const struct session *session, size_t site)
-{
-    const struct result_site *measured =
-        session->model.measured ? session->model.measured[site] : NULL;
-
-    return measured && same_text(measured->recipe, plan_recipe_of(session->plan, site)) ? measured
-                                                                                        : NULL;
-}
-
 const struct layer *measured_layer(const struct session *session, size_t site, const char *path)
 {
     const struct result_site *measured =

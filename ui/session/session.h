@@ -119,10 +119,7 @@ const char *key_of(const struct session *session, enum action action);
 /* Appends the sites that the filter shows. */
 void list_shown_sites(site_list *out, const struct session *session);
 
-/* What the last run with this site counted, if that had the recipe that the site has now. */
-const struct result_site *measured_site(const struct session *session, size_t site);
-
-/* The same for one of its layers. */
+/* What the last run with this layer counted, if that had the recipe that the layer has now. */
 const struct layer *measured_layer(const struct session *session, size_t site, const char *path);
 
 /* The last run that gave metrics, unless it is only history; or NULL. */

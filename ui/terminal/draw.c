@@ -20,6 +20,7 @@ static const char *const glyphs[][2] = {
 static struct look looks[ROLE_COUNT];
 static bool has_unicode;
 static bool has_colour;
+static text_list frame_texts;
 
 void draw_set_theme(const struct theme *theme, bool unicode)
 {
@@ -99,6 +100,22 @@ struct area draw_begin(void)
     return screen;
 }
 
+const char *for_frame(char *text)
+{
+    list_push(&frame_texts, text);
+    return text;
+}
+
+const char *frame_text(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    const char *text = for_frame(format_text_v(format, arguments));
+    va_end(arguments);
+    return text;
+}
+
 void draw_end(const struct pen *cursor)
 {
     leaveok(stdscr, !cursor);
@@ -106,6 +123,7 @@ void draw_end(const struct pen *cursor)
     if (cursor)
         move(cursor->y, MIN(cursor->x, cursor->end - 1));
     refresh();
+    text_list_free(&frame_texts);
 }
 
 struct area take_top(struct area *area, int height)
@@ -265,8 +283,7 @@ void pen_finish(struct pen *pen)
 void draw_rule(struct area area, const char *title, const char *remark)
 {
     struct pen pen = pen_at(area, 0);
-    int title_width = text_width(title, strlen(title));
-    int remark_width = text_width(remark, strlen(remark));
+    int remark_width = width_of(remark);
 
     pen_text(&pen, ROLE_BORDER, glyph(GLYPH_ACROSS));
     if (*title) {
@@ -275,7 +292,7 @@ void draw_rule(struct area area, const char *title, const char *remark)
         pen_text(&pen, ROLE_TEXT, " ");
     }
 
-    if (*remark && title_width + remark_width + 7 <= area.width) {
+    if (*remark && width_of(title) + remark_width + 7 <= area.width) {
         pen_fill(&pen, ROLE_BORDER, glyph(GLYPH_ACROSS), pen.end - remark_width - 3);
         pen_format(&pen, ROLE_DIM, " %s ", remark);
     }

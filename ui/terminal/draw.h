@@ -46,6 +46,10 @@ void draw_set_theme(const struct theme *theme, bool unicode);
 /* Returns the whole screen, blank. */
 struct area draw_begin(void);
 
+/* These texts last until the frame ends, so drawing frees none. The first takes one over. */
+const char *for_frame(char *text);
+PRINTF_LIKE(1) const char *frame_text(const char *format, ...);
+
 /* Sends what has changed. The cursor is shown only if `cursor` is given. */
 void draw_end(const struct pen *cursor);
 

@@ -119,7 +119,7 @@ static char *value_of(const struct workspace *workspace, const struct entry *ent
 static void draw_entry(struct pen pen, const struct session *session, const struct entry *entry,
                        bool is_current)
 {
-    char *value = value_of(session->workspace, entry);
+    const char *value = for_frame(value_of(session->workspace, entry));
     const char *box = entry->use != FOR_ALL ? "    " : value ? "(*) " : "( ) ";
 
     pen.under = is_current ? ROLE_CURSOR : ROLE_TEXT;
@@ -133,7 +133,6 @@ static void draw_entry(struct pen pen, const struct session *session, const stru
     else
         pen_text(&pen, ROLE_DIM, entry->remark);
     pen_finish(&pen);
-    free(value);
 }
 
 static void draw_data(const struct session *session, struct area area)
@@ -147,12 +146,8 @@ static void draw_data(const struct session *session, struct area area)
     draw_rule(take_top(&area, 1), "The data of the last run", "");
     take_left(&area, 1);
     take_top(&area, draw_wrapped(area, ROLE_TEXT, result->data, 0));
-    if (*result->first_sample) {
-        char *sample = format_text("The first sample: %s", result->first_sample);
-
-        draw_wrapped(area, ROLE_TEXT, sample, 0);
-        free(sample);
-    }
+    if (*result->first_sample)
+        draw_wrapped(area, ROLE_TEXT, frame_text("The first sample: %s", result->first_sample), 0);
 }
 
 static void draw(const struct pane *pane, struct area area)

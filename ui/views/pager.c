@@ -134,11 +134,10 @@ static void draw_page(const struct pane *pane, struct area area, const char *tit
     pager->scroll = MAX(0, MIN(pager->scroll, rows - area.height));
     pager->has_more = pager->scroll + area.height < rows;
 
-    char *place = format_text("lines %d-%d of %d", pager->scroll + 1,
-                              MIN(rows, pager->scroll + area.height), rows);
+    const char *place = frame_text("lines %d-%d of %d", pager->scroll + 1,
+                                   MIN(rows, pager->scroll + area.height), rows);
     draw_rule(heading, title, rows > area.height ? place : "");
     draw(pane, area, -pager->scroll);
-    free(place);
 }
 
 static void draw_help_page(const struct pane *pane, struct area area)

@@ -64,10 +64,9 @@ static void draw_choice(const struct start_state *start, struct area area, size_
     } else {
         const struct recent *recent = &start->recents.items[index - FIXED_CHOICES];
         const char *model = recent->settings ? recent->settings->model : NULL;
-        char *target = path_for_display(model ? model : recent->target);
+        const char *target = for_frame(path_for_display(model ? model : recent->target));
 
         pen_tail(&pen, ROLE_TEXT, target, pen.end - pen.x);
-        free(target);
     }
     pen_finish(&pen);
 }
@@ -82,12 +81,9 @@ static void draw(const struct pane *pane, struct area area)
     take_left(&area, margin);
     area.width -= margin;
     if (pane->session->is_busy[TASK_OPEN]) {
-        char *text = format_text("Opening the code. None of it is run. Press %s to cancel.",
-                                 key_of(pane->session, ACTION_CANCEL));
-
         take_top(&area, area.height / 3);
-        draw_wrapped(area, ROLE_DIM, text, 0);
-        free(text);
+        draw_advice(area, NULL, "Opening the code. None of it is run. Press %s to cancel.",
+                    key_of(pane->session, ACTION_CANCEL));
         return;
     }
 

@@ -38,7 +38,7 @@ void draw_advice(struct area area, const char *title, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    char *text = format_text_v(format, arguments);
+    const char *text = for_frame(format_text_v(format, arguments));
     va_end(arguments);
 
     if (title)
@@ -47,5 +47,4 @@ void draw_advice(struct area area, const char *title, const char *format, ...)
     take_left(&area, 2);
     area.width -= 1;
     draw_wrapped(area, ROLE_DIM, text, 0);
-    free(text);
 }

@@ -28,12 +28,9 @@ static void draw_progress(const struct app *app, struct area line, const struct 
     if (status->share >= 0)
         pen_format(&pen, ROLE_TEXT, " %3.0f%%", 100 * status->share);
     pen_format(&pen, ROLE_TEXT, " %s", status->cancelled ? "Cancelling" : status->label);
-
-    char *time = describe_time(status);
-    pen_format(&pen, ROLE_DIM, " %s%s", time,
+    pen_format(&pen, ROLE_DIM, " %s%s", for_frame(describe_time(status)),
                app->waiting == ACTION_RUN ? "; your run is next" : "");
     pen_finish(&pen);
-    free(time);
 }
 
 /* The worst of the new messages, and of those the latest. */
@@ -49,8 +46,8 @@ static void draw_message(const struct app *app, struct area line)
     size_t length = strcspn(shown->text, "\n");
     bool has_more = shown->text[length] || app->session.messages.count - app->first_unread > 1 ||
                     text_width(shown->text, length) >= line.width;
-    char *hint = has_more ? format_text(" (%s: more)", key_of(&app->session, ACTION_MESSAGES))
-                          : copy_text("");
+    const char *hint =
+        has_more ? frame_text(" (%s: more)", key_of(&app->session, ACTION_MESSAGES)) : "";
     struct pen after = pen;
 
     pen.end -= (int)strlen(hint);
@@ -59,7 +56,6 @@ static void draw_message(const struct app *app, struct area line)
     after.x = pen.x;
     pen_finish(&pen);
     pen_text(&after, ROLE_DIM, hint);
-    free(hint);
 }
 
 static const struct job_status *shown_progress(const struct app *app)

@@ -9,41 +9,39 @@ enum {
 };
 
 /* As much as fits. */
-static char *describe_state(const struct session *session, int room)
+static const char *describe_state(const struct session *session, int room)
 {
     const struct plan *plan = session->plan;
     const char *device = session->model.device_name;
-    char *style = format_text("%s style", style_names[plan->style]);
+    const char *style = frame_text("%s style", style_names[plan->style]);
     const char *parts[] = {plan->style == STYLE_FP8SWAP ? NULL : style,
                            device && starts_with(device, "NVIDIA ") ? device + strlen("NVIDIA ")
                                                                     : device,
                            session->model.is_warm ? "warm" : NULL};
-    char *state = copy_text(plan->scheme ? plan->scheme : plan->recipe);
+    const char *state = plan->scheme ? plan->scheme : plan->recipe;
 
     each_row (part, parts)
         if (*part && width_of(state) + width_of(*part) + width_of(" - ") < room)
-            replace_text(&state, format_text("%s %s %s", state, glyph(GLYPH_DOT), *part));
-    free(style);
+            state = frame_text("%s %s %s", state, glyph(GLYPH_DOT), *part);
     return state;
 }
 
 static void draw_name(struct pen *pen, const struct workspace *workspace, int room)
 {
-    char *name = copy_text(!workspace               ? "fp8swap"
-                           : is_of_model(workspace) ? path_name(workspace->request.settings->model)
-                                                    : workspace->name);
+    const char *name = !workspace               ? "fp8swap"
+                       : is_of_model(workspace) ? path_name(workspace->request.settings->model)
+                                                : workspace->name;
     struct pen cut = *pen;
 
     if (workspace && workspace->branch && !is_of_model(workspace) &&
         width_of(name) + width_of(workspace->branch) + width_of(" ()") < room)
-        replace_text(&name, format_text("%s (%s)", name, workspace->branch));
+        name = frame_text("%s (%s)", name, workspace->branch);
 
     cut.end = MIN(cut.end, cut.x + MIN(room, width_of(name) + 1));
     pen_format(&cut, ROLE_TEXT, " %s", name);
     pen_finish(&cut);
     pen->x = cut.end;
     pen_text(pen, ROLE_TEXT, "  ");
-    free(name);
 }
 
 /* The diff is part of Code. */
@@ -73,10 +71,9 @@ void draw_header(struct app *app, struct area line)
     if (session->workspace) {
         draw_places(&pen, app, is_narrow);
 
-        char *state = describe_state(session, pen.end - pen.x - 1);
+        const char *state = describe_state(session, pen.end - pen.x - 1);
         pen_fill(&pen, ROLE_TEXT, " ", MAX(pen.x + 1, pen.end - width_of(state) - 1));
         pen_text(&pen, ROLE_TEXT, state);
-        free(state);
     }
     pen_finish(&pen);
 }

@@ -153,8 +153,8 @@ void tour_draw(const struct app *app, struct area *area)
     if (!app->tour.is_on || !app->tab->pane.view->needs_code)
         return;
 
-    char *text = fill_in(app, steps[app->tour.step].text);
-    char *title = format_text("Tour, step %zu of %zu", app->tour.step + 1, COUNT(steps));
+    const char *text = for_frame(fill_in(app, steps[app->tour.step].text));
+    const char *title = frame_text("Tour, step %zu of %zu", app->tour.step + 1, COUNT(steps));
     int rows = draw_wrapped((struct area){.width = area->width - 2}, ROLE_TEXT, text, 0);
     struct area box = take_top(area, MIN(rows + 1, area->height / 2));
 
@@ -162,6 +162,4 @@ void tour_draw(const struct app *app, struct area *area)
     take_left(&box, 1);
     box.width--;
     draw_wrapped(box, ROLE_TITLE, text, 0);
-    free(title);
-    free(text);
 }

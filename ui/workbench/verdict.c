@@ -12,7 +12,7 @@ PRINTF_LIKE(3) static void add_part(struct pen *pen, enum role role, const char 
     va_list arguments;
 
     va_start(arguments, format);
-    char *text = format_text_v(format, arguments);
+    const char *text = for_frame(format_text_v(format, arguments));
     va_end(arguments);
 
     if (pen->x == pen->start) {
@@ -21,7 +21,6 @@ PRINTF_LIKE(3) static void add_part(struct pen *pen, enum role role, const char 
         pen_format(pen, ROLE_DIM, " %s ", glyph(GLYPH_DOT));
         pen_text(pen, role, text);
     }
-    free(text);
 }
 
 static const char *short_name(const char *metric)
@@ -30,18 +29,16 @@ static const char *short_name(const char *metric)
 }
 
 /* "perplexity +2.7%", or for a distance from the baseline, "KL 0.024". */
-static char *describe_change(const struct metric *metric, const char *caveat_said)
+static const char *describe_change(const struct metric *metric, const char *caveat_said)
 {
-    const char *caveat =
-        same_text(metric_caveat(metric), caveat_said) ? NULL : metric_caveat(metric);
-    char *amount =
-        metric->baseline == 0
-            ? format_text("%.3g", metric->patched)
-            : format_text("%+.3g%%", 100 * metric_delta(metric) / fabs(metric->baseline));
+    const char *caveat = metric_caveat(metric);
+    const char *change = metric->baseline == 0
+                             ? frame_text("%s %.3g", short_name(metric->name), metric->patched)
+                             : frame_text("%s %+.3g%%", short_name(metric->name),
+                                          100 * metric_delta(metric) / fabs(metric->baseline));
 
-    replace_text(&amount, format_text("%s %s%s%s", short_name(metric->name), amount,
-                                      caveat ? ", " : "", caveat ? caveat : ""));
-    return amount;
+    return caveat && !same_text(caveat, caveat_said) ? frame_text("%s, %s", change, caveat)
+                                                     : change;
 }
 
 /* The budget's metric, or else the first. It returns that. */
@@ -55,7 +52,7 @@ static const struct metric *add_headline(struct pen *pen, const struct session *
         has_budget ? metrics_find(metrics, tightest_budget(&session->budgets, metrics))
                    : metrics->items;
     bool is_over = load > 1 || result->misses_budget;
-    char *change = describe_change(metric, NULL);
+    const char *change = describe_change(metric, NULL);
 
     if (has_budget)
         add_part(pen, is_over ? ROLE_ERROR : ROLE_TITLE, "%s, %s the budget of %s", change,
@@ -65,7 +62,6 @@ static const struct metric *add_headline(struct pen *pen, const struct session *
                  strchr(*session->budgets.items, '=') + 1);
     else
         add_part(pen, ROLE_TITLE, "%s", change);
-    free(change);
     return metric;
 }
 
@@ -86,7 +82,8 @@ static void add_gain(struct pen *pen, const struct gain *gain)
 static void add_run(struct pen *pen, const struct session *session, const struct run_record *run)
 {
     const struct result *result = run->kept.result;
-    const struct metric *others[] = {result->metrics.items, metrics_find(&result->metrics, "kl")};
+    const struct metric *first = result->metrics.items;
+    const struct metric *kl = metrics_find(&result->metrics, "kl");
     struct buffer share = {0};
 
     if (!run->is_recent)
@@ -97,15 +94,10 @@ static void add_run(struct pen *pen, const struct session *session, const struct
     const struct metric *headline = add_headline(pen, session, result);
     if (result->standing == STANDING_DIFFERS)
         add_part(pen, ROLE_ERROR, "the patch differs");
-    for (size_t i = 0; i < COUNT(others); i++) {
-        char *change = others[i] && others[i] != headline && (!i || others[i] != others[0])
-                           ? describe_change(others[i], metric_caveat(headline))
-                           : NULL;
-
-        if (change)
-            add_part(pen, ROLE_TEXT, "%s", change);
-        free(change);
-    }
+    if (first != headline)
+        add_part(pen, ROLE_TEXT, "%s", describe_change(first, metric_caveat(headline)));
+    if (kl && kl != first && kl != headline)
+        add_part(pen, ROLE_TEXT, "%s", describe_change(kl, metric_caveat(headline)));
 
     /* For a model, the scheme says what is emulated. */
     describe_share(&share, 0, result->flops_emulated);
@@ -137,11 +129,9 @@ static void add_prediction(struct pen *pen, const struct session *session)
     if (!session->is_busy[TASK_MODEL])
         add_part(pen, ROLE_TEXT, "%s measures it", key_of(session, ACTION_RUN));
     add_gain(pen, &session->gain);
-
-    char *change = last ? describe_change(last->kept.result->metrics.items, NULL) : NULL;
-    if (change)
-        add_part(pen, ROLE_DIM, "before: %s", change);
-    free(change);
+    if (last)
+        add_part(pen, ROLE_DIM, "before: %s",
+                 describe_change(last->kept.result->metrics.items, NULL));
 }
 
 void draw_verdict(const struct session *session, struct area line)

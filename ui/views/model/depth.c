@@ -66,9 +66,8 @@ void draw_depth(const struct session *session, struct area chart, const char *bl
         shown = same_text(entry->path, block) ? entry : shown;
     }
 
-    char *remark = format_text("%.2g%% after %s", 100 * shown->error, shown->path);
-    draw_rule(take_top(&chart, 1), "Error of each block's output", remark);
-    free(remark);
+    draw_rule(take_top(&chart, 1), "Error of each block's output",
+              frame_text("%.2g%% after %s", 100 * shown->error, shown->path));
 
     struct area axis = take_left(&chart, AXIS_WIDTH);
     struct pen top = pen_at(axis, 0);

@@ -4,15 +4,11 @@
 #include "core/plan/schemes.h"
 #include "core/results/precise.h"
 #include "ui/text/describe.h"
-#include "ui/views/tensors.h"
 
 #include <math.h>
 
 enum {
     RULE_MARGINS = 8, /* the columns of a rule that neither its title nor its remark can have */
-    TABLE_WIDTH = 80,
-    HISTOGRAM_WIDTH = 50,
-    HISTOGRAM_HEIGHT = 5,
 };
 
 static void add_share(struct buffer *out, const char *before, double share, const char *after)
@@ -76,23 +72,22 @@ static void describe_cells(struct buffer *out, const struct session *session,
 
 static void draw_heading(struct area line, const layer_list *layers, const struct summary *summary)
 {
-    char *title = layers->count == 1
-                      ? copy_text(*layers->items->path ? layers->items->path : "The model itself")
-                  : layers->count ? format_text("%zu layers", layers->count)
-                                  : copy_text("This block has no such layer");
+    const char *title = layers->count > 1      ? frame_text("%zu layers", layers->count)
+                        : !layers->count       ? "This block has no such layer"
+                        : *layers->items->path ? layers->items->path
+                                               : "The model itself";
     const struct scheme *scheme = summary->on ? scheme_of_recipe(summary->recipe) : NULL;
     const char *recipe =
         scheme && same_text(scheme->recipe, summary->recipe) ? scheme->name : summary->recipe;
-    char *remark = summary->on && summary->on < layers->count
-                       ? format_text("%zu on, in %s", summary->on, recipe)
-                       : copy_text(summary->on ? recipe : "off");
+    const char *remark = !summary->on ? "off"
+                         : summary->on < layers->count
+                             ? frame_text("%zu on, in %s", summary->on, recipe)
+                             : recipe;
     int room = line.width - width_of(title) - RULE_MARGINS;
 
     if (room > 0 && (int)strlen(remark) > room)
-        replace_text(&remark, format_text("%.*s%s", room - 1, remark, glyph(GLYPH_MORE)));
+        remark = frame_text("%.*s%s", room - 1, remark, glyph(GLYPH_MORE));
     draw_rule(line, title, layers->count ? remark : "");
-    free(remark);
-    free(title);
 }
 
 /* The one that was measured with the most error, or else the first. */
@@ -106,54 +101,6 @@ static struct layer_ref worst_layer(const struct session *session, const layer_l
             return *ref;
     }
     return *layers->items;
-}
-
-/* Of the tensor that fared worst. */
-static void draw_histogram(struct area area, const struct site_tensor *tensors, const char *text,
-                           const statistics_list *statistics)
-{
-    for (const struct site_tensor *tensor = tensors; tensor->key; tensor++) {
-        const struct fp8emu_statistics *counts = statistics_find(statistics, tensor->key);
-
-        if (!counts || statistics_sqnr(counts) != statistics_worst_sqnr(statistics))
-            continue;
-
-        fp8emu_recipe *recipe = recipe_open(text);
-        char *title = format_text("Exponents of %s, after scaling", tensor->label);
-
-        draw_rule(take_top(&area, 1), title, "- subnormal, = normal");
-        draw_exponents(area, counts, fp8emu_recipe_get(recipe, tensor->role, "format"));
-        free(title);
-        fp8emu_recipe_free(recipe);
-        return;
-    }
-}
-
-/* Gradients have a row only once a backward pass has rounded them. */
-static void draw_tensors(const struct session *session, struct area area, struct layer_ref layer)
-{
-    const char *recipe = plan_layer_recipe(session->plan, layer.site, layer.path);
-    const struct layer *measured = measured_layer(session, layer.site, layer.path);
-    const statistics_list *statistics = measured ? &measured->statistics : NULL;
-    const struct site_tensor *tensors =
-        tensors_of_kind(workspace_site(session->workspace, layer.site).site->kind);
-    bool is_beside = area.width >= TABLE_WIDTH + HISTOGRAM_WIDTH;
-    struct area table = is_beside ? take_left(&area, TABLE_WIDTH) : area;
-    struct pen pen = pen_at(take_top(&table, 1), 0);
-
-    draw_tensor_heading(&pen, "tensor");
-    for (const struct site_tensor *tensor = tensors; tensor->key; tensor++) {
-        if (tensor->is_gradient && !(statistics && statistics_find(statistics, tensor->key)))
-            continue;
-
-        pen = pen_at(take_top(&table, 1), 0);
-        pen_text(&pen, ROLE_TEXT, " ");
-        draw_tensor_row(&pen, recipe, statistics, tensor);
-    }
-
-    area = is_beside ? area : table;
-    if (statistics && area.height >= HISTOGRAM_HEIGHT)
-        draw_histogram(area, tensors, recipe, statistics);
 }
 
 void draw_detail(const struct pane *pane, struct area area)

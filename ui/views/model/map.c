@@ -45,19 +45,19 @@ static size_t short_length(const char *name)
 }
 
 /* With its group where another column has that name. */
-static char *name_of(const struct stack *stack, struct grid_place place)
+static const char *name_of(const struct stack *stack, struct grid_place place)
 {
     const struct grid_column *column = &stack->columns.items[place.column];
     size_t length = short_length(column->name);
     size_t alike = 0;
 
     if (stack->is_rest)
-        return copy_text(stack->rows.items[place.row]);
+        return stack->rows.items[place.row];
 
     each_item (other, &stack->columns)
         alike += short_length(other->name) == length && !strncmp(other->name, column->name, length);
-    return format_text("%s%s%.*s", alike > 1 ? column->group : "",
-                       alike > 1 && *column->group ? "." : "", (int)length, column->name);
+    return frame_text("%s%s%.*s", alike > 1 ? column->group : "",
+                      alike > 1 && *column->group ? "." : "", (int)length, column->name);
 }
 
 static int label_width(const stack_list *grid, int most)
@@ -66,11 +66,10 @@ static int label_width(const stack_list *grid, int most)
 
     each_item (stack, grid) {
         for (size_t i = 0; i < line_count(stack) - !stack->is_rest; i++) {
-            char *name = name_of(stack, stack->is_rest ? (struct grid_place){.row = i}
-                                                       : (struct grid_place){.column = i});
+            struct grid_place place = {.row = stack->is_rest ? i : 0,
+                                       .column = stack->is_rest ? 0 : i};
 
-            width = MAX(width, width_of(name));
-            free(name);
+            width = MAX(width, width_of(name_of(stack, place)));
         }
     }
     return MIN(width, most) + 2;
@@ -95,13 +94,12 @@ static void draw_axis(struct pen pen, struct model_state *state, size_t index, s
 {
     const struct stack *stack = &state->grid.items[index];
     size_t step = scale.blocks_in_cell;
-    char *name = copy_bytes(*stack->rows.items, stack->label_start - (stack->label_start > 0));
+    const char *name = frame_text("%.*s", MAX((int)stack->label_start - 1, 0), *stack->rows.items);
     int widest = 0;
 
     pen_text(&pen, ROLE_TEXT, " ");
     if (state->grid.count > 1U + list_last(&state->grid)->is_rest)
         pen_tail(&pen, ROLE_TITLE, name, scale.start - pen.x - 1);
-    free(name);
 
     each_item (row, &stack->rows)
         widest = MAX(widest, width_of(*row + stack->label_start));
@@ -181,13 +179,12 @@ static void draw_line(struct pen pen, const struct pane *pane, struct grid_range
                       struct scale scale)
 {
     struct model_state *state = pane->state;
-    char *name = name_of(&state->grid.items[line.first.stack], line.first);
+    const char *name = name_of(&state->grid.items[line.first.stack], line.first);
     bool is_current = overlap(line, (struct grid_range){state->at, state->at});
 
     add_spot(state, pen, scale.start, line);
     pen_text(&pen, ROLE_TEXT, is_current ? ">" : " ");
     pen_tail(&pen, is_current ? ROLE_TITLE : ROLE_TEXT, name, scale.start - pen.x - 1);
-    free(name);
 
     pen.x = scale.start;
     for (size_t row = line.first.row; row <= line.last.row; row += scale.blocks_in_cell) {
@@ -202,7 +199,7 @@ static void draw_line(struct pen pen, const struct pane *pane, struct grid_range
 
 static const char *title_of(const struct session *session, const struct model_state *state)
 {
-    if (session->harm.estimates && !isnan(session->harm.mean))
+    if (shows_harm(session))
         return session->harm.counts_all ? "Harm if all were on" : "Harm in this plan";
     return state->worst.count ? "Rounding error" : "Layers";
 }
@@ -250,15 +247,13 @@ static void draw_worst_line(struct pen pen, struct model_state *state,
                             const struct worst_cell *cell)
 {
     const struct stack *stack = &state->grid.items[cell->place.stack];
-    char *name = name_of(stack, cell->place);
+    const char *name = name_of(stack, cell->place);
     int bar_start = pen.x + (pen.end - pen.x) / 2;
     int bar_end = pen.end - SHARE_WIDTH;
     struct buffer share = {0};
 
     if (!stack->is_rest)
-        replace_text(
-            &name,
-            format_text("%2s %s", stack->rows.items[cell->place.row] + stack->label_start, name));
+        name = frame_text("%2s %s", stack->rows.items[cell->place.row] + stack->label_start, name);
     describe_share(&share, SHARE_WIDTH, cell->badness);
     add_spot(state, pen, pen.end, (struct grid_range){cell->place, cell->place});
 
@@ -272,7 +267,6 @@ static void draw_worst_line(struct pen pen, struct model_state *state,
     pen_fill(&pen, ROLE_TEXT, " ", bar_end);
     pen_text(&pen, ROLE_TEXT, buffer_text(&share));
     buffer_free(&share);
-    free(name);
 }
 
 void draw_worst(const struct pane *pane, struct area area)

@@ -79,6 +79,8 @@ struct summary summarise_layers(const struct session *session, const layer_list 
 void summarise_cells(struct model_state *state, const struct session *session);
 const struct summary *summary_at(const struct model_state *state, struct grid_place place);
 
+bool shows_harm(const struct session *session);
+
 /* From 0 to SHADE_COUNT - 1, or -1 where nothing is known. */
 int shade_of(const struct summary *summary, const struct session *session);
 
@@ -89,6 +91,9 @@ int map_height(const stack_list *grid);
 
 /* detail.c */
 void draw_detail(const struct pane *pane, struct area area);
+
+/* tensors.c: a table, and a histogram of the tensor that fared worst. */
+void draw_tensors(const struct session *session, struct area area, struct layer_ref layer);
 
 /* depth.c. `block` is the path of the one to mark. */
 bool has_depth(const struct session *session);

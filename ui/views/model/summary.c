@@ -52,7 +52,7 @@ const struct summary *summary_at(const struct model_state *state, struct grid_pl
     return &state->summaries[index_of(&state->grid, place)];
 }
 
-static bool shows_harm(const struct session *session)
+bool shows_harm(const struct session *session)
 {
     return session->harm.estimates && !isnan(session->harm.mean);
 }

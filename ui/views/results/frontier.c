@@ -109,7 +109,7 @@ static void draw_details(struct area area, const struct session *session,
                           : !point->is_measured ? "not measured"
                           : point->fits         ? "within the budget"
                                                 : "over the budget";
-    char *title = format_text("%.1f%s", 100 * point->saving, saving_name(frontier));
+    const char *title = frame_text("%.1f%s", 100 * point->saving, saving_name(frontier));
     struct gain gain =
         predict_selection(&point->selection, session->model.trace, chosen_gpu(session));
     struct buffer text = {0};
@@ -127,7 +127,6 @@ static void draw_details(struct area area, const struct session *session,
     take_left(&area, 1);
     draw_wrapped(area, ROLE_TEXT, buffer_text(&text), 0);
     buffer_free(&text);
-    free(title);
 }
 
 static const struct frontier_point *current_point(const struct pane *pane)

@@ -116,27 +116,19 @@ static void draw_chart(const struct pane *pane, struct area area, const struct r
 {
     const struct ranked **sorted = ranking_sorted(ranking);
     struct cursor *cursor = pane->state;
-
-    if (!sorted[0]) {
-        free(sorted);
-        return;
-    }
-
     const struct metric *metric = &sorted[0]->metric;
     double worst = 1e-300;
 
     for (size_t i = 0; sorted[i]; i++)
         worst = isfinite(harm_of(sorted[i])) ? fmax(worst, harm_of(sorted[i])) : worst;
 
-    char *title = format_text("%s under each %s, from %.5g", metric->name,
-                              sorted[0]->scheme              ? "scheme"
-                              : sorted[0]->site == ALL_SITES ? "recipe"
-                                                             : "swap alone",
-                              metric->baseline);
-    char *remark = format_text("%zu of %zu%s, on %s", ranking->measured, ranking->total,
-                               ranking->is_estimated ? ", predicted" : "", ranking->device_name);
+    const char *unit = sorted[0]->scheme              ? "scheme"
+                       : sorted[0]->site == ALL_SITES ? "recipe"
+                                                      : "swap alone";
     struct pen pen = pen_at(take_top(&area, 1), 0);
-    pen_format(&pen, ROLE_TEXT, " %s; %s", title, remark);
+    pen_format(&pen, ROLE_TEXT, " %s under each %s, from %.5g; %zu of %zu%s, on %s", metric->name,
+               unit, metric->baseline, ranking->measured, ranking->total,
+               ranking->is_estimated ? ", predicted" : "", ranking->device_name);
     pen_finish(&pen);
 
     pen = pen_at(take_top(&area, 1), 0);
@@ -148,8 +140,6 @@ static void draw_chart(const struct pane *pane, struct area area, const struct r
     for (size_t i = cursor->top; i < MIN(ranking->measured, cursor->top + (size_t)area.height); i++)
         draw_row(pane, pen_at(area, (int)(i - cursor->top)), sorted[i], worst, i == cursor->at);
 
-    free(remark);
-    free(title);
     free(sorted);
 }
 

@@ -152,16 +152,16 @@ static void release(const struct pane *pane)
     free(state->entries.items);
 }
 
-static char *title_of(const struct entry *entry)
+static const char *title_of(const struct entry *entry)
 {
     const struct run_record *run = entry->run;
 
     if (entry->search)
-        return format_text("Search %ld: %s", entry->search->number, entry->search->title);
+        return frame_text("Search %ld: %s", entry->search->number, entry->search->title);
     if (!run || run->title)
-        return copy_text(run ? run->title : "Ranking");
-    return run->kept.result ? format_text("Run %ld, %.10s", run->kept.number, run->kept.time)
-                            : copy_text("A run that failed");
+        return run ? run->title : "Ranking";
+    return run->kept.result ? frame_text("Run %ld, %.10s", run->kept.number, run->kept.time)
+                            : "A run that failed";
 }
 
 static void describe_entry(struct buffer *out, const struct entry *entry, int recipe_width)
@@ -219,13 +219,12 @@ static void draw_page(const struct pane *pane, struct area area)
     const struct session *session = pane->session;
     struct results_state *state = pane->state;
     const struct kept_search *search = current_entry(state)->search;
-    char *title = title_of(current_entry(state));
     struct buffer pages = {0};
 
     for (size_t i = 0; state->pages[1] && state->pages[i]; i++)
         buffer_format(&pages, i == state->page ? "%s[%s]" : "%s%s", i ? " " : "",
                       state->pages[i]->title);
-    draw_rule(take_top(&area, 1), title, buffer_text(&pages));
+    draw_rule(take_top(&area, 1), title_of(current_entry(state)), buffer_text(&pages));
 
     if (state->shown.view == &metrics_page)
         ((struct metrics_state *)state->shown.state)->marked =
@@ -235,7 +234,6 @@ static void draw_page(const struct pane *pane, struct area area)
     else
         state->shown.view->draw(&state->shown, area);
     buffer_free(&pages);
-    free(title);
 }
 
 static void draw(const struct pane *pane, struct area area)

@@ -32,11 +32,9 @@ static int draw_side(struct area area, const struct generated_text *sample, cons
         return draw_wrapped(area, ROLE_TEXT, text, scroll);
 
     size_t shared = shared_length(sample, text);
-    char *marked = format_text("%.*s%s%s", (int)shared, text, glyph(GLYPH_HERE), text + shared);
-    int rows = draw_wrapped_from(area, ROLE_TEXT, marked, scroll, shared, role);
-
-    free(marked);
-    return rows;
+    const char *marked =
+        frame_text("%.*s%s%s", (int)shared, text, glyph(GLYPH_HERE), text + shared);
+    return draw_wrapped_from(area, ROLE_TEXT, marked, scroll, shared, role);
 }
 
 static void settle_scroll(struct texts_state *state, const struct generated_text *sample,
@@ -47,12 +45,11 @@ static void settle_scroll(struct texts_state *state, const struct generated_text
                    draw_side(unseen, sample, sample->patched, ROLE_TEXT, 0));
 
     if (!state->has_scrolled && sample->first_difference >= 0) {
-        char *shared = copy_bytes(sample->baseline, shared_length(sample, sample->baseline));
-        int row = draw_wrapped(unseen, ROLE_TEXT, shared, 0);
+        int shared = (int)shared_length(sample, sample->baseline);
+        int row = draw_wrapped(unseen, ROLE_TEXT, frame_text("%.*s", shared, sample->baseline), 0);
 
         state->scroll =
             row < side.height - 1 ? 0 : row - MIN(ROWS_BEFORE_DIFFERENCE, side.height / 2);
-        free(shared);
     }
     state->page = side.height;
     state->scroll = MAX(0, MIN(state->scroll, rows - side.height));
@@ -97,15 +94,13 @@ static void draw(const struct pane *pane, struct area area)
         differing += text->first_difference >= 0;
 
     const struct generated_text *sample = &run->result->texts.items[state->sample];
-    char *title = format_text("Text %zu of %zu: %s", state->sample + 1, count, sample->name);
-    char *remark =
-        format_text("%zu changed; %s marks the first difference", differing, glyph(GLYPH_HERE));
+    const char *title = frame_text("Text %zu of %zu: %s", state->sample + 1, count, sample->name);
+    const char *remark =
+        frame_text("%zu changed; %s marks the first difference", differing, glyph(GLYPH_HERE));
 
     draw_rule(take_top(&area, 1), title, remark);
     draw_prompt(&area, sample->prompt);
     draw_sides(state, sample, area);
-    free(remark);
-    free(title);
 }
 
 static struct effect go_to_changed(struct texts_state *state, const struct result *result,

@@ -64,7 +64,7 @@ static const char *group_box(const struct pane *pane, const struct row *row, str
 static void draw_group(struct pen *pen, const struct pane *pane, const struct row *row,
                        struct site_ref first, struct tally tally)
 {
-    char *count = format_text(" %zu/%zu", tally.on, tally.count);
+    const char *count = frame_text(" %zu/%zu", tally.on, tally.count);
     struct pen after = *pen;
 
     pen->end = MAX(pen->x, pen->end - (int)strlen(count));
@@ -78,7 +78,6 @@ static void draw_group(struct pen *pen, const struct pane *pane, const struct ro
 
     after.x = pen->end;
     pen_text(&after, ROLE_DIM, count);
-    free(count);
 }
 
 /* Linear layers are all built alike, so only their name tells them apart: "down_proj". */
@@ -117,13 +116,12 @@ static void draw_site(struct pen *pen, const struct pane *pane, const struct row
         pen_text(pen, is_on ? ROLE_ON : ROLE_TEXT, is_on ? "[x] " : "[ ] ");
 
     if (sites->rows.is_flat) {
-        char *place = format_text("%s:%u", ref.file->path, ref.site->line);
+        const char *place = frame_text("%s:%u", ref.file->path, ref.site->line);
         int width = (pen->end - pen->x) / 3;
         int end = pen->x + width + 1;
 
         pen_tail(pen, ROLE_DIM, place, width);
         pen_fill(pen, ROLE_TEXT, " ", end);
-        free(place);
     } else {
         pen_format(pen, ROLE_DIM, "%3u ", ref.site->line);
     }
@@ -214,38 +212,30 @@ static void draw_heading(const struct pane *pane, struct area line)
     buffer_free(&title);
 }
 
-static char *explain_emptiness(const struct pane *pane)
+static const char *explain_emptiness(const struct pane *pane)
 {
     const struct workspace *workspace = pane->session->workspace;
     const char *open = key_of(pane->session, ACTION_START);
     const char *back = key_of(pane->session, ACTION_BACK);
 
     if (pane->session->is_busy[TASK_OPEN])
-        return copy_text("Scanning...");
+        return "Scanning...";
     if (!workspace->files.count)
-        return format_text("There are no Python files here. Press %s to open other code.", open);
+        return frame_text("There are no Python files here. Press %s to open other code.", open);
     if (!workspace->site_count)
-        return format_text(
+        return frame_text(
             "This code has no products, adds, linear layers or attention. Press %s to "
             "open other code.",
             open);
     if (!pane->session->filter_text)
-        return copy_text("No site here is likely to see floating tensors. The filter status:any "
-                         "shows the others.");
+        return "No site here is likely to see floating tensors. The filter status:any "
+               "shows the others.";
     if (!filter_needs_trace(pane->session->filter) || pane->session->model.trace)
-        return format_text("No site matches the filter. Press %s to drop it.", back);
+        return frame_text("No site matches the filter. Press %s to drop it.", back);
     if (pane->session->is_busy[TASK_MODEL])
-        return copy_text("The sites that the model runs will be listed once it has run.");
-    return format_text("Nothing has run yet. Press %s first, or %s to drop the filter.",
-                       key_of(pane->session, ACTION_RUN), back);
-}
-
-static void draw_emptiness(const struct pane *pane, struct area area)
-{
-    char *text = explain_emptiness(pane);
-
-    draw_advice(area, NULL, "%s", text);
-    free(text);
+        return "The sites that the model runs will be listed once it has run.";
+    return frame_text("Nothing has run yet. Press %s first, or %s to drop the filter.",
+                      key_of(pane->session, ACTION_RUN), back);
 }
 
 static void draw_list(const struct pane *pane, struct area area)
@@ -258,7 +248,7 @@ static void draw_list(const struct pane *pane, struct area area)
     for (size_t i = sites->cursor.top; i < MIN(count, sites->cursor.top + (size_t)area.height); i++)
         draw_row(pane, area, i);
     if (!count)
-        draw_emptiness(pane, area);
+        draw_advice(area, NULL, "%s", explain_emptiness(pane));
 }
 
 void draw_sites(const struct pane *pane, struct area area)

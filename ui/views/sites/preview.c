@@ -5,13 +5,12 @@
 #include "core/results/precise.h"
 #include "rewrite/diff.h"
 #include "rewrite/highlight.h"
+#include "ui/text/gain.h"
 #include "ui/views/code.h"
-#include "ui/views/tensors.h"
 
 enum {
     GUTTER_WIDTH = 7,
     MOST_WRAPS = 3,
-    LEAST_SOURCE_HEIGHT = 9,
     ROOM_FOR_GAIN = 12,
     LONGEST_SWAP = 1 << 14, /* bytes */
 };
@@ -70,14 +69,10 @@ static int draw_source_line(const struct preview *preview, struct area area, int
                                                                                        : ROLE_TEXT;
     code.marks = marks;
 
-    char *gutter = format_text("%c%5u", is_replaced ? '-' : is_sites ? '>' : ' ', line);
-    int rows = draw_line(area, row, gutter,
-                         is_replaced ? ROLE_REMOVED
-                         : is_sites  ? ROLE_TITLE
-                                     : ROLE_TEXT,
-                         code, is_sites);
+    enum role role = is_replaced ? ROLE_REMOVED : is_sites ? ROLE_TITLE : ROLE_TEXT;
+    const char *gutter = frame_text("%c%5u", is_replaced ? '-' : is_sites ? '>' : ' ', line);
+    int rows = draw_line(area, row, gutter, role, code, is_sites);
 
-    free(gutter);
     free(marks);
     return rows;
 }
@@ -168,14 +163,13 @@ static void draw_source(const struct pane *pane, struct area area, struct site_r
                               .site = ref.site};
 
     if (!preview.document) {
-        char *text = last_error_kind() == ERROR_STALE
-                         ? format_text("%s Press %s for that.", last_error(),
-                                       key_of(pane->session, ACTION_RESCAN))
-                         : copy_text(last_error());
+        const char *advice =
+            frame_text(" Press %s for that.", key_of(pane->session, ACTION_RESCAN));
 
         take_left(&area, 1);
-        draw_wrapped(area, ROLE_WARNING, text, 0);
-        free(text);
+        draw_wrapped(
+            area, ROLE_WARNING,
+            frame_text("%s%s", last_error(), last_error_kind() == ERROR_STALE ? advice : ""), 0);
         return;
     }
 
@@ -257,32 +251,19 @@ static void draw_details(struct area *area, const char *text)
     draw_wrapped(details, ROLE_TEXT, text, 0);
 }
 
-/* Only attention has enough tensors to be worth a table here. */
-static void draw_tensors(const struct session *session, struct area *area, size_t site)
+/* What a site alone is predicted to gain. Takes its rows from the bottom of the area. */
+static void draw_gain(const struct session *session, struct area *area, size_t site)
 {
-    enum site_kind kind = workspace_site(session->workspace, site).site->kind;
-    const struct site_tensor *tensors = tensors_of_kind(kind);
-    int count = 0;
+    struct buffer text = {0};
 
-    while (tensors[count].key)
-        count++;
-    if (kind != KIND_ATTENTION || !plan_is_on(session->plan, site) ||
-        area->height < count + LEAST_SOURCE_HEIGHT)
+    if (trace_share(session->model.trace, site) == 0 || area->height < ROOM_FOR_GAIN)
         return;
 
-    struct area table = take_bottom(area, count + 1);
-    struct pen pen = pen_at(table, 0);
-    const struct result_site *measured = measured_site(session, site);
-    char *hint = format_text("%s: edit", key_of(session, ACTION_ROW_RECIPE));
-
-    draw_tensor_heading(&pen, hint);
-    for (int i = 0; i < count; i++) {
-        pen = pen_at(table, i + 1);
-        pen_text(&pen, ROLE_TEXT, " ");
-        draw_tensor_row(&pen, plan_recipe_of(session->plan, site),
-                        measured ? &measured->activity.statistics : NULL, &tensors[i]);
-    }
-    free(hint);
+    describe_site_gain(&text, session->plan, session->model.trace, site, chosen_gpu(session));
+    struct area rows = take_bottom(area, !text.length ? 0 : (int)text.length < area->width ? 1 : 2);
+    take_left(&rows, 1);
+    draw_wrapped(rows, ROLE_DIM, buffer_text(&text), 0);
+    buffer_free(&text);
 }
 
 void draw_preview(const struct pane *pane, struct area area, const struct row *row)
@@ -290,23 +271,17 @@ void draw_preview(const struct pane *pane, struct area area, const struct row *r
     const struct sites_state *sites = pane->state;
     size_t site = sites->rows.shown.items[row->first];
     struct site_ref ref = row_site(&sites->rows, pane->session->workspace, row);
-    char *title = format_text("%s:%u", ref.file->path, ref.site->line);
-
-    draw_rule(take_top(&area, 1), title, site_scope(ref));
-    free(title);
-
     struct buffer text = {0};
-    if (row->type == ROW_SITE)
+
+    draw_rule(take_top(&area, 1), frame_text("%s:%u", ref.file->path, ref.site->line),
+              site_scope(ref));
+    if (row->type == ROW_SITE) {
         describe_site(&text, pane->session, site);
-    else
+        draw_gain(pane->session, &area, site);
+    } else {
         buffer_format(&text, "A group of %u site%s; the first is shown. Enter %s it.",
                       row->end - row->first, plural(row->end - row->first),
                       row->is_folded ? "unfolds" : "folds");
-
-    if (row->type == ROW_SITE) {
-        draw_tensors(pane->session, &area, site);
-        if (area.height >= ROOM_FOR_GAIN)
-            draw_site_gain(pane->session, &area, site);
     }
     draw_details(&area, buffer_text(&text));
     draw_source(pane, area, ref);

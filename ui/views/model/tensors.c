@@ -1,8 +1,8 @@
-#include "tensors.h"
+/* What the casts of a layer's tensors counted. */
+#include "model.h"
 
 #include "base/text.h"
 #include "ui/text/describe.h"
-#include "ui/text/gain.h"
 
 #include <math.h>
 
@@ -10,7 +10,9 @@ enum {
     SPARK_BINS = 20, /* the binades below the format's max that a table row has room for */
     LOWER_MARGIN = 6,
     UPPER_MARGIN = 2,
-    LEAST_ROOM = 8, /* rows, from which one can be spared */
+    TABLE_WIDTH = 80,
+    HISTOGRAM_WIDTH = 50,
+    HISTOGRAM_HEIGHT = 5,
 };
 
 static double greatest_bin(const struct fp8emu_statistics *counts)
@@ -25,13 +27,6 @@ static double greatest_bin(const struct fp8emu_statistics *counts)
 static int bin_of(float value)
 {
     return MAX(0, MIN(FP8EMU_BINS - 1, ilogbf(value) - FP8EMU_FIRST_BIN_EXPONENT));
-}
-
-void draw_tensor_heading(struct pen *pen, const char *first)
-{
-    pen_format(pen, ROLE_DIM, " %-9s%-9s%-8s SQNR dB clipped flushed exponents", first, "format",
-               "block");
-    pen_finish(pen);
 }
 
 static void draw_counts(struct pen *pen, const struct fp8emu_statistics *counts, const char *name)
@@ -54,44 +49,25 @@ static void draw_counts(struct pen *pen, const struct fp8emu_statistics *counts,
                  glyph_filled((double)counts->exponents[bin] / greatest_bin(counts)));
 }
 
-void draw_tensor_row(struct pen *pen, const char *text, const statistics_list *statistics,
-                     const struct site_tensor *tensor)
+/* `counts` is NULL until it has run with this recipe. */
+static void draw_row(struct pen pen, const fp8emu_recipe *recipe,
+                     const struct fp8emu_statistics *counts, const struct site_tensor *tensor)
 {
-    fp8emu_recipe *recipe = recipe_open(text ? text : "none");
     const char *format = fp8emu_recipe_get(recipe, tensor->role, "format");
     bool is_cast = !same_text(format, "none");
 
-    pen_format(pen, is_cast ? ROLE_TEXT : ROLE_DIM, "%-9s%-9s%-8s", tensor->label, format,
+    pen_format(&pen, is_cast ? ROLE_TEXT : ROLE_DIM, " %-9s%-9s%-8s", tensor->label, format,
                is_cast ? fp8emu_recipe_get(recipe, tensor->role, "block") : "");
-
-    const struct fp8emu_statistics *counts =
-        statistics ? statistics_find(statistics, tensor->key) : NULL;
     if (counts && counts->count)
-        draw_counts(pen, counts, format);
+        draw_counts(&pen, counts, format);
     else if (is_cast)
-        pen_text(pen, ROLE_DIM,
-                 statistics && tensor->is_gradient ? " no backward pass ran" : " not run yet");
-
-    pen_finish(pen);
-    fp8emu_recipe_free(recipe);
-}
-
-void draw_site_gain(const struct session *session, struct area *area, size_t site)
-{
-    struct buffer text = {0};
-
-    if (trace_share(session->model.trace, site) == 0 || area->height < LEAST_ROOM)
-        return;
-
-    describe_site_gain(&text, session->plan, session->model.trace, site, chosen_gpu(session));
-    struct area rows = take_bottom(area, !text.length ? 0 : (int)text.length < area->width ? 1 : 2);
-    take_left(&rows, 1);
-    draw_wrapped(rows, ROLE_DIM, buffer_text(&text), 0);
-    buffer_free(&text);
+        pen_text(&pen, ROLE_DIM, " not run yet");
+    pen_finish(&pen);
 }
 
 /* The range of the format is marked beneath the bars, and bars outside it stand out. */
-void draw_exponents(struct area area, const struct fp8emu_statistics *counts, const char *name)
+static void draw_exponents(struct area area, const struct fp8emu_statistics *counts,
+                           const char *name)
 {
     struct fp8emu_format format;
 
@@ -130,4 +106,38 @@ void draw_exponents(struct area area, const struct fp8emu_statistics *counts, co
             pen_format(&labels, ROLE_DIM, "2^%d", bin + FP8EMU_FIRST_BIN_EXPONENT);
         }
     }
+}
+
+/* Gradients have a row only once a backward pass has rounded them. */
+void draw_tensors(const struct session *session, struct area area, struct layer_ref layer)
+{
+    const char *text = plan_layer_recipe(session->plan, layer.site, layer.path);
+    fp8emu_recipe *recipe = recipe_open(text ? text : "none");
+    const struct layer *measured = measured_layer(session, layer.site, layer.path);
+    const statistics_list *statistics = measured ? &measured->statistics : &(statistics_list){0};
+    const struct site_tensor *tensor =
+        tensors_of_kind(workspace_site(session->workspace, layer.site).site->kind);
+    const struct site_tensor *worst = NULL;
+    bool is_beside = area.width >= TABLE_WIDTH + HISTOGRAM_WIDTH;
+    struct area table = is_beside ? take_left(&area, TABLE_WIDTH) : area;
+    struct pen pen = pen_at(take_top(&table, 1), 0);
+
+    pen_text(&pen, ROLE_DIM, " tensor   format   block    SQNR dB clipped flushed exponents");
+    for (; tensor->key; tensor++) {
+        const struct fp8emu_statistics *counts = statistics_find(statistics, tensor->key);
+
+        if (counts || !tensor->is_gradient)
+            draw_row(pen_at(take_top(&table, 1), 0), recipe, counts, tensor);
+        if (counts && statistics_sqnr(counts) == statistics_worst_sqnr(statistics))
+            worst = tensor;
+    }
+
+    area = is_beside ? area : table;
+    if (worst && area.height >= HISTOGRAM_HEIGHT) {
+        draw_rule(take_top(&area, 1), frame_text("Exponents of %s, after scaling", worst->label),
+                  "- subnormal, = normal");
+        draw_exponents(area, statistics_find(statistics, worst->key),
+                       fp8emu_recipe_get(recipe, worst->role, "format"));
+    }
+    fp8emu_recipe_free(recipe);
 }
