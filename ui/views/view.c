@@ -19,13 +19,6 @@ bool target_site(size_t *out, const struct target *target)
     return target->sites.count || target->layers.count;
 }
 
-void target_free(struct target *target)
-{
-    free(target->sites.items);
-    free(target->layers.items);
-    free(target->value);
-}
-
 void withdraw_offer(struct offers *offers, enum action action)
 {
     for (int i = 0; i < MOST_OFFERS; i++)

@@ -32,8 +32,7 @@ struct form_field {
     struct question question;
 };
 
-/* What is under the cursor. It borrows from the session and the view, apart from its lists and its
- * value. */
+/* What is under the cursor. */
 struct target {
     site_list sites;
     layer_list layers;
@@ -144,7 +143,6 @@ PRINTF_LIKE(2) struct effect saying(enum role role, const char *format, ...);
 
 /* The site of a target's first site or layer. False if it has neither. */
 bool target_site(size_t *out, const struct target *target);
-void target_free(struct target *target);
 
 /* Takes an action out of the key bar. */
 void withdraw_offer(struct offers *offers, enum action action);

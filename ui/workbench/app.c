@@ -37,7 +37,7 @@ void say_all(struct app *app, text_list *notices)
 }
 
 void task_start(struct app *app, enum task_kind kind, job_work *work, void *argument,
-                void (*conclude)(struct app *, void *, int))
+                conclusion *conclude)
 {
     app->tasks[kind] =
         (struct task){job_start(work, argument), argument, conclude, {.share = PROGRESS_UNKNOWN}};
@@ -54,7 +54,10 @@ void task_finish(struct app *app, enum task_kind kind)
     /* The slot keeps the last status, and is free for the conclusion to use. */
     app->tasks[kind] = (struct task){.status = job_poll(task.job)};
     app->session.is_busy[kind] = false;
-    task.conclude(app, task.argument, job_finish(task.job));
+
+    struct error error = job_finish(task.job) < 0 ? copy_last_error() : (struct error){0};
+    task.conclude(app, task.argument, error);
+    free(error.message);
 }
 
 void task_cancel(struct app *app, enum task_kind kind)

@@ -11,10 +11,13 @@
 
 struct app;
 
+/* `error` has no message if the work succeeded. It also frees the argument. */
+typedef void conclusion(struct app *app, void *argument, struct error error);
+
 struct task {
     struct job *job; /* NULL while there is none */
     void *argument;
-    void (*conclude)(struct app *app, void *argument, int status); /* also frees the argument */
+    conclusion *conclude;
     struct job_status status;
     bool only_loads; /* the model, so that it has no result to store */
 };
@@ -90,7 +93,7 @@ void say_all(struct app *app, text_list *notices);
 
 /* The slot must be free. */
 void task_start(struct app *app, enum task_kind kind, job_work *work, void *argument,
-                void (*conclude)(struct app *, void *, int));
+                conclusion *conclude);
 
 /* Waits for a task, if there is one, and concludes it. */
 void task_finish(struct app *app, enum task_kind kind);
@@ -113,7 +116,7 @@ static inline bool is_showing(const struct app *app, const struct view *view)
     return app->tab->pane.view == view;
 }
 
-/* What the view on screen offers now, and what it points at. The caller frees the target. */
+/* What the view on screen offers now, and what it points at, until that is next asked. */
 struct offers current_offers(const struct app *app);
 struct target current_target(const struct app *app);
 

@@ -12,7 +12,6 @@ static void open_prompt(struct app *app, enum action action, const char *text)
     replace_text(&app->suggestion, copy_text(text));
     prompt_ask(&app->prompt, is_field ? &target.field->question : &actions[action].question, app,
                text);
-    target_free(&target);
 }
 
 void ask_for_argument(struct app *app, enum action action)
@@ -23,15 +22,13 @@ void ask_for_argument(struct app *app, enum action action)
         action = ACTION_ROW_RECIPE;
 
     const struct action_row *row = &actions[action];
-    const char *usual =
-        row->handle == ask_view || action == ACTION_SETTING ? target.value : row->suggestion;
+    const char *usual = !row->handle || action == ACTION_SETTING ? target.value : row->suggestion;
     char *text = row->suggest ? row->suggest(app, action) : copy_text(usual);
 
     open_prompt(app, action, text ? text : "");
     app->prompt.is_suggested = action != ACTION_FILTER;
     if (!app->session.styles.count)
         offer_styles(app);
-    target_free(&target);
     free(text);
 }
 
@@ -73,7 +70,7 @@ static void submit(struct app *app)
     prompt_close(&app->prompt);
     end_style_offer(app, true);
     if (app->session.keymap->bindings[call.action].is_offered)
-        actions[call.action].handle(app, call);
+        handle(app, call);
     free(text);
 }
 

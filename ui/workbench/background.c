@@ -48,15 +48,15 @@ static void free_shown_patch(struct shown_patch *shown)
     *shown = (struct shown_patch){0};
 }
 
-static void show_patch(struct app *app, void *argument, int status)
+static void show_patch(struct app *app, void *argument, struct error error)
 {
     struct patch_work *work = argument;
     struct shown_patch unwanted = work->built;
 
     if (!app->tasks[TASK_DIFF].status.cancelled) {
-        if (status < 0) {
+        if (error.message) {
             free_shown_patch(&work->built);
-            work->built.error = copy_text(last_error());
+            work->built.error = copy_text(error.message);
         }
         work->built.generation = unwanted.generation;
         work->built.is_built = true;
@@ -118,7 +118,7 @@ static void free_shown_findings(struct shown_findings *shown)
     free(shown->error);
 }
 
-static void show_findings(struct app *app, void *argument, int status)
+static void show_findings(struct app *app, void *argument, struct error error)
 {
     struct lab_work *work = argument;
 
@@ -127,7 +127,7 @@ static void show_findings(struct app *app, void *argument, int status)
     } else {
         free_shown_findings(&app->session.lab);
         app->session.lab = work->found;
-        app->session.lab.error = status < 0 ? copy_text(last_error()) : NULL;
+        app->session.lab.error = copy_text(error.message);
     }
     json_decref(work->values);
     free(work);
@@ -169,12 +169,12 @@ static int colour(void *argument, struct job *job)
     return 0;
 }
 
-static void show_colours(struct app *app, void *argument, int status)
+static void show_colours(struct app *app, void *argument, struct error error)
 {
     struct colouring *colouring = argument;
 
     (void)app;
-    (void)status;
+    (void)error;
     colouring->document->tokens = colouring->tokens;
     colouring->document->module = colouring->module;
     free(colouring);

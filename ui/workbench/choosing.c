@@ -149,10 +149,8 @@ void toggle_target(struct app *app, struct call call)
     struct target target = current_target(app);
 
     (void)call;
-    if ((target.scheme || target.layers.count) && !knows_layers(app)) {
-        target_free(&target);
+    if ((target.scheme || target.layers.count) && !knows_layers(app))
         return;
-    }
 
     if (target.selection)
         adopt_selection(app, target.selection);
@@ -174,7 +172,6 @@ void toggle_target(struct app *app, struct call call)
         toggle_site(app, *target.sites.items);
 
     tell_views(app, NEWS_CHOICE);
-    target_free(&target);
 }
 
 void toggle_shown(struct app *app, struct call call)
@@ -216,5 +213,4 @@ void toggle_alike(struct app *app, struct call call)
         tell_views(app, NEWS_CHOICE);
     }
     free(alike.items);
-    target_free(&target);
 }

@@ -49,6 +49,14 @@ void refresh_view(struct app *app)
     app->session.legend = pane->view->legend;
 }
 
+void handle(struct app *app, struct call call)
+{
+    if (actions[call.action].handle)
+        actions[call.action].handle(app, call);
+    else
+        view_takes(app, call);
+}
+
 void perform(struct app *app, enum action action, const char *argument)
 {
     if (!action)
@@ -57,7 +65,7 @@ void perform(struct app *app, enum action action, const char *argument)
     if (actions[action].question.label && !argument)
         ask_for_argument(app, action);
     else
-        actions[action].handle(app, (struct call){action, argument, false});
+        handle(app, (struct call){action, argument, false});
 }
 
 bool view_takes(struct app *app, struct call call)
@@ -66,11 +74,6 @@ bool view_takes(struct app *app, struct call call)
 
     carry_out(app, effect);
     return effect.kind != EFFECT_DECLINED;
-}
-
-void ask_view(struct app *app, struct call call)
-{
-    view_takes(app, call);
 }
 
 void quit(struct app *app, struct call call)

@@ -74,5 +74,4 @@ void edit_target(struct app *app, struct call call)
         edit_source(app, target.file->location, target.line);
     else if (is_showing(app, &evaluator_view) && workspace->request.evaluator)
         edit_source(app, workspace->request.evaluator, 1);
-    target_free(&target);
 }

@@ -27,19 +27,18 @@ static int estimate(void *argument, struct job *job)
                               job);
 }
 
-static void conclude(struct app *app, void *argument, int status)
+static void conclude(struct app *app, void *argument, struct error error)
 {
     struct estimation *work = argument;
-    struct error error = status < 0 ? copy_last_error() : (struct error){0};
 
     record_run(app, NULL, NULL, error);
     settle_model(app, error);
 
-    if (status == 0 && work->estimates->unavailable) {
+    if (!error.message && work->estimates->unavailable) {
         say(app, ROLE_WARNING,
             "Nothing could be estimated, as %s. %s can measure each layer instead.",
             work->estimates->unavailable, key_of(&app->session, ACTION_HARM));
-    } else if (status == 0) {
+    } else if (!error.message) {
         estimates_free(app->session.model.estimates);
         app->session.model.estimates = work->estimates;
         work->estimates = NULL;
@@ -48,7 +47,6 @@ static void conclude(struct app *app, void *argument, int status)
         if (!is_showing(app, &model_view))
             say(app, ROLE_TEXT, "Code and Model now show the harm, and toggles predict a delta.");
     }
-    free(error.message);
     free_estimation(work);
 }
 

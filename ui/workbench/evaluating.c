@@ -20,14 +20,6 @@ static void use_evaluator(struct app *app, const char *file, const struct eval_s
         show_view(app, settings && settings->model ? &model_view : &sites_view, NULL);
 }
 
-void show_evaluator(struct app *app, struct call call)
-{
-    if (call.argument && app->opened.workspace)
-        perform(app, ACTION_EVALUATOR_FILE, call.argument);
-    else
-        show_tab(app, call);
-}
-
 void choose_file(struct app *app, struct call call)
 {
     char *path = path_absolute(call.argument);
@@ -117,12 +109,12 @@ static bool holds_package(const struct workspace *workspace, const char *package
     return holds;
 }
 
-static void open_located(struct app *app, void *argument, int status)
+static void open_located(struct app *app, void *argument, struct error error)
 {
     struct locating *work = argument;
     const struct workspace *workspace = app->opened.workspace;
 
-    if (status < 0 || app->tasks[TASK_OPEN].status.cancelled) {
+    if (error.message || app->tasks[TASK_OPEN].status.cancelled) {
         say(app, ROLE_WARNING, "Cancelled.");
     } else if (workspace && holds_package(workspace, work->package)) {
         set_filter(app, MODEL_FILTER);
@@ -204,7 +196,6 @@ void change_setting(struct app *app, struct call call)
 
     if (target.field)
         set_option(app, call, target.field->flag, call.argument);
-    target_free(&target);
 }
 
 /* "--batch 4", "batch=4" or "--trust-remote-code" */

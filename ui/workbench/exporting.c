@@ -41,11 +41,10 @@ static void announce(struct app *app, const struct checkpoint *checkpoint, struc
     free(folder);
 }
 
-static void conclude(struct app *app, void *argument, int status)
+static void conclude(struct app *app, void *argument, struct error error)
 {
     struct export_work *work = argument;
     struct checkpoint *checkpoint = &work->checkpoint;
-    struct error error = status < 0 ? copy_last_error() : (struct error){0};
 
     settle_model(app, error);
     if (checkpoint->folder)
@@ -59,7 +58,6 @@ static void conclude(struct app *app, void *argument, int status)
     checkpoint_free(checkpoint);
     selection_free(&work->selection);
     json_decref(work->request.plan);
-    free(error.message);
     free(work->folder);
     free(work);
 }

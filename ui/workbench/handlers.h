@@ -18,7 +18,7 @@ typedef char *suggester(const struct app *app, enum action action);
 
 struct action_row {
     struct action_info info;
-    handler *handle;
+    handler *handle; /* NULL for an action that only moves through a view, or changes its look */
     enum action_group group;
     const char *heading; /* begins a section of the help */
     bool needs_model;    /* while that is busy, the action waits */
@@ -31,9 +31,11 @@ struct action_row {
 /* actions.c */
 extern const struct action_row actions[ACTION_COUNT];
 
-/* dispatch.c. The first is for actions that only move through a view or change how it looks. */
-handler ask_view, run_command_line, go_back, cancel, quit;
+/* dispatch.c */
+handler run_command_line, go_back, cancel, quit;
 completer complete_command;
+
+void handle(struct app *app, struct call call);
 
 /* For an action that a view may give a meaning of its own. */
 bool view_takes(struct app *app, struct call call);
@@ -87,8 +89,7 @@ bool must_wait_for_scan(struct app *app, struct call call);
 void put_off(struct app *app, struct call call);
 
 /* evaluating.c */
-handler show_evaluator, choose_model, choose_command, choose_file, write_evaluator, change_setting,
-    change_option;
+handler choose_model, choose_command, choose_file, write_evaluator, change_setting, change_option;
 suggester suggest_model, suggest_command;
 completer complete_script, complete_evaluator;
 

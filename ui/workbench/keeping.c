@@ -108,18 +108,16 @@ static void announce(struct app *app, const struct keeping *work)
     free(shown);
 }
 
-static void conclude(struct app *app, void *argument, int status)
+static void conclude(struct app *app, void *argument, struct error error)
 {
     struct keeping *work = argument;
 
-    if (status == 0 && work->action == ACTION_COPY)
-        status = copy(&work->patch);
-
-    struct error error = copy_last_error();
     say_all(app, &work->notes);
     record_run(app, work->result, work->plan, (struct error){0});
-    if (status < 0)
+    if (error.message)
         say(app, ROLE_ERROR, "%s", error.message);
+    else if (work->action == ACTION_COPY && copy(&work->patch) < 0)
+        say_error(app);
     else if (work->action == ACTION_EXPORT_PLAN)
         say(app, ROLE_GOOD, "Exported the plan as %s. --plan replays it.", path_name(work->name));
     else
@@ -128,16 +126,15 @@ static void conclude(struct app *app, void *argument, int status)
     if (work->runner)
         settle_model(app, (struct error){0});
 
-    if (status == 0 && work->action == ACTION_SAVE)
+    if (!error.message && work->action == ACTION_SAVE)
         replace_text(&app->saved_path, copy_text(work->name));
-    if (status == 0 && (work->action == ACTION_WRITE || work->action == ACTION_REVERT))
+    if (!error.message && (work->action == ACTION_WRITE || work->action == ACTION_REVERT))
         rescan_after_writing(app);
 
     patch_free(&work->patch);
     selection_free(&work->selection);
     kept_run_free(&work->earlier);
     buffer_free(&work->details);
-    free(error.message);
     free(work->name);
     free(work);
 }

@@ -129,22 +129,20 @@ void settle_model(struct app *app, struct error error)
     tell_views(app, NEWS_SITES);
 }
 
-static void conclude(struct app *app, void *argument, int status)
+static void conclude(struct app *app, void *argument, struct error error)
 {
     struct measurement *work = argument;
-    struct error error = status < 0 ? copy_last_error() : (struct error){0};
 
     settle_model(app, error);
     record_run(app, work->result, work->plan, error);
     save_findings(app);
 
-    if (status == 0 && !is_busy(app, TASK_OPEN))
-        measure_unasked(app, work->action != ACTION_NONE);
-    else if (status < 0)
+    if (error.message)
         app->opened.measures_itself = false;
+    else if (!is_busy(app, TASK_OPEN))
+        measure_unasked(app, work->action != ACTION_NONE);
 
     selection_free(&work->selection);
-    free(error.message);
     free(work);
 }
 

@@ -29,7 +29,7 @@ struct opening {
     text_list outcome;       /* of that job */
 };
 
-static void conclude(struct app *app, void *argument, int status);
+static conclusion conclude;
 
 static bool is_new_code(const struct opening *opening)
 {
@@ -209,12 +209,12 @@ static void begin_measuring(struct app *app, const struct opening *opening)
         load_model(app);
 }
 
-static void conclude(struct app *app, void *argument, int status)
+static void conclude(struct app *app, void *argument, struct error error)
 {
     struct opening *opening = argument;
     struct workspace *workspace = opening->workspace;
 
-    if (status < 0) {
+    if (error.message) {
         report_failure(app, opening);
     } else {
         (is_new_code(opening) ? complete_new_code : complete_rescan)(app, opening);

@@ -53,7 +53,6 @@ char *suggest_recipe(const struct app *app, enum action action)
                              ? plan_layer_recipe(plan, site, target.layers.items->path)
                              : plan_recipe_of(plan, site);
 
-    target_free(&target);
     return copy_text(recipe ? recipe : plan->recipe);
 }
 
@@ -111,7 +110,6 @@ void set_target_recipe(struct app *app, struct call call)
         plan_commit(app->opened.plan);
         tell_views(app, NEWS_CHOICE);
     }
-    target_free(&target);
 }
 
 void set_recipe(struct app *app, struct call call)

@@ -57,10 +57,9 @@ static long number_of_ranking(const struct model_facts *model)
     return number;
 }
 
-static void conclude(struct app *app, void *argument, int status)
+static void conclude(struct app *app, void *argument, struct error error)
 {
     struct ranking_work *work = argument;
-    struct error error = status < 0 ? copy_last_error() : (struct error){0};
 
     settle_model(app, error);
     record_run(app, NULL, NULL, error);
@@ -72,7 +71,6 @@ static void conclude(struct app *app, void *argument, int status)
     else if (!error.message || error.kind == ERROR_CANCELLED)
         tell_views(app, NEWS_RANKING);
 
-    free(error.message);
     free_work(work);
 }
 
@@ -102,10 +100,8 @@ static int offer_target(struct ranking_work *work, const struct app *app)
 {
     struct target target = current_target(app);
     size_t site = 0;
-    bool has_site = target_site(&site, &target);
 
-    target_free(&target);
-    if (!has_site)
+    if (!target_site(&site, &target))
         return fail("Move to a site or a layer first.");
 
     offer_sites(&work->selection, app->opened.plan,

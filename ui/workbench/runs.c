@@ -114,7 +114,6 @@ const struct kept_run *run_to_report(const struct app *app)
     struct target target = current_target(app);
     const struct run_record *run = target.run ? target.run : last_result(&app->session);
 
-    target_free(&target);
     return run ? &run->kept : NULL;
 }
 

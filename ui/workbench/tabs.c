@@ -82,8 +82,12 @@ struct offers current_offers(const struct app *app)
 struct target current_target(const struct app *app)
 {
     const struct pane *pane = &app->tab->pane;
-    struct target target = {0};
+    static struct target target;
 
+    free(target.sites.items);
+    free(target.layers.items);
+    free(target.value);
+    target = (struct target){0};
     if (pane->view->point)
         pane->view->point(pane, &target);
     return target;
@@ -145,5 +149,4 @@ void inspect_target(struct app *app, struct call call)
         show_view(app, &model_view, &target);
     else if (app->session.model.trace)
         say(app, ROLE_WARNING, "This site did not run, so it has no layer.");
-    target_free(&target);
 }

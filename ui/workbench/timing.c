@@ -56,15 +56,14 @@ static void describe_timings(struct buffer *out, const struct timing_work *work,
         buffer_format(out, "\n%s\n", *note);
 }
 
-static void conclude(struct app *app, void *argument, int status)
+static void conclude(struct app *app, void *argument, struct error error)
 {
     struct timing_work *work = argument;
-    struct error error = status < 0 ? copy_last_error() : (struct error){0};
     struct buffer text = {0};
 
     record_run(app, NULL, NULL, error);
     settle_model(app, error);
-    if (status == 0) {
+    if (!error.message) {
         describe_timings(&text, work, app->session.model.device_name);
         show_outcome(app, NULL, "Speed", &text);
     }
@@ -72,7 +71,6 @@ static void conclude(struct app *app, void *argument, int status)
     text_list_free(&work->timings.notes);
     selection_free(&work->selection);
     json_decref(work->plan);
-    free(error.message);
     free(work);
 }
 

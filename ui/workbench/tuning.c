@@ -73,10 +73,9 @@ static void take_frontier(struct app *app, struct tuning_work *work)
     tell_views(app, NEWS_RUNS);
 }
 
-static void conclude(struct app *app, void *argument, int status)
+static void conclude(struct app *app, void *argument, struct error error)
 {
     struct tuning_work *work = argument;
-    struct error error = status < 0 ? copy_last_error() : (struct error){0};
 
     settle_model(app, error);
     list_searches(app);
@@ -89,7 +88,6 @@ static void conclude(struct app *app, void *argument, int status)
     }
     save_findings(app);
 
-    free(error.message);
     free_work(work);
 }
 
