@@ -1,5 +1,6 @@
 #include "words.h"
 
+#include "arithmetic.h"
 #include "error.h"
 
 #include <string.h>
@@ -7,11 +8,6 @@
 enum {
     LONGEST_WORD = 64
 };
-
-static int least(int a, int b)
-{
-    return a < b ? a : b;
-}
 
 void fold_case(char *text)
 {
@@ -37,7 +33,7 @@ int edit_distance(const char *a, const char *b)
             int replaced = diagonal + (a[i - 1] != b[j - 1]);
 
             diagonal = row[j];
-            row[j] = least(replaced, least(row[j], row[j - 1]) + 1);
+            row[j] = (int)smaller(replaced, smaller(row[j], row[j - 1]) + 1);
         }
     }
     return row[b_length];
@@ -58,8 +54,8 @@ bool lookup_offer(struct lookup *lookup, const char *candidate)
     return false;
 }
 
-void lookup_report(const struct lookup *lookup, const char *what)
+int lookup_fail(const struct lookup *lookup, const char *what)
 {
-    emu_set_error("Unknown %s '%.*s'. Did you mean '%s'?", what, LONGEST_WORD, lookup->word,
-                  lookup->nearest);
+    return emu_fail("Unknown %s '%.*s'. Did you mean '%s'?", what, LONGEST_WORD, lookup->word,
+                    lookup->nearest);
 }

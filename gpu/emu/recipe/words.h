@@ -25,9 +25,7 @@ struct lookup {
 /* True if `candidate`, which may be NULL, is the word. Otherwise notes how close it came. */
 bool lookup_offer(struct lookup *lookup, const char *candidate);
 
-/* Sets the error for a word that no candidate matched. `what` is a noun such as "format". */
-void lookup_report(const struct lookup *lookup, const char *what);
-
-#define lookup_fail(lookup, what) (lookup_report(lookup, what), -1)
+/* Fails for a word that no candidate matched. `what` is a noun such as "format". */
+int lookup_fail(const struct lookup *lookup, const char *what);
 
 #endif
