@@ -1,4 +1,5 @@
-#include "presets.h"
+/* Recipes that have a name. Patches hold these names, so their meanings never change. */
+#include "recipe.h"
 
 #include <string.h>
 
@@ -39,13 +40,13 @@ const struct preset presets[] = {
     {0},
 };
 
-const char *preset_note(const char *name)
+const char *fp8emu_recipe_note(const fp8emu_recipe *recipe)
 {
     for (const struct preset *preset = presets; preset->name; preset++)
-        if (strcmp(name, preset->name) == 0)
+        if (strcmp(recipe->numerics, preset->name) == 0)
             return preset->note;
 
-    if (strcmp(name, "e4m3") == 0)
+    if (strcmp(recipe->numerics, "e4m3") == 0)
         return "Each input has one scale, measured at each call. With compressed-tensors "
                "checkpoints, vLLM measures one for each token instead: for that, use "
                "e4m3,a.block=row.";

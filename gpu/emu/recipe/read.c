@@ -2,7 +2,6 @@
 #include "recipe.h"
 
 #include "error.h"
-#include "presets.h"
 #include "tensorcast.h"
 
 #include <errno.h>
@@ -239,16 +238,6 @@ static int read_word(struct reader *reader, const char *word)
     return set_choice(reader->recipe, usual_reach(found), found, NULL);
 }
 
-/* Ends `text` at the first `mark`, and gives what follows it, or NULL. */
-static char *cut(char *text, char mark)
-{
-    char *found = strchr(text, mark);
-
-    if (found)
-        *found++ = '\0';
-    return found;
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion): see read_word */
 static int read_parts(struct reader *reader, char *text)
 {
@@ -258,11 +247,13 @@ static int read_parts(struct reader *reader, char *text)
         if (strncmp(part, "torch.", strlen("torch.")) == 0)
             part += strlen("torch.");
 
-        const char *value = cut(part, '=');
-        const char *key = cut(part, '.');
-        int status = key     ? read_for_operand(reader->recipe, part, key, value)
-                     : value ? read_setting(reader, part, value)
-                             : read_word(reader, part);
+        /* In "name.key=value", the key and the value are NULL where they are left out. */
+        char *value = part;
+        char *key = strsep(&value, "=");
+        const char *name = strsep(&key, ".");
+        int status = key     ? read_for_operand(reader->recipe, name, key, value)
+                     : value ? read_setting(reader, name, value)
+                             : read_word(reader, name);
         if (status < 0)
             return -1;
     }
@@ -294,9 +285,8 @@ int recipe_read(fp8emu_recipe *recipe, char *text)
 
     /* TensorCast's code or shortcut can only come first, so that a stray number is an error. */
     const char *key = fp8emu_tc_key_of(text);
-    char *rest = key ? cut(text, ',') : text;
-    if ((key && read_tensorcast(&reader, key, text) < 0) ||
-        (rest && read_parts(&reader, rest) < 0) || recipe_settle(recipe) < 0)
+    if ((key && read_tensorcast(&reader, key, strsep(&text, ",")) < 0) ||
+        (text && read_parts(&reader, text) < 0) || recipe_settle(recipe) < 0)
         return -1;
     if (!reader.has_format && !recipe->operands->choices[SETTING_ICP])
         return emu_fail("The recipe names no format. Begin it with one, as in e4m3,block=row.");

@@ -4,7 +4,6 @@
 #include "accumulators.h"
 #include "arithmetic.h"
 #include "error.h"
-#include "presets.h"
 
 #include <locale.h>
 #include <stdlib.h>
@@ -90,11 +89,6 @@ const char *fp8emu_recipe_text(const fp8emu_recipe *recipe)
 const char *fp8emu_recipe_numerics(const fp8emu_recipe *recipe)
 {
     return recipe->numerics;
-}
-
-const char *fp8emu_recipe_note(const fp8emu_recipe *recipe)
-{
-    return preset_note(recipe->numerics);
 }
 
 static bool is_role(enum fp8emu_role role)

@@ -1,8 +1,6 @@
 /* The canonical text of a recipe: what most operands share, then the exceptions. */
 #include "recipe.h"
 
-#include "presets.h"
-
 #include <math.h>
 #include <stdio.h>
 #include <string.h>

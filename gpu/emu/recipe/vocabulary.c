@@ -1,8 +1,6 @@
 #include "vocabulary.h"
 
 #include "accumulators.h"
-#include "fp8emu.h"
-#include "presets.h"
 
 #include <stdio.h>
 #include <string.h>

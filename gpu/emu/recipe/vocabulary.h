@@ -66,6 +66,15 @@ struct setting {
     bool is_for_weights; /* without an operand's name it reaches `b` alone */
 };
 
+/* A recipe that has a name. */
+struct preset {
+    const char *name;
+    const char *text; /* as recipe_spell() would write it */
+    const char *help;
+    const char *note; /* where it differs from shipped kernels, or "" */
+};
+
+extern const struct preset presets[]; /* ends with a row that has no name */
 extern const struct word operand_words[];
 extern const struct word open_settings[]; /* whose values are not words */
 extern const struct setting settings[SETTING_COUNT];
