@@ -14,23 +14,18 @@ void offer_word(completion_list *out, const char *typed, const char *word, const
         list_push(out, (struct completion){copy_text(word), 0, copy_text(help ? help : "")});
 }
 
-static void put_before(completion_list *list, size_t first, const char *text, size_t length)
-{
-    for (size_t i = first; i < list->count; i++) {
-        struct completion *completion = &list->items[i];
-
-        replace_text(&completion->text, format_text("%.*s%s", (int)length, text, completion->text));
-        completion->word_start += length;
-    }
-}
-
 void complete_after(completion_list *out, const char *text, size_t length, completer *complete,
                     const void *context)
 {
     size_t first = out->count;
 
     complete(out, text + length, context);
-    put_before(out, first, text, length);
+    for (size_t i = first; i < out->count; i++) {
+        struct completion *completion = &out->items[i];
+
+        replace_text(&completion->text, format_text("%.*s%s", (int)length, text, completion->text));
+        completion->word_start += length;
+    }
 }
 
 void completions_free(completion_list *list)
@@ -43,15 +38,11 @@ void completions_free(completion_list *list)
     *list = (completion_list){0};
 }
 
-void complete_path(completion_list *out, const char *text, const void *context)
+static void complete_name(completion_list *out, const char *stem, const void *typed_folder)
 {
-    const char *stem = path_name(text);
-    char *typed_folder = copy_bytes(text, (size_t)(stem - text));
-    char *folder = path_absolute(*typed_folder ? typed_folder : ".");
-    size_t first = out->count;
+    char *folder = path_absolute(same_text(typed_folder, "") ? "." : typed_folder);
     text_list names = {0};
 
-    (void)context;
     list_folder(&names, folder);
     each_item (name, &names) {
         if (!starts_with(*name, stem) || (**name == '.' && *stem != '.'))
@@ -62,10 +53,17 @@ void complete_path(completion_list *out, const char *text, const void *context)
         offer_word(out, stem, *name, NULL);
         free(path);
     }
-    put_before(out, first, text, strlen(typed_folder));
 
     text_list_free(&names);
     free(folder);
+}
+
+void complete_path(completion_list *out, const char *text, const void *context)
+{
+    char *typed_folder = copy_bytes(text, (size_t)(path_name(text) - text));
+
+    (void)context;
+    complete_after(out, text, strlen(typed_folder), complete_name, typed_folder);
     free(typed_folder);
 }
 
@@ -82,15 +80,9 @@ static void offer_recipe_word(void *context, const char *word, const char *help)
 }
 
 /* The values of a setting; or for NULL, the words that begin a part of a recipe. */
-static void complete_setting(completion_list *out, const char *text, const char *setting)
+static void complete_setting(completion_list *out, const char *word, const void *setting)
 {
-    const char *word = text + strlen(text);
-    size_t first = out->count;
-
-    while (word > text && !strchr(",=. ", word[-1]))
-        word--;
     fp8emu_recipe_words(setting, offer_recipe_word, &(struct word_finder){out, word});
-    put_before(out, first, text, (size_t)(word - text));
 }
 
 void complete_recipe(completion_list *out, const char *text, const void *context)
@@ -98,9 +90,12 @@ void complete_recipe(completion_list *out, const char *text, const void *context
     const char *part = strrchr(text, ',') ? strrchr(text, ',') + 1 : text;
     const char *start = part + strspn(part, " ");
     char *setting = strchr(start, '=') ? copy_bytes(start, strcspn(start, "= ")) : NULL;
+    size_t length = strlen(text);
 
     (void)context;
-    complete_setting(out, text, setting);
+    while (length && !strchr(",=. ", text[length - 1]))
+        length--;
+    complete_after(out, text, length, complete_setting, setting);
     free(setting);
 }
 

@@ -1,8 +1,6 @@
 /* The prompt's line, the hints beneath it, and the choices above it. */
 #include "prompt.h"
 
-#include "base/text.h"
-
 enum {
     TALLEST_LIST = 10,
     LEAST_WORD_WIDTH = 12,
@@ -94,7 +92,7 @@ static void draw_list(const struct prompt *prompt, struct area area, size_t top)
     int width = LEAST_WORD_WIDTH;
 
     for (int i = 0; i < count; i++)
-        width = MAX(width, text_width(word_of(&shown[i]), strlen(word_of(&shown[i]))) + 1);
+        width = MAX(width, width_of(word_of(&shown[i])) + 1);
 
     for (int i = 0; i < count; i++) {
         struct pen pen = pen_at(area, i);
