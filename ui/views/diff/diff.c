@@ -101,24 +101,22 @@ static void jump(struct diff_state *diff, enum diff_line_type type, int directio
     }
 }
 
-/* The old lines that a line of the diff stands for: its own, or all of its hunk or its file. */
-static void lines_meant(uint32_t *first, uint32_t *last, const struct diff_state *diff)
+/* The last old line that a line of the diff stands for: its own, or its hunk's or its file's. */
+static uint32_t last_line_meant(const struct diff_state *diff, const struct diff_line *line)
 {
-    const struct diff_line *line = &diff->lines.items[diff->cursor.at];
     const struct diff_line *end = diff->lines.items + diff->lines.count;
+    uint32_t last = line->old_line;
 
-    *first = *last = line->old_line;
     for (const struct diff_line *next = line + 1;
          line->type < LINE_CONTEXT && next < end && next->type > line->type; next++)
-        *last = MAX(*last, next->old_line);
+        last = MAX(last, next->old_line);
+    return last;
 }
 
 /* The sites of the changes there; or on a line without changes, those that begin on it. */
 static void point(const struct pane *pane, struct target *out)
 {
     const struct diff_line *line = current_line(pane->state);
-    uint32_t first = 0;
-    uint32_t last = 0;
 
     if (!line)
         return;
@@ -127,11 +125,11 @@ static void point(const struct pane *pane, struct target *out)
     const struct document *before = document_of_bytes(
         pane->session->documents, &line->change->before, line->change->before_hash);
     bool is_new_line = line->type == LINE_ADDED && !line->partner;
+    uint32_t last = last_line_meant(pane->state, line);
 
     out->file = file;
     out->line = MAX(line->old_line, 1);
     out->is_changes = line->type != LINE_CONTEXT;
-    lines_meant(&first, &last, pane->state);
 
     for (size_t i = 0; !is_new_line && i < file->scan.sites.count; i++) {
         struct site_ref ref = {file, &file->scan.sites.items[i]};
@@ -139,8 +137,8 @@ static void point(const struct pane *pane, struct target *out)
         bool is_offered =
             site_status(ref) == STATUS_LIKELY || plan_is_on(pane->session->plan, site);
 
-        if (ref.site->line <= last && ref.site->end > line_start(before, first) &&
-            (out->is_changes || (ref.site->line == first && is_offered)))
+        if (ref.site->line <= last && ref.site->end > line_start(before, line->old_line) &&
+            (out->is_changes || (ref.site->line == line->old_line && is_offered)))
             list_push(&out->sites, site);
     }
 }

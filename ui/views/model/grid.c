@@ -28,10 +28,8 @@ static int count(struct counter *counter, char *text, int more)
     uint32_t number = table_add(&counter->texts, text, strlen(text));
 
     free(text);
-    if (number >= counter->counts.count) {
-        list_push(&counter->counts, more);
-        return more;
-    }
+    if (number >= counter->counts.count)
+        list_push(&counter->counts, 0);
     return counter->counts.items[number] += more;
 }
 
