@@ -20,8 +20,7 @@ enum key {
     PRESS_END,
     PRESS_DELETE,
     PRESS_BACK_TAB,
-    PRESS_F1,
-    PRESS_COUNT = PRESS_F1 + 12,
+    PRESS_F1, /* and the other eleven after it */
 };
 
 #define CONTROL(letter) ((letter)&0x1F)
