@@ -7,8 +7,8 @@
 
 static const char *const direction_names[] = {"lower", NULL, "higher"};
 
-const char *const certainty_names[CERTAINTY_COUNT] = {"unknown", "clear", "within_noise",
-                                                      "too_few_samples"};
+static const char *const certainty_names[CERTAINTY_COUNT] = {"unknown", "clear", "within_noise",
+                                                             "too_few_samples"};
 
 /* The first of these that a name holds tells which way is better. */
 static const struct {

@@ -42,8 +42,6 @@ enum certainty {
     CERTAINTY_COUNT,
 };
 
-extern const char *const certainty_names[CERTAINTY_COUNT];
-
 /* Whether the delta can be told from chance. */
 enum certainty metric_certainty(const struct metric *metric);
 

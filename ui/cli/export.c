@@ -70,7 +70,7 @@ static void print_checkpoint(const struct checkpoint *checkpoint, const struct o
     struct buffer text = {0};
 
     if (!options->json) {
-        (options->details ? describe_checkpoint : describe_checkpoint_briefly)(&text, checkpoint);
+        describe_checkpoint(&text, checkpoint, !options->details);
         (options->details ? describe_gain : describe_gain_in_a_line)(
             &text, &checkpoint->run.result->outline, gpu_of_run(&checkpoint->run, options));
         print("%s", buffer_text(&text));

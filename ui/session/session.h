@@ -60,7 +60,7 @@ struct model_facts {
     bool is_warm;
 };
 
-/* The patch that the Diff view shows. */
+/* The patch that the diff shows. */
 struct shown_patch {
     struct patch patch;
     char *error;
@@ -79,7 +79,7 @@ enum {
     TORCHAO_STYLE = STYLE_OVERLAY /* it is offered after the styles of patch */
 };
 
-/* What saving offers while its prompt is open. The Diff view shows the chosen one. */
+/* What saving offers while its prompt is open. The diff shows the chosen one. */
 struct style_offer {
     int count; /* 0 at other times */
     int chosen;

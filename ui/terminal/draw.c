@@ -11,10 +11,10 @@ enum {
 };
 
 static const char *const glyphs[][2] = {
-    [GLYPH_ACROSS] = {"-", "─"}, [GLYPH_DOWN] = {"|", "│"},      [GLYPH_OPEN] = {"v", "▾"},
-    [GLYPH_FOLDED] = {">", "▸"}, [GLYPH_ARROW] = {"->", "→"},    [GLYPH_MORE] = {"~", "…"},
-    [GLYPH_DOT] = {"-", "·"},    [GLYPH_DONE] = {"#", "█"},      [GLYPH_TO_DO] = {".", "░"},
-    [GLYPH_HERE] = {">>", "»"},  [GLYPH_CURSOR_ON] = {"@", "◆"}, [GLYPH_CURSOR_OFF] = {"O", "◇"},
+    [GLYPH_ACROSS] = {"-", "─"},    [GLYPH_DOWN] = {"|", "│"},       [GLYPH_OPEN] = {"v", "▾"},
+    [GLYPH_FOLDED] = {">", "▸"},    [GLYPH_MORE] = {"~", "…"},       [GLYPH_DOT] = {"-", "·"},
+    [GLYPH_DONE] = {"#", "█"},      [GLYPH_TO_DO] = {".", "░"},      [GLYPH_HERE] = {">>", "»"},
+    [GLYPH_CURSOR_ON] = {"@", "◆"}, [GLYPH_CURSOR_OFF] = {"O", "◇"},
 };
 
 static struct look looks[ROLE_COUNT];
@@ -245,7 +245,7 @@ int text_width(const char *bytes, size_t length)
 
 void pen_tail(struct pen *pen, enum role role, const char *text, int width)
 {
-    int excess = text_width(text, strlen(text)) - width;
+    int excess = width_of(text) - width;
 
     if (excess > 0 && width > 0) {
         pen_text(pen, role, glyph(GLYPH_MORE));

@@ -30,7 +30,6 @@ enum glyph {
     GLYPH_DOWN,
     GLYPH_OPEN,
     GLYPH_FOLDED,
-    GLYPH_ARROW,
     GLYPH_MORE,
     GLYPH_DOT,
     GLYPH_DONE,

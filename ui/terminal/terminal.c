@@ -237,16 +237,9 @@ void terminal_suspend(void)
     come_back();
 }
 
-int terminal_lend(const char *script, const char *const *arguments)
+int terminal_lend(const char *script, const char *first, const char *second)
 {
-    LIST(const char *) words = {0};
     int status = 0;
-
-    for (const char *const *word = (const char *[]){"sh", "-c", script, "sh", NULL}; *word; word++)
-        list_push(&words, *word);
-    do
-        list_push(&words, *arguments);
-    while (*arguments++);
 
     /* A Ctrl-Z in the other program stops us along with it, as the shell expects. */
     leave();
@@ -254,7 +247,7 @@ int terminal_lend(const char *script, const char *const *arguments)
     pid_t child = fork();
     if (child == 0) {
         signal(SIGPIPE, SIG_DFL);
-        execv("/bin/sh", (char *const *)words.items);
+        execl("/bin/sh", "sh", "-c", script, "sh", first, second, NULL);
         _exit(127);
     }
     if (child > 0)
@@ -265,7 +258,6 @@ int terminal_lend(const char *script, const char *const *arguments)
     take(SIGINT);
     take(SIGQUIT);
     come_back();
-    free(words.items);
     return child > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : 1;
 }
 

@@ -25,8 +25,9 @@ void terminal_let_go(void);
 /* Ctrl-Z. Returns when the program is resumed. */
 void terminal_suspend(void);
 
-/* Lends the terminal to a shell command until it ends. Returns its exit code. */
-int terminal_lend(const char *script, const char *const *arguments);
+/* Lends the terminal to a shell command, with its $1 and $2, until it ends. Returns its exit code.
+ */
+int terminal_lend(const char *script, const char *first, const char *second);
 
 /* Draws everything anew at the next refresh. */
 void terminal_forget_screen(void);

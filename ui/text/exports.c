@@ -126,7 +126,7 @@ static void add_lines(struct buffer *out, const text_list *lines)
     }
 }
 
-static void add_checkpoint(struct buffer *out, const struct checkpoint *checkpoint, bool is_brief)
+void describe_checkpoint(struct buffer *out, const struct checkpoint *checkpoint, bool is_brief)
 {
     const struct result *result = checkpoint->run.result;
     char *folder = path_for_display(checkpoint->folder);
@@ -157,14 +157,4 @@ static void add_checkpoint(struct buffer *out, const struct checkpoint *checkpoi
     add_shell_word(out, *folder == '~' ? checkpoint->folder : folder);
     buffer_add_byte(out, '\n');
     free(folder);
-}
-
-void describe_checkpoint(struct buffer *out, const struct checkpoint *checkpoint)
-{
-    add_checkpoint(out, checkpoint, false);
-}
-
-void describe_checkpoint_briefly(struct buffer *out, const struct checkpoint *checkpoint)
-{
-    add_checkpoint(out, checkpoint, true);
 }

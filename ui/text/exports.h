@@ -16,8 +16,7 @@ bool describe_nearest(struct buffer *out, const struct selection *nearest,
 void describe_size(struct buffer *out, const struct checkpoint *checkpoint);
 
 /* For one that has appeared: its size, its metrics, and how to serve it. */
-void describe_checkpoint(struct buffer *out, const struct checkpoint *checkpoint);
-void describe_checkpoint_briefly(struct buffer *out, const struct checkpoint *checkpoint);
+void describe_checkpoint(struct buffer *out, const struct checkpoint *checkpoint, bool is_brief);
 
 /* report.c: an export_request's write_card. */
 void write_model_card(struct buffer *out, const struct checkpoint *checkpoint, const char *folder);

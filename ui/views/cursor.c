@@ -41,7 +41,7 @@ bool cursor_move(struct cursor *cursor, enum action action, size_t count)
 }
 
 /* Half a page at a time: on a slow line, scrolling by single rows would repaint at every key. */
-void cursor_show(struct cursor *cursor, struct area area, size_t count)
+size_t cursor_show(struct cursor *cursor, struct area area, size_t count)
 {
     size_t height = (size_t)MAX(area.height, 1);
 
@@ -50,6 +50,7 @@ void cursor_show(struct cursor *cursor, struct area area, size_t count)
     if (cursor->at < cursor->top || cursor->at >= cursor->top + height)
         cursor->top = cursor->at - MIN(cursor->at, height / 2);
     cursor->top = MIN(cursor->top, count - MIN(count, height));
+    return MIN(count, cursor->top + (size_t)area.height);
 }
 
 bool cursor_click(struct cursor *cursor, int y, int x, size_t count)

@@ -14,8 +14,9 @@ struct cursor {
 /* False if the action is no movement. */
 bool cursor_move(struct cursor *cursor, enum action action, size_t count);
 
-/* Scrolls so that the cursor is in the area. Call it before drawing. */
-void cursor_show(struct cursor *cursor, struct area area, size_t count);
+/* Scrolls so that the cursor is in the area. Call it before drawing, up to the row that it returns.
+ */
+size_t cursor_show(struct cursor *cursor, struct area area, size_t count);
 
 /* Moves to a clicked row. False if there is none there. */
 bool cursor_click(struct cursor *cursor, int y, int x, size_t count);

@@ -160,8 +160,8 @@ static void draw(const struct pane *pane, struct area area)
               is_chosen ? "" : "your choice is remembered");
 
     struct area list = take_top(&area, (int)shown.count);
-    cursor_show(cursor, list, shown.count);
-    for (size_t i = cursor->top; i < MIN(shown.count, cursor->top + (size_t)list.height); i++)
+    size_t end = cursor_show(cursor, list, shown.count);
+    for (size_t i = cursor->top; i < end; i++)
         draw_entry(pen_at(list, (int)(i - cursor->top)), pane->session, shown.items[i],
                    i == cursor->at);
     draw_data(pane->session, area);

@@ -100,8 +100,8 @@ static void draw(const struct pane *pane, struct area area)
     struct area list =
         take_top(&area, MIN((int)count, MAX(area.height - error_rows, FIXED_CHOICES)));
 
-    cursor_show(&start->cursor, list, count);
-    for (size_t i = start->cursor.top; i < MIN(count, start->cursor.top + (size_t)list.height); i++)
+    size_t end = cursor_show(&start->cursor, list, count);
+    for (size_t i = start->cursor.top; i < end; i++)
         draw_choice(start, list, i);
 
     take_top(&area, 1);

@@ -36,7 +36,7 @@ bool edit_file(struct app *app, const char *path, uint32_t line)
     char *script = format_text("%s %s", editor, line_syntax(editor));
     char *number = format_text("%u", line);
 
-    int code = terminal_lend(script, (const char *[]){number, path, NULL});
+    int code = terminal_lend(script, number, path);
     if (code != 0)
         say(app, ROLE_WARNING,
             "The editor (%s) ended with status %d. Set EDITOR to choose another.", editor, code);

@@ -30,7 +30,7 @@ static void announce(struct app *app, const struct checkpoint *checkpoint, struc
     char *folder = path_for_display(checkpoint->folder);
     char *title = format_text("Export to %s", folder);
 
-    describe_checkpoint_briefly(&text, checkpoint);
+    describe_checkpoint(&text, checkpoint, true);
     if (error.message)
         buffer_format(&text, "\n%s\n", error.message);
     show_outcome(app, run, title, &text);

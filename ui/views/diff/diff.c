@@ -1,4 +1,4 @@
-/* The Diff view: moving through the patch, searching it, and pointing at its sites. */
+/* The diff: moving through the patch, searching it, and pointing at its sites. */
 #include "diff.h"
 
 #include <strings.h>

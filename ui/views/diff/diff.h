@@ -1,4 +1,4 @@
-/* The state of the Diff view, which its files share. */
+/* The state of the diff, which its files share. */
 #ifndef UI_DIFF_H
 #define UI_DIFF_H
 

@@ -1,4 +1,4 @@
-/* The Diff view's lines, in syntax colours and with the changed words marked. */
+/* The diff's lines, in syntax colours and with the changed words marked. */
 #include "diff.h"
 
 #include "rewrite/diff.h"

@@ -1,4 +1,4 @@
-/* A patch as the lines that the Diff view shows. */
+/* A patch as the lines that the diff shows. */
 #ifndef UI_DIFF_LINES_H
 #define UI_DIFF_LINES_H
 

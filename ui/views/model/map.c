@@ -275,9 +275,8 @@ void draw_worst(const struct pane *pane, struct area area)
     struct cursor *cursor = &state->worst_lines;
 
     draw_rule(take_top(&area, 1), "Worst", "");
-    cursor_show(cursor, area, state->worst.count);
-    for (size_t i = cursor->top; i < MIN(state->worst.count, cursor->top + (size_t)area.height);
-         i++)
+    size_t end = cursor_show(cursor, area, state->worst.count);
+    for (size_t i = cursor->top; i < end; i++)
         draw_worst_line(pen_at(area, (int)(i - cursor->top)), state, &state->worst.items[i]);
 
     if (!state->worst.count && !pane->session->is_busy[TASK_MODEL])

@@ -136,8 +136,8 @@ static void draw_chart(const struct pane *pane, struct area area, const struct r
                "delta");
 
     draw_details(&area, sorted[MIN(cursor->at, ranking->measured - 1)]);
-    cursor_show(cursor, area, ranking->measured);
-    for (size_t i = cursor->top; i < MIN(ranking->measured, cursor->top + (size_t)area.height); i++)
+    size_t end = cursor_show(cursor, area, ranking->measured);
+    for (size_t i = cursor->top; i < end; i++)
         draw_row(pane, pen_at(area, (int)(i - cursor->top)), sorted[i], worst, i == cursor->at);
 
     free(sorted);

@@ -197,9 +197,8 @@ static void draw_list(const struct pane *pane, struct area area)
     describe_run_heading(&text, recipe_width);
     pen_format(&pen, ROLE_DIM, "  %s", buffer_text(&text));
 
-    cursor_show(cursor, area, state->entries.count);
-    for (size_t i = cursor->top; i < MIN(state->entries.count, cursor->top + (size_t)area.height);
-         i++) {
+    size_t end = cursor_show(cursor, area, state->entries.count);
+    for (size_t i = cursor->top; i < end; i++) {
         const struct run_record *run = state->entries.items[i].run;
         bool is_marked = run && (size_t)(run - session->runs.items) + 1 == state->marked;
 

@@ -1,4 +1,4 @@
-/* The Sites view's layout and its list. */
+/* Code's layout and its list. */
 #include "sites.h"
 
 #include "base/text.h"
@@ -244,8 +244,8 @@ static void draw_list(const struct pane *pane, struct area area)
     size_t count = sites->rows.list.count;
 
     draw_heading(pane, take_top(&area, 1));
-    cursor_show(&sites->cursor, area, count);
-    for (size_t i = sites->cursor.top; i < MIN(count, sites->cursor.top + (size_t)area.height); i++)
+    size_t end = cursor_show(&sites->cursor, area, count);
+    for (size_t i = sites->cursor.top; i < end; i++)
         draw_row(pane, area, i);
     if (!count)
         draw_advice(area, NULL, "%s", explain_emptiness(pane));

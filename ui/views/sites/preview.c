@@ -238,7 +238,7 @@ static void describe_site(struct buffer *out, const struct session *session, siz
 /* Set into the pane's bottom rule where they fit, and under it where they do not. */
 static void draw_details(struct area *area, const char *text)
 {
-    bool fits = text_width(text, strlen(text)) + 4 <= area->width;
+    bool fits = width_of(text) + 4 <= area->width;
     struct area details = take_bottom(area, fits ? 1 : 3);
     struct pen pen = pen_at(take_top(&details, 1), 0);
 

@@ -1,4 +1,4 @@
-/* The state of the Sites view, which its files share. */
+/* The state of Code, which its files share. */
 #ifndef UI_SITES_H
 #define UI_SITES_H
 
