@@ -105,7 +105,7 @@ static char *read_until(const char **text, const char *ends)
         }
 
         if (strchr("\"'", **text) && (!quote || quote == **text))
-            quote = quote ? '\0' : **text;
+            quote = (char)(quote ? '\0' : **text);
         else if (!quote)
             depth += !!strchr("([{", **text) - !!strchr(")]}", **text);
         buffer_add_byte(&piece, **text);

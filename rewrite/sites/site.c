@@ -23,8 +23,7 @@ const char *const obstacle_reasons[OBSTACLE_COUNT] = {
     [OBSTACLE_DEPTH] = "swapping it would nest calls deeper than Python can parse",
     [OBSTACLE_STATEMENT] = "a bare tuple, a yield or a bracketed target cannot be an argument",
     [OBSTACLE_EVALUATOR] = "it is part of evaluate(), which measures the result",
-    [OBSTACLE_INSTALLED] = "an installed package is not edited, so it takes no fusion, and no swap "
-                           "of what runs on import",
+    [OBSTACLE_INSTALLED] = "an installed package takes no fusion, and no swap that runs on import",
     [OBSTACLE_NO_HOST] = "it is in an installed package, and none of your files runs before it",
     [OBSTACLE_NO_LAYER] = "the apply style reaches only layers",
     [OBSTACLE_NO_WRAPPER] = "mpemu has no wrapper for this operation or these arguments",

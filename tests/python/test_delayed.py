@@ -165,7 +165,9 @@ def test_compiled_layers_of_a_model_that_was_never_bound_keep_their_own_historie
         forward, x = compile(model), torch.randn(8, 16) * 100
         return [forward(x) for _ in range(3)][-1]
 
-    assert torch.equal(run(lambda m: torch.compile(m, backend="aot_eager")), run(lambda m: m))
+    want = run(lambda m: m)
+    torch.compiler.reset()
+    assert torch.equal(run(lambda m: torch.compile(m, backend="aot_eager")), want)
 
 
 def test_a_resumed_model_starts_from_its_own_ranges_and_saves_a_plain_state():

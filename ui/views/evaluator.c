@@ -2,7 +2,7 @@
 #include "core/evaluators/command.h"
 #include "core/system/paths.h"
 #include "cursor.h"
-#include "views.h"
+#include "view.h"
 
 enum {
     TITLE_WIDTH = 26,

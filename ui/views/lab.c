@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cursor.h"
 #include "page.h"
-#include "views.h"
+#include "view.h"
 
 struct lab_state {
     int experiment;

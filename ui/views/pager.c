@@ -1,6 +1,6 @@
 /* The views that are only text: the help and the messages. */
 #include "cursor.h"
-#include "views.h"
+#include "view.h"
 
 enum {
     ROOMY_WIDTH = 90,

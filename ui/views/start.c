@@ -1,6 +1,6 @@
 /* The start screen: the demo, a path, a URL, or something opened before. */
 #include "cursor.h"
-#include "views.h"
+#include "view.h"
 
 #include "core/system/paths.h"
 

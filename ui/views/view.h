@@ -122,6 +122,9 @@ struct view {
     void (*release)(const struct pane *pane);
 };
 
+extern const struct view sites_view, model_view, results_view, lab_view, diff_view, start_view,
+    evaluator_view, help_view, messages_view;
+
 static inline struct effect no_effect(void)
 {
     return (struct effect){.kind = EFFECT_NONE};

@@ -7,7 +7,7 @@
 #include "tour.h"
 #include "ui/options/options.h"
 #include "ui/prompt/prompt.h"
-#include "ui/views/views.h"
+#include "ui/views/view.h"
 
 struct app;
 

@@ -91,10 +91,9 @@ void build_shown_patch(struct app *app)
 
 void forget_shown_patch(struct app *app)
 {
-    struct shown_patch unwanted;
-
     task_cancel(app, TASK_DIFF);
-    unwanted = app->session.diff;
+
+    struct shown_patch unwanted = app->session.diff;
     app->session.diff = (struct shown_patch){0};
     tell_views(app, NEWS_PATCH);
     free_shown_patch(&unwanted);

@@ -4,7 +4,7 @@
 
 #include "lines.h"
 #include "ui/views/cursor.h"
-#include "ui/views/views.h"
+#include "ui/views/view.h"
 
 struct diff_state {
     diff_line_list lines;

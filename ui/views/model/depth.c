@@ -34,7 +34,7 @@ static void draw_bars(const struct result *result, struct area area, double grea
                       const char *block)
 {
     size_t count = MIN(result->depth.count, (size_t)MAX(area.width, 1));
-    int width = MAX(1, MIN(WIDEST_BAR, area.width / (int)count));
+    int width = MAX(1, MIN(WIDEST_BAR, area.width / MAX((int)count, 1)));
 
     for (size_t i = 0; i < count; i++) {
         struct bar bar = bar_of(result, i, count, block);

@@ -4,7 +4,7 @@
 
 #include "grid.h"
 #include "ui/views/cursor.h"
-#include "ui/views/views.h"
+#include "ui/views/view.h"
 
 /* The map draws a stack's rows, its blocks, from left to right, and its columns as lines. */
 struct grid_place {

@@ -3,7 +3,7 @@
 #define UI_RESULTS_PAGES_H
 
 #include "ui/views/cursor.h"
-#include "ui/views/views.h"
+#include "ui/views/view.h"
 
 /* The first is of the session's ranking, and the others are of the pane's run. */
 extern const struct view ranking_page, metrics_page, texts_page, frontier_page;

@@ -162,14 +162,11 @@ static void draw(const struct pane *pane, struct area area)
         pthread_mutex_lock(&pane->session->model.ranking->lock);
         draw_chart(pane, area, pane->session->model.ranking);
         pthread_mutex_unlock(&pane->session->model.ranking->lock);
-        return;
+    } else if (pane->session->is_busy[TASK_MODEL]) {
+        draw_advice(area, NULL, "Measuring...");
+    } else {
+        draw_advice(area, NULL, "This search was cut short. Start it again, and it goes on.");
     }
-
-    draw_advice(
-        area, NULL,
-        pane->session->is_busy[TASK_MODEL]
-            ? "Measuring..."
-            : "This search was cut short. Start it again, and it goes on where it stopped.");
 }
 
 static void point(const struct pane *pane, struct target *out)

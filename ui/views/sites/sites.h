@@ -4,7 +4,7 @@
 
 #include "rows.h"
 #include "ui/views/cursor.h"
-#include "ui/views/views.h"
+#include "ui/views/view.h"
 
 struct sites_state {
     struct rows rows;

@@ -63,6 +63,18 @@ def _before_compiling(*_: object) -> None:
             name_models()
 
 
+def _follow_dynamo(dynamo: ModuleType) -> None:
+    """`torch.compiler.reset` clears every callback, so ours is put back."""
+    clear = dynamo.callback_handler.clear
+
+    def clear_others() -> None:
+        clear()
+        dynamo.on_compile_start(_before_compiling)
+
+    dynamo.callback_handler.clear = clear_others
+    dynamo.on_compile_start(_before_compiling)
+
+
 def _follow_loading(torch: ModuleType) -> None:
     load = torch.nn.Module.load_state_dict
 
@@ -80,7 +92,7 @@ def _follow_loading(torch: ModuleType) -> None:
 def follow_compiling() -> None:
     """For layers that need their paths."""
     if ENABLED:
-        after_import("torch._dynamo", lambda dynamo: dynamo.on_compile_start(_before_compiling))
+        after_import("torch._dynamo", _follow_dynamo)
 
 
 @functools.cache
