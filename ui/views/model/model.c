@@ -105,7 +105,7 @@ static void hear(const struct pane *pane, enum news news)
         state->is_built = false;
     if (news == NEWS_RUNS || news == NEWS_ESTIMATES)
         state->is_summed = false;
-    if (news == NEWS_CHOICE)
+    if (news == NEWS_CHOICE && state->grid.count)
         state->has_moved = true;
     if (news == NEWS_CLOSING || news == NEWS_CHOICE)
         state->has_range = state->has_all = false;
