@@ -150,3 +150,15 @@ def test_a_storm_ends_cleanly(seed, workbench, project, tmp_path, monkeypatch):
     screen.send("\x03").command("quit").send("q", "q")
     assert screen.wait_for_exit() == 0, screen.raw[-3000:].decode(errors="replace")
     assert b"Sanitizer" not in screen.raw
+
+
+def test_the_map_outlives_rules_that_are_replaced_by_the_same(workbench, project, tmp_path):
+    write_tree(tmp_path, {"worker": QUICK_WORKER})
+    (tmp_path / "worker").chmod(0o755)
+    screen = workbench(project, "--eval", project / "check.py", "--python", tmp_path / "worker")
+    screen.expect("· warm").send("a", "2")
+
+    for _ in range(2):
+        screen.command("rule *.b=e5m2").expect("Added").send("F", "e2m1", ENTER).expect("now in")
+        screen.send("F", "e2m1", ENTER).expect("now in", "◆e2m1", "e5m2")
+    assert screen.send("q").wait_for_exit() == 0

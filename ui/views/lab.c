@@ -2,7 +2,6 @@
 #include "core/lab/lab.h"
 #include "base/text.h"
 #include "cursor.h"
-#include "page.h"
 #include "view.h"
 
 struct lab_state {
@@ -126,7 +125,7 @@ static void draw(const struct pane *pane, struct area area)
     if (shown->error)
         draw_wrapped(area, ROLE_WARNING, shown->error, 0);
     else
-        draw_page(&page, area, lab->scroll);
+        draw_charts(&page, area, lab->scroll);
     page_free(&page);
 }
 

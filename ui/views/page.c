@@ -1,9 +1,9 @@
-#include "page.h"
+#include "view.h"
 
 static const enum role series_roles[MOST_SERIES] = {ROLE_TYPE,    ROLE_WARNING, ROLE_GOOD,
                                                     ROLE_KEYWORD, ROLE_TITLE,   ROLE_STRING};
 
-void draw_page(const struct page *page, struct area area, int scroll)
+void draw_charts(const struct page *page, struct area area, int scroll)
 {
     for (int row = 0; row < MIN(area.height, page->height - scroll); row++) {
         struct pen pen = pen_at(area, row);

@@ -10,6 +10,7 @@
 #include "ui/prompt/prompt.h"
 #include "ui/session/session.h"
 #include "ui/terminal/draw.h"
+#include "ui/text/page.h"
 
 enum {
     MOST_OFFERS = 24
@@ -149,6 +150,9 @@ bool target_site(size_t *out, const struct target *target);
 
 /* Takes an action out of the key bar. */
 void withdraw_offer(struct offers *offers, enum action action);
+
+/* A page of tables and charts, from its row `scroll` on, with a colour for each series. */
+void draw_charts(const struct page *page, struct area area, int scroll);
 
 /* For a view with nothing to show: what to do about that, under a rule unless `title` is NULL. */
 PRINTF_LIKE(3) void draw_advice(struct area area, const char *title, const char *format, ...);

@@ -70,7 +70,7 @@ static void submit(struct app *app)
     prompt_close(&app->prompt);
     end_style_offer(app, true);
     if (app->session.keymap->bindings[call.action].is_offered)
-        handle(app, call);
+        handler_of(call.action)(app, call);
     free(text);
 }
 

@@ -49,12 +49,14 @@ void refresh_view(struct app *app)
     app->session.legend = pane->view->legend;
 }
 
-void handle(struct app *app, struct call call)
+static void ask_view(struct app *app, struct call call)
 {
-    if (actions[call.action].handle)
-        actions[call.action].handle(app, call);
-    else
-        view_takes(app, call);
+    view_takes(app, call);
+}
+
+handler *handler_of(enum action action)
+{
+    return actions[action].handle ? actions[action].handle : ask_view;
 }
 
 void perform(struct app *app, enum action action, const char *argument)
@@ -65,7 +67,7 @@ void perform(struct app *app, enum action action, const char *argument)
     if (actions[action].question.label && !argument)
         ask_for_argument(app, action);
     else
-        handle(app, (struct call){action, argument, false});
+        handler_of(action)(app, (struct call){action, argument, false});
 }
 
 bool view_takes(struct app *app, struct call call)

@@ -35,7 +35,7 @@ extern const struct action_row actions[ACTION_COUNT];
 handler run_command_line, go_back, cancel, quit;
 completer complete_command;
 
-void handle(struct app *app, struct call call);
+handler *handler_of(enum action action);
 
 /* For an action that a view may give a meaning of its own. */
 bool view_takes(struct app *app, struct call call);

@@ -148,7 +148,7 @@ static void draw_cell(struct pen pen, const struct pane *pane, struct grid_range
     struct model_state *state = pane->state;
     struct grid_place place = most_telling(pane, cells);
     const struct summary *summary = summary_at(state, place);
-    bool differs = summary->on && !same_text(summary->recipe, pane->session->plan->recipe);
+    bool differs = *summary->other_format;
     int shade = shade_of(summary, pane->session);
     int end = pen.x + width - (width > 2);
 
@@ -162,8 +162,7 @@ static void draw_cell(struct pen pen, const struct pane *pane, struct grid_range
         pen_text(&pen, ROLE_ERROR, "!");
     pen.under = state->has_range ? pen.under : ROLE_TEXT;
     if (differs && width >= NAMED_CELL)
-        pen_format(&pen, ROLE_TEXT, "%.*s",
-                   MIN(end - pen.x - 1, (int)strcspn(summary->recipe, ",")), summary->recipe);
+        pen_format(&pen, ROLE_TEXT, "%.*s", end - pen.x - 1, summary->other_format);
 
     if (shade >= 0)
         pen_fill(&pen, shade_roles[shade], glyph_shade(shade), end);

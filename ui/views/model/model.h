@@ -29,7 +29,8 @@ struct grid_spot {
 struct summary {
     size_t count;
     size_t on;
-    const char *recipe; /* of those that are on; "mixed" if they differ */
+    const char *recipe;   /* of those that are on, or "mixed"; NULL once the summary is kept */
+    char other_format[9]; /* the start of that, if it is not the plan's */
     enum precise precise;
     const char *objection;
     double flops;

@@ -5,6 +5,7 @@
 #include "core/results/precise.h"
 
 #include <math.h>
+#include <stdio.h>
 
 /* In decibels. FP8 gives about 31, and each bit that is lost takes 6. */
 #define SMALL_ERROR 28.0
@@ -93,6 +94,10 @@ void summarise_cells(struct model_state *state, const struct session *session)
                                        i % stack->columns.count};
 
             *summary = summarise_layers(session, &stack->cells[i]);
+            if (summary->on && !same_text(summary->recipe, session->plan->recipe))
+                sscanf(summary->recipe, "%8[^,]", summary->other_format);
+            summary->recipe = NULL;
+
             double badness = shows_harm(session) ? summary->harm : pow(10, -summary->sqnr / 20);
             if (badness > 0)
                 list_push(&state->worst, (struct worst_cell){place, badness});

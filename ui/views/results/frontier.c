@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "ui/text/describe.h"
 #include "ui/text/gain.h"
-#include "ui/views/page.h"
 
 #include <math.h>
 
@@ -92,7 +91,7 @@ static void draw_chart(struct area area, const struct frontier *frontier,
     plot(panel, frontier, current);
     page_add_chart(&page, panel, area.height);
     take_left(&area, 1);
-    draw_page(&page, area, 0);
+    draw_charts(&page, area, 0);
     mark_cursor(&page, area, INK_SERIES + panel->series_count - 1);
 
     page_free(&page);

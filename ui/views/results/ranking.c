@@ -119,7 +119,7 @@ static void draw_chart(const struct pane *pane, struct area area, const struct r
     const struct metric *metric = &sorted[0]->metric;
     double worst = 1e-300;
 
-    for (size_t i = 0; sorted[i]; i++)
+    for (size_t i = 0; i < ranking->measured; i++)
         worst = isfinite(harm_of(sorted[i])) ? fmax(worst, harm_of(sorted[i])) : worst;
 
     const char *unit = sorted[0]->scheme              ? "scheme"
