@@ -27,7 +27,7 @@ static enum exit_code (*const commands[COMMAND_COUNT])(const struct options *) =
     [COMMAND_RANK] = rank_command,           [COMMAND_TUNE] = tune_command,
     [COMMAND_EXPORT] = export_command,       [COMMAND_RUNS] = runs_command,
     [COMMAND_RECIPE] = recipe_command,       [COMMAND_LAB] = lab_command,
-    [COMMAND_DOCTOR] = doctor_command,
+    [COMMAND_DOCTOR] = doctor_command,       [COMMAND_EXPLAIN] = explain_command,
 };
 
 static void print_help(enum command_name command)

@@ -104,3 +104,10 @@ double cache_bits(const char *recipe)
             stored_bits(cast_in(recipe, FP8EMU_VALUE), INFINITY)) /
            2;
 }
+
+double weight_bytes(const struct weight *weight, struct weight_size size)
+{
+    double rows = (double)MAX(weight->experts, 1) * (double)weight->outputs;
+
+    return rows * ((double)weight->inputs * size.bits + size.row_bits) / 8;
+}

@@ -27,6 +27,7 @@ struct weight_size {
 };
 
 struct weight_size weight_size_in(const char *recipe);
+double weight_bytes(const struct weight *weight, struct weight_size size);
 
 /* The mean bits of a cached key or value under an attention site's recipe, which may be NULL. */
 double cache_bits(const char *recipe);

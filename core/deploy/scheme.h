@@ -6,7 +6,7 @@
 
 /* What may be added to a scheme, or to a plain recipe. NULL where it is not. */
 struct scheme_options {
-    const char *fit;      /* nearest, search or gptq */
+    const char *fit;      /* nearest, search, weighted or gptq */
     const char *smooth;   /* SmoothQuant's alpha */
     const char *kv_cache; /* "tensor" or "head": which values share a scale */
 };

@@ -23,7 +23,7 @@ void list_quantised(quantised_list *out, const struct selection *selection,
 /* "210 layers in fp8-dynamic and an FP8 KV cache", for layers with no objection; or "". */
 NEVER_NULL char *summarise_quantised(const quantised_list *layers);
 
-/* Whether a recipe chooses its weights' codes by a search or by GPTQ. */
+/* Whether a recipe chooses its weights' codes in another way than to nearest. */
 bool fits_weights(const char *recipe);
 
 #endif

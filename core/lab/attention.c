@@ -125,9 +125,11 @@ static int add_recipe(struct findings *out, const struct head *head, const char 
 
     if (status == 0) {
         double rmse = matrix_distance(got, head->exact);
+        char *name = in_plain_words(recipe);
 
-        add_row(panel, papers > 0 ? "%s\t%.1e\t%.1e" : "%s\t%.1e\t", recipe, rmse, papers);
-        plot_rows(add_series(panel, recipe, true), got, head->exact);
+        add_row(panel, papers > 0 ? "%s\t%.1e\t%.1e" : "%s\t%.1e\t", name, rmse, papers);
+        plot_rows(add_series(panel, name, true), got, head->exact);
+        free(name);
         add_record(out, "rows",
                    json_pack("{s:s, s:o, s:o}", "recipe", recipe, "rmse", json_finite(rmse),
                              "paper_rmse", json_finite(papers > 0 ? papers : NAN)));
@@ -148,8 +150,8 @@ static int compare(struct findings *out, struct head *head, const char *chosen, 
         return -1;
 
     add_row(add_panel(out, (struct axis){"rows of the output, by their error (percentile)", false},
-                      (struct axis){"RMSE of a row", true}),
-            "recipe\tour RMSE\tthe paper's");
+                      (struct axis){"error of a row", true}),
+            "recipe\tour error (RMSE)\tthe paper's");
     for (size_t i = 0; i < COUNT(paper); i++) {
         is_in_paper |= same_text(chosen, paper[i].recipe);
         if (add_recipe(out, head, paper[i].recipe, same_text(chosen, paper[i].recipe),

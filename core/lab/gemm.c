@@ -231,7 +231,7 @@ static int show_outliers(struct findings *out, const struct setup *setup, double
 
     struct panel *panel = add_sweep_panel(out);
     struct series *plain = add_series(panel, "plain", true);
-    struct series *rotated = add_series(panel, "with incoherence processing", true);
+    struct series *rotated = add_series(panel, "with rotation", true);
     for (int range = 0; range < SWEPT_RANGES; range++) {
         add_point(plain, 1 << range, 100 * errors[range].plain);
         add_point(rotated, 1 << range, 100 * errors[range].rotated);
@@ -241,11 +241,10 @@ static int show_outliers(struct findings *out, const struct setup *setup, double
     replace_text(
         &panel->conclusion,
         pays_from(errors)
-            ? format_text("%sIncoherence processing (a rotation) helps for outliers of %d to %d "
+            ? format_text("%sA rotation helps for outliers of %d to %d "
                           "times their value.",
                           panel->conclusion, pays_from(errors), pays_until(errors))
-            : format_text("%sIncoherence processing (a rotation) helps at none of these sizes.",
-                          panel->conclusion));
+            : format_text("%sA rotation helps at none of these sizes.", panel->conclusion));
     json_object_update_new(out->json, sweep_to_json(errors));
     return 0;
 }
@@ -315,9 +314,8 @@ const struct experiment gemm_experiment = {
     "gemm",
     "a product under any recipe: outliers, blocks, accumulators and long sums",
     "An outlier stretches its block's scale until small values round to zero. Smaller blocks "
-    "contain that, and incoherence processing (a random rotation, icp in a recipe) spreads the "
-    "outlier over "
-    "its row. A format with a wide range, like e4m3, is hardly affected.",
+    "contain that, and a random rotation spreads the outlier over its row. A format with a wide "
+    "range, like e4m3, is hardly affected.",
     parameters,
     run,
     NULL,

@@ -73,6 +73,30 @@ void experiment_step(const struct experiment *experiment, json_t *values,
     free(value);
 }
 
+char *in_plain_words(const char *text)
+{
+    static const char *const words[][2] = {
+        {"fa3", "FlashAttention-3"},        {",icp=qk", " with Q and K rotated"},
+        {",icp", " with rotation"},         {"im_dtype", "rotation's type"},
+        {"input_dtype", "inputs' type"},    {"outlier_prob", "outlier chance"},
+        {"outlier_scale", "column spread"}, {"_", " "},
+    };
+    struct buffer out = {0};
+
+    while (*text) {
+        size_t i = 0;
+
+        while (i < COUNT(words) && !starts_with(text, words[i][0]))
+            i++;
+        if (i < COUNT(words))
+            buffer_add_text(&out, words[i][1]);
+        else
+            buffer_add_byte(&out, *text);
+        text += i < COUNT(words) ? strlen(words[i][0]) : 1;
+    }
+    return buffer_take(&out);
+}
+
 int read_number(double *out, const json_t *values, const char *name, double least, double most)
 {
     const char *text = json_member_text(values, name);

@@ -43,6 +43,9 @@ json_t *experiment_values(const struct experiment *experiment, json_t *given);
 void experiment_step(const struct experiment *experiment, json_t *values,
                      const struct parameter *parameter, int direction);
 
+/* A parameter's name or a recipe, without the short forms that flags have. */
+NEVER_NULL char *in_plain_words(const char *text);
+
 /* For experiments: a parameter's value, checked. Sizes are one or more whole numbers. */
 int read_number(double *out, const json_t *values, const char *name, double least, double most);
 int read_sizes(long *out, int count, const json_t *values, const char *name, long most);

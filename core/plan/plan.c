@@ -249,6 +249,9 @@ void plan_clear(struct plan *plan)
 void plan_adopt(struct plan *plan, const struct selection *selection)
 {
     rules_free(&plan->rules);
+    if (selection->scheme && scheme_of_recipe(selection->recipe))
+        plan->recipe = plan_keep_text(plan, selection->recipe); /* tuning may have added a fit */
+
     for (size_t site = 0; site < plan->choices.count; site++) {
         const char *recipe = selection->recipes[site];
 

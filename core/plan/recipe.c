@@ -142,7 +142,7 @@ bool recipe_needs_calibration(const char *text)
 {
     struct fp8emu_description weight = cast_in(text, FP8EMU_FACTOR_B);
 
-    return weight.fit == FP8EMU_FIT_GPTQ || weight.smooth >= 0 ||
+    return weight.fit >= FP8EMU_FIT_GPTQ || weight.smooth >= 0 ||
            any_amax_is(text, FP8EMU_AMAX_STATIC);
 }
 

@@ -43,7 +43,7 @@ bool recipe_rounds(const fp8emu_recipe *recipe, enum site_kind kind);
 /* The same from its text. NULL rounds nothing. */
 bool recipe_rounds_kind(const char *text, enum site_kind kind);
 
-/* Whether it needs values that are fitted on data: a static amax, GPTQ or smoothing. */
+/* Whether it needs values that are fitted on data: a static amax, a fitted weight, smoothing. */
 bool recipe_needs_calibration(const char *text);
 
 /* Whether it needs those, or keeps a history of amax. */

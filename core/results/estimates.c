@@ -25,17 +25,25 @@ static void read_layer(struct estimates *estimates, const json_t *entry,
     if (site >= selection->workspace->site_count)
         return;
 
+    const json_t *fixes = json_object_get(entry, "recipes");
+    json_t *explanation = json_object_get(entry, "explanation");
     const char *own = selection_layer_recipe(selection, site, path);
-    for (size_t i = 0; i < MIN(json_array_size(harms), others->count + 1); i++) {
-        const char *recipe = i ? others->items[i - 1] : own;
+    size_t count = 1 + (fixes ? json_array_size(fixes) : others->count);
+
+    for (size_t i = 0; i < MIN(json_array_size(harms), count); i++) {
+        const char *recipe = !i      ? own
+                             : fixes ? json_string_value(json_array_get(fixes, i - 1))
+                                     : others->items[i - 1];
         const json_t *harm = json_array_get(harms, i);
 
         /* A layer that made a NaN has no number, and is the worst of all. */
-        if (i ? !same_text(recipe, own) : own != NULL)
+        if (recipe && (!i || !same_text(recipe, own)))
             list_push(&estimates->layers,
                       (struct estimate){
                           site, copy_text(path), keep_once(&estimates->recipes, recipe),
-                          json_is_number(harm) ? fmax(json_number_value(harm), 0) : INFINITY});
+                          json_is_number(harm) ? fmax(json_number_value(harm), 0) : INFINITY,
+                          !i && json_is_object(explanation) ? json_incref(explanation) : NULL,
+                          !i && fixes});
     }
 }
 
@@ -62,8 +70,10 @@ void estimates_free(struct estimates *estimates)
     if (!estimates)
         return;
 
-    each_item (layer, &estimates->layers)
+    each_item (layer, &estimates->layers) {
         free(layer->path);
+        json_decref(layer->explanation);
+    }
     free(estimates->layers.items);
     text_list_free(&estimates->recipes);
     free(estimates->unavailable);
@@ -78,15 +88,62 @@ char *describe_unavailable(const struct estimates *estimates)
                                               : "no metric compares the model's output");
 }
 
+const struct estimate *find_estimate(const struct estimates *estimates, size_t site,
+                                     const char *path, const char *recipe)
+{
+    struct estimate key = {.site = site, .path = (char *)path, .recipe = recipe};
+
+    return recipe && estimates && estimates->layers.count
+               ? bsearch(&key, estimates->layers.items, estimates->layers.count, sizeof key,
+                         compare_estimates)
+               : NULL;
+}
+
+const struct estimate *find_explained(const struct estimates *estimates, size_t site,
+                                      const char *path, const char *recipe)
+{
+    const struct estimate *own = find_estimate(estimates, site, path, recipe);
+
+    if (!estimates || (recipe && !own) || (own && own->explanation))
+        return own;
+
+    each_item (other, &estimates->recipes) {
+        const struct estimate *found = find_estimate(estimates, site, path, *other);
+
+        if (found && found->explanation)
+            return found;
+    }
+    return NULL;
+}
+
+void estimates_merge(struct estimates *estimates, struct estimates *more)
+{
+    LIST(struct estimate) added = {0};
+
+    each_item (layer, &more->layers) {
+        struct estimate *known =
+            (struct estimate *)find_estimate(estimates, layer->site, layer->path, layer->recipe);
+        struct estimate taken = *layer;
+
+        taken.recipe = keep_once(&estimates->recipes, layer->recipe);
+        *layer = known ? *known : (struct estimate){0};
+        if (known)
+            *known = taken;
+        else
+            list_push(&added, taken);
+    }
+
+    each_item (layer, &added)
+        list_push(&estimates->layers, *layer);
+    list_sort(&estimates->layers, compare_estimates);
+    free(added.items);
+    estimates_free(more);
+}
+
 double estimated_harm(const struct estimates *estimates, size_t site, const char *path,
                       const char *recipe)
 {
-    struct estimate key = {site, (char *)path, recipe, 0};
-    const struct estimate *found =
-        recipe && estimates->layers.count
-            ? bsearch(&key, estimates->layers.items, estimates->layers.count, sizeof key,
-                      compare_estimates)
-            : NULL;
+    const struct estimate *found = find_estimate(estimates, site, path, recipe);
 
     return found ? found->harm : NAN;
 }

@@ -9,9 +9,10 @@ struct estimate {
     char *path;
     const char *recipe;
     double harm; /* harms add up over layers; estimated_delta turns a sum into the metric's unit */
+    json_t *explanation; /* see explanation.h; or NULL */
+    bool has_fixes;      /* they have been tried, and each has an estimate of its own */
 };
 
-/* It never changes once read. */
 struct estimates {
     char *metric;      /* what it predicts: "logits.kl" or "y.relative_error" */
     char *unavailable; /* why no gradient could be had, in which case there are none; or NULL */
@@ -25,8 +26,18 @@ NEVER_NULL struct estimates *estimates_read(const json_t *reply, const struct se
                                             const text_list *others);
 void estimates_free(struct estimates *estimates);
 
+/* Takes in those of `more`, and frees it. They replace any for the same layer and recipe. */
+void estimates_merge(struct estimates *estimates, struct estimates *more);
+
 /* The note for a search that must measure instead. */
 NEVER_NULL char *describe_unavailable(const struct estimates *estimates);
+
+const struct estimate *find_estimate(const struct estimates *estimates, size_t site,
+                                     const char *path, const char *recipe);
+
+/* The layer's explanation under that recipe; or else under one that it is a fix for; or NULL. */
+const struct estimate *find_explained(const struct estimates *estimates, size_t site,
+                                      const char *path, const char *recipe);
 
 /* NaN where that layer was not estimated under that recipe. */
 double estimated_harm(const struct estimates *estimates, size_t site, const char *path,

@@ -24,9 +24,10 @@ static json_t *estimates_to_json(const struct estimates *estimates)
     json_t *layers = json_array();
 
     each_item (layer, &estimates->layers)
-        json_array_append_new(layers, json_pack("[I, o, s, o]", (json_int_t)layer->site,
+        json_array_append_new(layers, json_pack("[I, o, s, o, O?, b]", (json_int_t)layer->site,
                                                 json_text(layer->path), layer->recipe,
-                                                json_finite(layer->harm)));
+                                                json_finite(layer->harm), layer->explanation,
+                                                layer->has_fixes));
     return json_pack("{s:o, s:b, s:o}", "metric", json_text(estimates->metric), "squared",
                      estimates->is_squared, "layers", layers);
 }
@@ -44,12 +45,15 @@ static struct estimates *estimates_from_json(const json_t *object)
         const char *path = NULL;
         const char *recipe = NULL;
         json_t *harm = NULL;
+        json_t *explanation = json_array_get(entry, 4);
 
         if (json_unpack(entry, "[I, s, s, o]", &site, &path, &recipe, &harm) == 0)
             list_push(&estimates->layers,
-                      (struct estimate){(size_t)site, copy_text(path),
-                                        keep_once(&estimates->recipes, recipe),
-                                        json_is_number(harm) ? json_number_value(harm) : INFINITY});
+                      (struct estimate){
+                          (size_t)site, copy_text(path), keep_once(&estimates->recipes, recipe),
+                          json_is_number(harm) ? json_number_value(harm) : INFINITY,
+                          json_is_object(explanation) ? json_incref(explanation) : NULL,
+                          json_is_true(json_array_get(entry, 5))});
     }
     return estimates;
 }

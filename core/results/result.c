@@ -34,6 +34,8 @@ struct result *result_new(const json_t *object)
 {
     struct result *result = allocate(1, sizeof *result);
     json_t *calibration = json_object_get(object, "calibration");
+    json_t *tokens = json_object_get(object, "tokens");
+    json_t *writing = json_object_get(object, "writing");
     const json_t *timing = json_object_get(object, "timing");
 
     result->device = copy_text(json_member_text(object, "device"));
@@ -41,6 +43,9 @@ struct result *result_new(const json_t *object)
     result->torch_version = copy_text(json_member_text(object, "torch"));
     result->data = copy_text(json_member_text(object, "data"));
     result->calibration = json_is_object(calibration) ? json_incref(calibration) : NULL;
+    result->tokens = json_array_size(tokens) ? json_incref(tokens) : NULL;
+    result->writing = json_object_size(writing) ? json_incref(writing) : NULL;
+    result->bf16_kl = json_member_number(object, "bf16_kl");
     result->first_sample = copy_text(json_member_text(object, "first_sample"));
     result->misses_budget = json_is_true(json_object_get(object, "misses_budget"));
     result->is_untrained = json_is_true(json_object_get(object, "untrained"));
@@ -308,6 +313,8 @@ void result_free(struct result *result)
     text_list_free(&result->notes);
     json_decref(result->frontier);
     json_decref(result->calibration);
+    json_decref(result->tokens);
+    json_decref(result->writing);
 
     char *texts[] = {result->device,    result->device_name,    result->torch_version,
                      result->data,      result->recipe,         result->digest,

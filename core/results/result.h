@@ -79,6 +79,10 @@ struct result {
     int evaluations;            /* of the search that chose the sites, or 0 */
     json_t *frontier;           /* of that search, as frontier_to_json gives it; or NULL */
     json_t *calibration; /* "data", "reused", "seconds", "unreached" and "clipped"; or NULL */
+    json_t
+        *tokens; /* the first samples: lists of "text", "kl", "baseline" and "patched"; or NULL */
+    json_t *writing; /* "baseline" and "patched", from the evaluator's write(); or NULL */
+    double bf16_kl;  /* of the plain model in bf16, or 0 if that is not known */
     enum standing standing;
     bool misses_budget; /* of its search, on the measured or the held-out samples */
     bool is_untrained;

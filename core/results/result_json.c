@@ -74,7 +74,9 @@ static void add_lists(json_t *object, const struct result *result)
                                                "patched", text->patched, "first_difference",
                                                (json_int_t)text->first_difference));
 
-    json_object_update_new(object, json_pack("{s:o*, s:o*}", "depth", depth, "texts", texts));
+    json_object_update_new(object,
+                           json_pack("{s:o*, s:o*, s:O*, s:O*}", "depth", depth, "texts", texts,
+                                     "tokens", result->tokens, "writing", result->writing));
 }
 
 static void add_what_applies(json_t *object, const struct result *result)
@@ -106,6 +108,8 @@ static void add_what_applies(json_t *object, const struct result *result)
                                json_pack("{s:i, s:o, s:b}", "evaluations", result->evaluations,
                                          "budget_metric", json_text(result->budget_metric),
                                          "misses_budget", result->misses_budget));
+    if (result->bf16_kl > 0)
+        json_object_set_new(object, "bf16_kl", json_real(result->bf16_kl));
     if (result->is_untrained)
         json_object_set_new(object, "untrained", json_true());
     if (result->weights_not_run > 0)

@@ -26,7 +26,7 @@ struct weight {
 
 /* A layer's relative output error once a method, and those before it, have been used. */
 struct fit_gain {
-    char method[12]; /* nearest, smooth, search or gptq */
+    char method[12]; /* nearest, smooth, or as fit= names it */
     double error;
 };
 
@@ -106,6 +106,8 @@ struct trace {
     bool is_untrained;
     double parameters;
     bool generates;
+    bool calibrates;        /* the evaluator has data for that */
+    char *writing;          /* what the plain model wrote, or "" */
     json_t *stored_recipes; /* of a quantised checkpoint, by module path; or NULL */
     atomic_int holders;
 };

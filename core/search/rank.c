@@ -197,15 +197,3 @@ int rank_selection(struct ranking *ranking, struct runner *runner,
     selection_free(&candidates);
     return status;
 }
-
-int estimate_selection(struct estimates **out, struct runner *runner,
-                       const struct selection *selection, const text_list *others, struct job *job)
-{
-    struct selection candidates;
-    int status = settle_candidates(&candidates, runner, selection, "estimate", job);
-
-    if (status == 0)
-        status = run_estimate(out, runner, &candidates, others, job);
-    selection_free(&candidates);
-    return status;
-}

@@ -23,11 +23,4 @@ int rank_selection(struct ranking *ranking, struct runner *runner,
                    const struct selection *selection, const struct rank_options *options,
                    struct job *job);
 
-/*
- * Estimates each layer of a selection from offer_sites or plan_select, under its own recipe and any
- * `others`. Where no gradient can be had it still succeeds, and the estimates say why.
- */
-int estimate_selection(struct estimates **out, struct runner *runner,
-                       const struct selection *selection, const text_list *others, struct job *job);
-
 #endif

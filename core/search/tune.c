@@ -6,6 +6,12 @@
 #include "core/worker/trials.h"
 #include "short_rules.h"
 
+static const char *const fits[] = {"fit=weighted", "fit=gptq"}; /* the cheaper first */
+
+enum {
+    FIT_COUNT = COUNT(fits)
+};
+
 static int find_units(struct tuner *tuner, const struct selection *candidates)
 {
     const struct tune_options *options = tuner->options;
@@ -46,26 +52,88 @@ static struct search_record *begin_record(const struct tuner *tuner)
     return record;
 }
 
-static int search(struct tuner *tuner)
+static void forget_trials(struct tuner *tuner)
+{
+    each_item (tried, &tuner->tried) {
+        result_free(tried->result);
+        free(tried->choice);
+    }
+    free(tuner->tried.items);
+}
+
+static const char *with_fit(struct selection *selection, const char *recipe, const char *setting)
+{
+    if (!scheme_of_recipe(recipe) || cast_in(recipe, FP8EMU_FACTOR_B).fit != FP8EMU_FIT_NEAREST)
+        return recipe;
+
+    char *text = recipe_with(recipe, setting);
+    recipe = selection_keep_text(selection, text);
+    free(text);
+    return recipe;
+}
+
+/* Layers that were given a fit of their own keep it. */
+static void add_fit(struct selection *out, const struct selection *selection, const char *setting)
+{
+    selection_copy(out, selection);
+    out->recipe = with_fit(out, out->recipe, setting);
+    for (size_t site = 0; site < out->workspace->site_count; site++)
+        selection_set(out, site, with_fit(out, out->recipes[site], setting));
+    each_item (rule, &out->rules)
+        replace_text(&rule->recipe, copy_text(with_fit(out, rule->recipe, setting)));
+}
+
+/* Fitted weights cost an engine nothing. The tuner goes on with the fit that leaves the least. */
+static int try_fits(struct tuner *tuner, struct selection fitted[FIT_COUNT])
+{
+    const struct selection *given = tuner->units.selection;
+    int status = 0;
+
+    if (tuner->options->keeps_fit || !given->scheme || !tuner->units.baseline->calibrates ||
+        cast_in(given->recipe, FP8EMU_FACTOR_B).fit != FP8EMU_FIT_NEAREST)
+        return 0;
+
+    for (size_t i = 0; i < FIT_COUNT && status == 0 && tuner->tried.items->load.mean > 1; i++) {
+        struct tuner other = {tuner->tuning, tuner->runner,           tuner->options,
+                              tuner->job,    .record = tuner->record, .best = tuner->best};
+
+        add_fit(&fitted[i], given, fits[i]);
+        status = find_units(&other, &fitted[i]) < 0 ? -1 : try_whole(&other);
+        if (status == 0 && other.tried.items->load.mean < tuner->tried.items->load.mean) {
+            struct tuner worse = *tuner;
+
+            *tuner = other;
+            other = worse;
+        }
+        forget_trials(&other);
+        units_free(&other.units);
+    }
+
+    if (tuner->units.selection != given)
+        list_push(&tuner->notes,
+                  format_text(
+                      "Tuning added %s, which changes no format. With --fit nearest, it does not.",
+                      fits[tuner->units.selection - fitted]));
+    return status;
+}
+
+static int search(struct tuner *tuner, struct selection fitted[FIT_COUNT])
 {
     struct tuning *tuning = tuner->tuning;
 
     tuner->best = allocate(tuner->units.all.count, 1);
-    int status = search_units(tuner);
+    int status = try_whole(tuner) < 0 || try_fits(tuner, fitted) < 0 ? -1 : search_units(tuner);
 
     select_choice(&tuning->chosen, &tuner->units, tuner->best);
     if (tuner->units.by_layer)
         shorten_rules(&tuning->chosen, tuner->units.baseline);
 
-    const struct tried *best = find_tried(tuner, tuner->best);
-    each_item (tried, &tuner->tried) {
-        if (tried == best)
-            tuning->result = tried->result;
-        else
-            result_free(tried->result);
-        free(tried->choice);
+    struct tried *best = (struct tried *)find_tried(tuner, tuner->best);
+    if (best) {
+        tuning->result = best->result;
+        best->result = NULL;
     }
-    free(tuner->tried.items);
+    forget_trials(tuner);
     free(tuner->harms.levels);
     return status;
 }
@@ -134,10 +202,10 @@ static void complete_result(struct tuner *tuner)
     result->frontier = frontier_to_json(&tuning->frontier);
 }
 
-static int tune_units(struct tuner *tuner)
+static int tune_units(struct tuner *tuner, struct selection fitted[FIT_COUNT])
 {
     tuner->record = begin_record(tuner);
-    int status = search(tuner) < 0 ? -1 : confirm(tuner);
+    int status = search(tuner, fitted) < 0 ? -1 : confirm(tuner);
 
     take_trial_notes(&tuner->notes, tuner->runner);
     if (tuner->tuning->result)
@@ -150,6 +218,7 @@ int tune_selection(struct tuning *out, struct runner *runner, const struct selec
                    const struct tune_options *options, struct job *job)
 {
     struct selection candidates;
+    struct selection fitted[FIT_COUNT] = {0};
     struct tuner tuner = {.tuning = out, .runner = runner, .options = options, .job = job};
     double load = 0;
 
@@ -160,12 +229,14 @@ int tune_selection(struct tuning *out, struct runner *runner, const struct selec
     if (status == 0)
         status = find_units(&tuner, &candidates);
     if (status == 0)
-        status = tune_units(&tuner);
+        status = tune_units(&tuner, fitted);
 
     units_free(&tuner.units);
     text_list_free(&tuner.notes);
     free(tuner.best);
     selection_free(&candidates);
+    for (size_t i = 0; i < FIT_COUNT; i++)
+        selection_free(&fitted[i]);
     return status;
 }
 

@@ -14,6 +14,8 @@ struct tune_options {
     /* It tunes layers with either of these, a scheme, or a ladder whose first is not "own". */
     bool splits;
     bool saves_memory; /* in place of FLOPs */
+    bool
+        keeps_fit; /* otherwise a scheme's weights are fitted better before any layer is left out */
 };
 
 struct tuning {

@@ -181,8 +181,7 @@ static void order_steps(struct allocation *out, struct tuner *tuner)
     free(worths.items);
 }
 
-/* Each unit on the rung that has the most worth. */
-static int try_whole(struct tuner *tuner)
+int try_whole(struct tuner *tuner)
 {
     const struct units *units = &tuner->units;
     uint8_t *choice = allocate(units->all.count, 1);
@@ -209,7 +208,7 @@ int search_units(struct tuner *tuner)
 {
     struct allocation allocation;
 
-    if (try_whole(tuner) < 0 || find_harms(tuner, tuner->tried.items) < 0)
+    if (find_harms(tuner, tuner->tried.items) < 0)
         return -1;
 
     order_steps(&allocation, tuner);

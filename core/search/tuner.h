@@ -36,7 +36,10 @@ struct tuner {
     text_list notes;
 };
 
-/* tuner.c. It writes `best` and the frontier, also after a failure. */
+/* tuner.c. Each unit on the rung that has the most worth: the first of the trials. */
+int try_whole(struct tuner *tuner);
+
+/* Goes on from that. It writes `best` and the frontier, also after a failure. */
 int search_units(struct tuner *tuner);
 const struct tried *find_tried(const struct tuner *tuner, const uint8_t *choice);
 

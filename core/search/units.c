@@ -49,10 +49,9 @@ static struct rung look_up(struct lister *lister, const char *recipe, size_t sit
 /* A tied weight stays as it is for the module that shares it. */
 static double bytes_saved(const struct weight *weight, struct weight_size size)
 {
-    double rows = (double)MAX(weight->experts, 1) * (double)weight->outputs;
-    double bits = rows * ((double)weight->inputs * size.bits + size.row_bits);
+    bool is_smaller = size.bits < PLAIN_BITS && !weight->is_tied;
 
-    return size.bits < PLAIN_BITS && !weight->is_tied ? fmax(weight->bytes - bits / 8, 0) : 0;
+    return is_smaller ? fmax(weight->bytes - weight_bytes(weight, size), 0) : 0;
 }
 
 static struct saving count_saving(struct lister *lister, const struct unit *unit,

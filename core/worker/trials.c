@@ -7,9 +7,13 @@
 #include <inttypes.h>
 #include <pthread.h>
 
+#define ESTIMATING "Estimating each layer's harm"
+
 enum {
     MOST_ATTEMPTS = 3
 };
+
+static const text_list none;
 
 struct queue {
     struct runner *runner;
@@ -161,23 +165,45 @@ int run_trials(struct runner *runner, const struct trials *trials, struct job *j
     return status;
 }
 
+static json_t *estimate_request(const struct runner *runner, const struct selection *selection,
+                                const text_list *others, const char *label)
+{
+    json_t *request = operation_request("estimate", label, selection, runner->trace);
+    json_t *recipes = json_texts(others);
+
+    json_array_insert_new(recipes, 0, json_null()); /* each layer's own */
+    json_object_set_new(request, "recipes", recipes);
+    return request;
+}
+
+int run_explanation(struct estimates **out, struct runner *runner,
+                    const struct selection *selection, const text_list *others, json_t *layers,
+                    struct job *job)
+{
+    json_t *reply = NULL;
+    json_t *request = estimate_request(runner, selection, others ? others : &none,
+                                       layers ? "Trying the fixes" : ESTIMATING);
+
+    json_object_update_new(request, json_pack("{s:b, s:O*}", "explain", true, "layers", layers));
+    if (runner_ask(&reply, runner, selection, request, job) < 0)
+        return -1;
+
+    *out = estimates_read(reply, selection, others ? others : &none);
+    json_decref(reply);
+    return 0;
+}
+
 int run_estimate(struct estimates **out, struct runner *runner, const struct selection *selection,
                  const text_list *others, struct job *job)
 {
-    static const text_list none;
-
     others = others ? others : &none;
     if (prepare_store(runner, selection, others, job) < 0)
         return -1;
 
     json_t *reply = json_incref(trial_store_find_estimates(runner->trials, selection, others));
     if (!reply) {
-        json_t *request =
-            operation_request("estimate", "Estimating each layer's harm", selection, runner->trace);
-        json_t *recipes = json_texts(others);
+        json_t *request = estimate_request(runner, selection, others, ESTIMATING);
 
-        json_array_insert_new(recipes, 0, json_null()); /* each layer's own */
-        json_object_set_new(request, "recipes", recipes);
         if (runner_ask(&reply, runner, selection, request, job) < 0)
             return -1;
 

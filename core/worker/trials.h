@@ -29,6 +29,14 @@ int run_trials(struct runner *runner, const struct trials *trials, struct job *j
 int run_estimate(struct estimates **out, struct runner *runner, const struct selection *selection,
                  const text_list *others, struct job *job);
 
+/*
+ * The same with explanations, which are too large to store. `layers` is NULL, or has the only ones
+ * to estimate: their "site", "path" and "recipes", of which the first is null.
+ */
+int run_explanation(struct estimates **out, struct runner *runner,
+                    const struct selection *selection, const text_list *others, json_t *layers,
+                    struct job *job);
+
 /* Appends notes on the trials since the last call: how many were stored, or why none can be. */
 void take_trial_notes(text_list *out, struct runner *runner);
 

@@ -113,7 +113,8 @@ enum fp8emu_amax {
 enum fp8emu_fit {
     FP8EMU_FIT_NEAREST,
     FP8EMU_FIT_SEARCH,
-    FP8EMU_FIT_GPTQ,
+    FP8EMU_FIT_GPTQ, /* this and the next go by the layer's inputs */
+    FP8EMU_FIT_WEIGHTED,
 };
 
 enum fp8emu_sums {
@@ -206,7 +207,8 @@ struct fp8emu_tensor {
  * be that of a whole tensor of which this is a piece. It must be finite, and the cast applies
  * `margin=` to it. With `block=head` there is one for each scale, in row-major order.
  *
- * What needs data or a history is the caller's part: `amax=`, `history=`, `fit=gptq` and `smooth=`.
+ * What needs data or a history is the caller's part: `amax=`, `history=`, `fit=gptq`,
+ * `fit=weighted` and `smooth=`.
  */
 struct fp8emu_extras {
     float *scales; /* written by ENCODE and read by DECODE, in row-major order */

@@ -21,7 +21,7 @@ from fp8swap.worker.evaluation.request import Request
 from fp8swap.worker.evaluators.hub import loading
 from fp8swap.worker.instrumenting import layers
 from fp8swap.worker.observers import observing
-from fp8swap.worker.observers.estimating.estimator import estimate
+from fp8swap.worker.observers.estimating.estimator import Task, estimate
 from fp8swap.worker.observers.estimating.passes import by_batches
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -66,7 +66,7 @@ def time_both(model, samples, length):
             collect(evaluator.evaluate())
 
     pairs = [
-        (seconds(evaluate), seconds(lambda: estimate(ways, request, [None], baseline)))
+        (seconds(evaluate), seconds(lambda: estimate(ways, Task(request, [None]), baseline)))
         for _ in range(2)
     ]
     evaluation, estimation = map(min, zip(*pairs, strict=True))

@@ -18,7 +18,7 @@ from fp8swap._ops import multihead
 from fp8swap._ops.attention.problem import TILE_SIZES
 from fp8swap._runtime import models
 from fp8swap.worker.evaluation.current import evaluation
-from fp8swap.worker.observers.calibrating import passes
+from fp8swap.worker.observers.calibrating import fitting
 from support import CASES
 
 STATIC = "e4m3,a.amax=static"
@@ -226,7 +226,7 @@ def test_fitted_weights_do_not_depend_on_memory_or_on_earlier_trials(tmp_path, m
     at_once = Bench(tmp_path / "at once", model, batches)
     want = at_once.run(recipe, x)
 
-    monkeypatch.setattr(passes, "_MOST_CPU_BYTES", 1)
+    monkeypatch.setattr(fitting, "_MOST_CPU_BYTES", 1)
     in_turn = Bench(tmp_path / "in turn", model, batches)
     in_turn.run(recipe, x, rules=[("gate_proj", "none"), ("up_proj", "e5m2")])
     assert torch.equal(in_turn.run(recipe, x), want)

@@ -10,6 +10,7 @@ enum exit_code scan_command(const struct options *options);
 enum exit_code patch_command(const struct options *options);
 enum exit_code run_command(const struct options *options);
 enum exit_code rank_command(const struct options *options);
+enum exit_code explain_command(const struct options *options);
 enum exit_code tune_command(const struct options *options);
 enum exit_code export_command(const struct options *options);
 enum exit_code runs_command(const struct options *options);

@@ -5,6 +5,7 @@
 #include "core/deploy/cost.h"
 #include "core/plan/store.h"
 #include "core/results/budget.h"
+#include "core/search/explain.h"
 #include "ui/text/describe.h"
 #include "ui/text/report.h"
 
@@ -60,6 +61,38 @@ void print_run(const struct kept_run *run, const struct options *options)
     buffer_free(&text);
 }
 
+struct explaining {
+    struct runner *runner;
+    struct selection selection;
+    struct estimates *estimates;
+};
+
+static int explain(void *argument, struct job *job)
+{
+    struct explaining *work = argument;
+
+    return explain_worst(&work->estimates, work->runner, &work->selection, WORST_LAYERS, job);
+}
+
+/* A page is still written if its layers cannot be explained. */
+static int report_run(const struct kept_run *run, struct batch *batch)
+{
+    const struct options *options = batch->options;
+    struct explaining work = {.runner = batch->runner};
+
+    plan_select(&work.selection, batch->plan);
+    if (is_page_path(options->report) && work.selection.count && wait_for(explain, &work) < 0)
+        remark("The report's explanations are not complete. %s", last_error());
+
+    int status =
+        write_report(&(struct report){run, options->gpu, batch_trace(batch) ? work.estimates : NULL,
+                                      &work.selection, batch_trace(batch), options->report_samples},
+                     options->report);
+    estimates_free(work.estimates);
+    selection_free(&work.selection);
+    return status;
+}
+
 int batch_present(struct kept_run *out, struct batch *batch, struct result *result)
 {
     const struct options *options = batch->options;
@@ -68,7 +101,7 @@ int batch_present(struct kept_run *out, struct batch *batch, struct result *resu
         remark("%s", last_error());
     print_run(out, options);
 
-    if (options->report && write_report(out, options->gpu, options->report) < 0)
+    if (options->report && report_run(out, batch) < 0)
         return -1;
     if (result->standing == STANDING_DIFFERS)
         return fail("The exported patch gave another result in a fresh process. The model may "

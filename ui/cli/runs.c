@@ -131,7 +131,8 @@ static int show_search(const char *number, bool as_json)
 static int show(const struct kept_run *run, const struct options *options)
 {
     struct buffer plan = {0};
-    int status = options->report ? write_report(run, options->gpu, options->report) : 0;
+    struct report report = {run, options->gpu, .has_samples = options->report_samples};
+    int status = options->report ? write_report(&report, options->report) : 0;
 
     print_run(run, options);
     if (status == 0 && options->save_plan) {

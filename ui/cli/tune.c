@@ -18,6 +18,7 @@ static int tune(void *argument, struct job *job)
     const struct options *options = work->batch.options;
     struct tune_options wishes = {.budgets = &options->budgets,
                                   .splits = options->split,
+                                  .keeps_fit = options->scheme_options.fit != NULL,
                                   .ladder = &options->ladder,
                                   .saves_memory = same_text(options->maximise, "memory")};
 

@@ -12,7 +12,7 @@ static const struct example {
     const char *words;
     const char *help;
 } examples[] = {
-    {COMMAND_WORKBENCH, "--tour", "learn the workbench in five minutes"},
+    {COMMAND_WORKBENCH, "--tour", "learn the workbench in ten minutes"},
     {COMMAND_WORKBENCH, "--hf MODEL", "open a Hugging Face model in it"},
     {COMMAND_RUN, "run --hf MODEL", "measure what FP8 costs in accuracy"},
     {COMMAND_TUNE, "tune --hf MODEL --budget kl=0.01", "find a plan that loses less"},

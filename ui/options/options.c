@@ -115,8 +115,8 @@ static int check_values(struct options *options)
 
 static bool always_measures(enum command_name command)
 {
-    return command == COMMAND_RUN || command == COMMAND_RANK || command == COMMAND_TUNE ||
-           command == COMMAND_EXPORT;
+    return command == COMMAND_RUN || command == COMMAND_RANK || command == COMMAND_EXPLAIN ||
+           command == COMMAND_TUNE || command == COMMAND_EXPORT;
 }
 
 static int check_evaluators(const struct options *options)
@@ -173,6 +173,8 @@ static int check_combination(const struct options *options)
     if (command == COMMAND_RUNS &&
         (targets > 2 || ((options->report || options->save_plan) && targets != 1)))
         return fail("runs takes two numbers to compare, or one to show, --report or --save-plan.");
+    if (options->report_samples && !(options->report && is_page_path(options->report)))
+        return fail("--report-samples goes with --report FILE.html.");
     if (options->compares_schemes && (options->split || options->estimate))
         return fail("--schemes measures the whole model, so leave out --split and --estimate.");
     if (options->ladder.count && options->safer)

@@ -18,6 +18,7 @@ enum command_name {
     COMMAND_PATCH,
     COMMAND_RUN,
     COMMAND_RANK,
+    COMMAND_EXPLAIN,
     COMMAND_TUNE,
     COMMAND_EXPORT,
     COMMAND_RUNS,
@@ -45,6 +46,7 @@ struct options {
     const char *workers;
     const char *report;
     const char *by;
+    const char *layer;
     const char *safer;
     const char *maximise;
     const char *search;
@@ -69,6 +71,7 @@ struct options {
     bool strict;
     bool json;
     bool details;
+    bool report_samples;
     bool write;
     bool revert;
     bool yes;

@@ -54,6 +54,12 @@ void harm_weigh(struct harm *out, const struct estimates *estimates, const struc
                          .prediction = predict_delta(estimates, selection, baseline)};
 
     size_t count = add_up(out, baseline);
+
+    /* Shares among the few layers whose fixes happen to be the new recipe would mislead. */
+    if (out->prediction.unknown_count > count) {
+        harm_free(out);
+        return;
+    }
     out->mean = count ? 1.0 / (double)count : NAN;
 }
 

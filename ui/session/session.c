@@ -37,3 +37,23 @@ const struct run_record *last_result(const struct session *session)
     }
     return NULL;
 }
+
+const struct estimate *worst_explained(const struct session *session, const layer_list *layers)
+{
+    const struct estimate *worst = NULL;
+    bool is_worst_on = false;
+
+    each_item (layer, layers) {
+        const char *recipe = plan_layer_recipe(session->plan, layer->site, layer->path);
+        const struct estimate *found =
+            find_explained(session->model.estimates, layer->site, layer->path, recipe);
+        bool is_on = recipe != NULL;
+
+        if (found && (!worst || is_on > is_worst_on ||
+                      (is_on == is_worst_on && found->harm > worst->harm))) {
+            worst = found;
+            is_worst_on = is_on;
+        }
+    }
+    return worst;
+}

@@ -8,6 +8,7 @@
 #include "core/lab/gpus.h"
 #include "core/patch/patch.h"
 #include "core/results/history.h"
+#include "core/search/fixes.h"
 #include "core/search/frontier.h"
 #include "core/search/rank.h"
 #include "core/search/record.h"
@@ -121,6 +122,18 @@ void list_shown_sites(site_list *out, const struct session *session);
 
 /* What the last run with this layer counted, if that had the recipe that the layer has now. */
 const struct layer *measured_layer(const struct session *session, size_t site, const char *path);
+
+/* The explanation of the most harmful of these layers, those that are on first; or NULL. */
+const struct estimate *worst_explained(const struct session *session, const layer_list *layers);
+
+static inline struct patient patient_of(const struct session *session,
+                                        const struct estimate *estimate)
+{
+    return (struct patient){&session->selection,
+                            session->model.trace,
+                            {estimate->site, estimate->path},
+                            estimate->recipe};
+}
 
 /* The last run that gave metrics, unless it is only history; or NULL. */
 const struct run_record *last_result(const struct session *session);

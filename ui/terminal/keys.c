@@ -54,9 +54,12 @@ static bool read_mouse(struct input *out)
     do {
         if (getmouse(&event) != OK)
             return false;
-    } while (!(event.bstate & (BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED)));
+    } while (!(event.bstate &
+               (BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED | REPORT_MOUSE_POSITION)));
 
-    *out = (struct input){event.bstate & BUTTON1_PRESSED ? INPUT_CLICK : INPUT_WHEEL,
+    *out = (struct input){event.bstate & BUTTON1_PRESSED         ? INPUT_CLICK
+                          : event.bstate & REPORT_MOUSE_POSITION ? INPUT_DRAG
+                                                                 : INPUT_WHEEL,
                           event.bstate & BUTTON4_PRESSED ? PRESS_UP : PRESS_DOWN, event.y, event.x};
     return true;
 }

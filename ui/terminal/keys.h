@@ -30,6 +30,7 @@ struct input {
         INPUT_KEY,
         INPUT_PASTED, /* one byte of a paste, in `key` */
         INPUT_CLICK,
+        INPUT_DRAG,  /* the mouse has moved with a button down */
         INPUT_WHEEL, /* `key` is PRESS_UP or PRESS_DOWN */
     } type;
     int key;

@@ -19,12 +19,16 @@
 #define FALLBACK_TERMINAL "xterm-256color"
 #define PASTE_ON "\033[?2004h"
 #define PASTE_OFF "\033[?2004l"
-#define MOUSE_OFF "\033[?1000l\033[?1006l"
+#define DRAGS_ON "\033[?1002h"
+#define DRAGS_OFF "\033[?1002l"
+#define MOUSE_OFF DRAGS_OFF "\033[?1000l\033[?1006l"
 
 enum {
     ESCAPE_MS = 25,
     MOUSE_BUTTONS = 5,
 };
+
+static bool has_mouse_on;
 
 static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
 static const int polite_signals[] = {SIGWINCH, SIGTSTP, SIGCONT, SIGHUP, SIGTERM, SIGINT, SIGQUIT};
@@ -134,7 +138,7 @@ int terminal_open(void)
 
 static void leave(void)
 {
-    terminal_send(PASTE_OFF);
+    terminal_send(PASTE_OFF DRAGS_OFF);
     endwin();
 }
 
@@ -150,7 +154,7 @@ static void fit_to_window(void)
 static void come_back(void)
 {
     refresh();
-    terminal_send(PASTE_ON);
+    terminal_send(has_mouse_on ? PASTE_ON DRAGS_ON : PASTE_ON);
     fit_to_window();
 }
 
@@ -168,7 +172,8 @@ void terminal_set_mouse(bool on)
 
     for (int button = 1; button <= MOUSE_BUTTONS; button++)
         events |= NCURSES_MOUSE_MASK(button, NCURSES_BUTTON_PRESSED | NCURSES_BUTTON_RELEASED);
-    mousemask(on ? events : 0, NULL);
+    has_mouse_on = mousemask(on ? events : 0, NULL) != 0;
+    terminal_send(has_mouse_on ? DRAGS_ON : DRAGS_OFF);
 }
 
 void terminal_forget_screen(void)

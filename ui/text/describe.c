@@ -135,6 +135,8 @@ static void add_result(struct buffer *out, const struct result *result, const te
     describe_held_out(out, result);
     buffer_add_text(out, out->length > start ? "\n\n" : "");
     describe_main_metrics(out, &result->metrics, result, budgets);
+    if (!is_brief)
+        describe_yardstick(out, result);
     if (result->is_untrained)
         buffer_add_text(out, UNTRAINED_WARNING);
     buffer_add_byte(out, '\n');
@@ -233,8 +235,7 @@ char *recipes_of_site(const struct result_site *site)
     return buffer_take(&text);
 }
 
-/* A table of its sites, with what their casts counted. Ids are shortened to fit any `width`. */
-static void add_sites(struct buffer *out, const struct result *result, int width)
+void describe_sites(struct buffer *out, const struct result *result, int width)
 {
     static const char heading[] = "  calls  FLOPs  SQNR dB  clipped  flushed  ";
     size_t listed = 0;
@@ -267,10 +268,11 @@ void describe_kept_run(struct buffer *out, const struct kept_run *run, const str
 {
     describe_result(out, run->result);
     describe_gain(out, &run->result->outline, gpu);
+    describe_writing(out, run->result);
     describe_texts(out, run->result, true);
     buffer_add_text(out, json_array_size(json_object_get(run->plan, "rules")) ? "\n" : "");
     describe_rules(out, run->plan);
-    add_sites(out, run->result, width);
+    describe_sites(out, run->result, width);
 }
 
 char *describe_time(const struct job_status *status)

@@ -29,6 +29,9 @@ void describe_metrics(struct buffer *out, const metric_list *metrics);
 void describe_main_metrics(struct buffer *out, const metric_list *metrics,
                            const struct result *result, const text_list *budgets);
 
+/* A line with the KL that bf16 itself has, or nothing. */
+void describe_yardstick(struct buffer *out, const struct result *result);
+
 /* "31.2", "exact" or "-"; and "0.12%", which is "0%" only for nothing at all. */
 void describe_sqnr(struct buffer *out, int width, double decibels);
 void describe_share(struct buffer *out, int width, double share);
@@ -65,6 +68,9 @@ void describe_rules(struct buffer *out, const json_t *plan);
 /* Those that its layers ran with, which rules may have changed from its own. */
 NEVER_NULL char *recipes_of_site(const struct result_site *site);
 
+/* A table of its sites, with what their casts counted. Ids are shortened to fit any `width`. */
+void describe_sites(struct buffer *out, const struct result *result, int width);
+
 /* All that there is to say of a run. */
 void describe_kept_run(struct buffer *out, const struct kept_run *run, const struct gpu *gpu,
                        int width);
@@ -74,6 +80,11 @@ void describe_kept_run(struct buffer *out, const struct kept_run *run, const str
 /* Lines, or nothing. The excerpts show where a few generated texts first differ. */
 void describe_first_sample(struct buffer *out, const struct result *result);
 void describe_texts(struct buffer *out, const struct result *result, bool with_excerpts);
+void describe_writing(struct buffer *out, const struct result *result);
+
+/* Of one of a result's tokens. Shade 0 is up to the mean KL, and each next one is twice that. */
+double token_kl(const json_t *token);
+int token_shade(const struct result *result, const json_t *token);
 
 /* ---- runs.c ---- */
 

@@ -84,6 +84,16 @@ void describe_main_metrics(struct buffer *out, const metric_list *metrics,
     free(shown.items);
 }
 
+void describe_yardstick(struct buffer *out, const struct result *result)
+{
+    const struct metric *kl = metrics_find(&result->metrics, "kl");
+
+    if (kl && result->bf16_kl > 0)
+        buffer_format(out,
+                      "The plain model in bf16 has a KL of %.2g; this plan's is %.3g times that.\n",
+                      result->bf16_kl, kl->patched / result->bf16_kl);
+}
+
 void describe_sqnr(struct buffer *out, int width, double decibels)
 {
     if (isfinite(decibels))

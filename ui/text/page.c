@@ -4,7 +4,6 @@ enum {
     MOST_COLUMNS = 8,
     COLUMN_GAP = 2,
     LOWEST_CHART = 9,
-    TALLEST_CHART = 28,
 };
 
 int page_grow(struct page *page, int rows)
@@ -81,8 +80,7 @@ void page_lay_out(struct page *out, const struct findings *findings, int width, 
         add_table(out, &panel->rows);
         page_add_paragraph(out, panel->conclusion);
         page_grow(out, panel_height - (out->height - top) > LOWEST_CHART + 2);
-        page_add_chart(out, panel,
-                       MIN(TALLEST_CHART, MAX(LOWEST_CHART, panel_height - (out->height - top))));
+        page_add_chart(out, panel, MAX(LOWEST_CHART, panel_height - (out->height - top)));
     }
 }
 

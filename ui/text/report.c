@@ -29,11 +29,16 @@ static bool has_suffix(const char *path, const char *suffix)
     return dot && strcasecmp(dot, suffix) == 0;
 }
 
+bool is_page_path(const char *path)
+{
+    return has_suffix(path, ".html");
+}
+
 int check_report_path(const char *path)
 {
-    if (has_suffix(path, ".md") || has_suffix(path, ".csv"))
+    if (is_page_path(path) || has_suffix(path, ".md") || has_suffix(path, ".csv"))
         return 0;
-    return fail("A report's name ends in .md or .csv, which '%s' does not.", path);
+    return fail("A report's name ends in .html, .md or .csv, which '%s' does not.", path);
 }
 
 /* Every character that Markdown or a terminal would act on is defused. */
@@ -284,24 +289,32 @@ static void add_how_to_repeat(struct writer *writer, const struct kept_run *run)
     free(plan);
 }
 
-int write_report(const struct kept_run *run, const struct gpu *gpu, const char *path)
+static void add_tables(struct writer *writer, const struct kept_run *run, const struct gpu *gpu)
+{
+    if (!writer->is_csv)
+        buffer_format(&writer->text, "# fp8swap run %ld\n", run->number);
+
+    add_metrics(writer, "metric", &run->result->metrics);
+    add_metrics(writer, "held-out metric", &run->result->held_out_metrics);
+    add_metrics(writer, "fresh metric", &run->result->fresh_metrics);
+    add_sites(writer, run->result);
+    add_rules(writer, json_object_get(run->plan, "rules"));
+    add_texts(writer, run->result);
+    add_facts(writer, run);
+    add_gain(writer, run->result, gpu);
+    add_how_to_repeat(writer, run);
+}
+
+int write_report(const struct report *report, const char *path)
 {
     struct writer writer = {.is_csv = has_suffix(path, ".csv")};
 
     if (check_report_path(path) < 0)
         return -1;
-    if (!writer.is_csv)
-        buffer_format(&writer.text, "# fp8swap run %ld\n", run->number);
-
-    add_metrics(&writer, "metric", &run->result->metrics);
-    add_metrics(&writer, "held-out metric", &run->result->held_out_metrics);
-    add_metrics(&writer, "fresh metric", &run->result->fresh_metrics);
-    add_sites(&writer, run->result);
-    add_rules(&writer, json_object_get(run->plan, "rules"));
-    add_texts(&writer, run->result);
-    add_facts(&writer, run);
-    add_gain(&writer, run->result, gpu);
-    add_how_to_repeat(&writer, run);
+    if (is_page_path(path))
+        write_page(&writer.text, report);
+    else
+        add_tables(&writer, report->run, report->gpu);
 
     int status = write_file(path, &writer.text);
     buffer_free(&writer.text);

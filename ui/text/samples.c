@@ -1,6 +1,8 @@
 /* What went into the model, and what it wrote. */
 #include "describe.h"
 
+#include <math.h>
+
 enum {
     MOST_TEXTS = 2,
     EXCERPT_BYTES = 70,
@@ -64,4 +66,31 @@ void describe_texts(struct buffer *out, const struct result *result, bool with_e
     each_item (text, &result->texts)
         if (with_excerpts && text->first_difference >= 0 && shown++ < MOST_TEXTS)
             add_pair(out, text);
+}
+
+void describe_writing(struct buffer *out, const struct result *result)
+{
+    if (!json_object_size(result->writing))
+        return;
+
+    buffer_add_text(out, "\nIt wrote before: ");
+    add_field(out, json_member_text(result->writing, "baseline"));
+    buffer_add_text(out, "\nIt writes now:   ");
+    add_field(out, json_member_text(result->writing, "patched"));
+    buffer_add_byte(out, '\n');
+}
+
+double token_kl(const json_t *token)
+{
+    return json_is_number(json_object_get(token, "kl")) ? json_member_number(token, "kl")
+                                                        : INFINITY;
+}
+
+int token_shade(const struct result *result, const json_t *token)
+{
+    const struct metric *mean = metrics_find(&result->metrics, "kl");
+    double level =
+        mean && isfinite(mean->patched) ? ceil(log2(token_kl(token) / mean->patched)) : 0;
+
+    return isinf(token_kl(token)) ? 3 : level > 0 ? (int)fmin(level, 3) : 0;
 }

@@ -112,6 +112,7 @@ struct view {
     /* The rest are optional. */
     void (*adjust_offers)(const struct pane *pane, struct offers *offers);
     struct effect (*click)(const struct pane *pane, int y, int x);
+    void (*drag)(const struct pane *pane, int x);
     void (*point)(const struct pane *pane, struct target *out);
 
     /* It is being shown, at `target` unless that is NULL. */

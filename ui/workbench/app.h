@@ -132,4 +132,7 @@ void draw_frame(struct app *app);
 void draw_header(struct app *app, struct area line);
 void draw_verdict(const struct session *session, struct area line);
 
+/* Takes two rows from the top, if the evaluator lets its model write. */
+void draw_writing(const struct session *session, struct area *area);
+
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "core/search/candidates.h"
+#include "core/search/explain.h"
 
 struct estimation {
     struct runner *runner;
@@ -23,8 +24,7 @@ static int estimate(void *argument, struct job *job)
 {
     struct estimation *work = argument;
 
-    return estimate_selection(&work->estimates, work->runner, &work->selection, &work->recipes,
-                              job);
+    return explain_selection(&work->estimates, work->runner, &work->selection, &work->recipes, job);
 }
 
 static void conclude(struct app *app, void *argument, struct error error)
@@ -35,6 +35,7 @@ static void conclude(struct app *app, void *argument, struct error error)
     settle_model(app, error);
 
     if (!error.message && work->estimates->unavailable) {
+        app->waiting = app->waiting == ACTION_EXPLAIN ? ACTION_NONE : app->waiting;
         say(app, ROLE_WARNING,
             "Nothing could be estimated, as %s. %s can measure each layer instead.",
             work->estimates->unavailable, key_of(&app->session, ACTION_HARM));
@@ -46,6 +47,7 @@ static void conclude(struct app *app, void *argument, struct error error)
         save_findings(app);
         if (!is_showing(app, &model_view))
             say(app, ROLE_TEXT, "Code and Model now show the harm, and toggles predict a delta.");
+        try_worst_fixes(app);
     }
     free_estimation(work);
 }

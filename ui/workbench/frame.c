@@ -114,6 +114,8 @@ void draw_frame(struct app *app)
     draw_header(app, take_top(&screen, 1));
     if (app->session.workspace)
         draw_verdict(&app->session, take_top(&screen, 1));
+    if (app->session.workspace && app->tab->pane.view->needs_code)
+        draw_writing(&app->session, &screen);
     struct area bar = take_bottom(&screen, 1);
     struct area status = take_bottom(&screen, 1);
     tour_draw(app, &screen);

@@ -156,6 +156,13 @@ struct detached *finish_detached(text_list *messages, struct app *app);
 /* estimating.c. `recipes` are to be covered besides each layer's own. */
 void estimate_harm(struct app *app, struct call call, const char *recipes);
 
+/* fixing.c */
+handler explain_target, apply_fix;
+completer complete_fix;
+
+/* In the background, so that the map has them when it is looked at. The model must be free. */
+void try_worst_fixes(struct app *app);
+
 /* ranking.c */
 handler find_harm;
 completer complete_harm;

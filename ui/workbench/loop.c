@@ -35,11 +35,20 @@ static void handle_input(struct app *app, const struct input *input)
     if (input->type == INPUT_PASTED && !app->prompt.is_open)
         return;
 
+    if (input->type == INPUT_DRAG) {
+        if (app->tab->pane.view->drag)
+            app->tab->pane.view->drag(&app->tab->pane, input->x);
+        return;
+    }
+
     app->first_unread = app->session.messages.count;
     refresh_view(app);
+    tour_follow(app);
 
     if (app->prompt.is_open)
         answer_prompt(app, input);
+    else if (input->type == INPUT_KEY && tour_takes(app, input->key))
+        return;
     else if (input->type == INPUT_KEY)
         perform(app, keymap_find(&app->settings.keymap, input->key), NULL);
     else if (input->type == INPUT_CLICK)
@@ -149,7 +158,7 @@ static void set_up(struct app *app)
         set_theme(app, options->theme ? options->theme : theme);
 
     tabs_open(app);
-    set_filter(app, "");
+    set_filter(app, options->tour ? "-kind:add" : "");
     if (options->request.targets.count || options->demo)
         open_at_launch(app);
 }
@@ -173,6 +182,7 @@ static void tear_down(struct app *app)
     free(app->session.runs.items);
     free(app->session.messages.items);
     free(app->session.open_error);
+    free(app->tour.text);
     free(app->suggestion);
     free(app->saved_path);
     free(app->waiting_argument);

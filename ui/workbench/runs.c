@@ -119,13 +119,22 @@ const struct kept_run *run_to_report(const struct app *app)
 
 void report_run(struct app *app, struct call call)
 {
+    const struct session *session = &app->session;
     const struct kept_run *run = run_to_report(app);
     char *path = path_absolute(call.argument);
 
     if (!run) {
         say(app, ROLE_WARNING, "There is no run to report yet.");
     } else if (may_replace(app, call, path)) {
-        if (write_report(run, app->session.gpu, path) < 0)
+        struct report report = {run, session->gpu,
+                                .has_samples = call.action == ACTION_REPORT_SAMPLES};
+
+        if (current_run(session) && run == &current_run(session)->kept && session->model.trace) {
+            report.estimates = session->model.estimates;
+            report.selection = &session->selection;
+            report.baseline = session->model.trace;
+        }
+        if (write_report(&report, path) < 0)
             say_error(app);
         else
             say(app, ROLE_GOOD, "Wrote run %ld to %s.", run->number, call.argument);

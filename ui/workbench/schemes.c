@@ -194,6 +194,7 @@ static void complete_option(completion_list *out, const char *text, const void *
     (void)context;
     offer_word(out, text, "kv-cache", "also cache keys and values in e4m3, with calibrated scales");
     offer_word(out, text, "kv-cache=head", "the same, with a scale for each head");
+    offer_word(out, text, "fit=weighted", "choose each scale for the least error on the inputs");
     offer_word(out, text, "fit=gptq",
                "fit the weights to calibration data; the slowest and the best");
     offer_word(out, text, "fit=search", "choose each block's scale for the least error");

@@ -51,7 +51,8 @@ static const struct entry {
     {"files", ACTION_WRITE, NULL, "the patch, written into the source files"},
     {"torchao", ACTION_EXPORT_TORCHAO, without_evaluator, "a configuration for its quantize_()"},
     {"plan", ACTION_EXPORT_PLAN, NULL, "for --plan, fp8swap.apply and fp8swap.freeze"},
-    {"report", ACTION_REPORT, without_run, "a run as Markdown or CSV"},
+    {"report", ACTION_REPORT, without_run,
+     "a web page with the map and the causes; Markdown or CSV"},
     {"verify", ACTION_VERIFY, without_evaluator, "first run the patch in a fresh process"},
     {"speed", ACTION_SPEED, without_gpu, "first freeze the model, and time it beside bf16"},
 };

@@ -9,11 +9,15 @@ struct app;
 struct tour {
     bool is_on;
     size_t step;
-    double deltas[3]; /* in percent: of one swap, of the poor recipe, and once it is mended */
+    char *text; /* of that step, with the figures from when it began; or NULL */
+    char guess; /* the last: 'a', 'b' or 'c' */
 };
 
 /* Moves on past each step that is done. */
 void tour_follow(struct app *app);
+
+/* Whether it has taken the key, as it does while it waits for a guess. */
+bool tour_takes(struct app *app, int key);
 
 /* Takes its rows from the top of the area. */
 void tour_draw(const struct app *app, struct area *area);

@@ -6,6 +6,12 @@
 
 #include <math.h>
 
+#define LEAST_SPEED_UP 0.02 /* that is worth a place in the line */
+
+enum {
+    LEAST_HEIGHT_FOR_WRITING = 20
+};
+
 /* The parts come by importance, and one that does not fit is left out. */
 PRINTF_LIKE(3) static void add_part(struct pen *pen, enum role role, const char *format, ...)
 {
@@ -32,10 +38,12 @@ static const char *short_name(const char *metric)
 static const char *describe_change(const struct metric *metric, const char *caveat_said)
 {
     const char *caveat = metric_caveat(metric);
-    const char *change = metric->baseline == 0
-                             ? frame_text("%s %.3g", short_name(metric->name), metric->patched)
-                             : frame_text("%s %+.3g%%", short_name(metric->name),
-                                          100 * metric_delta(metric) / fabs(metric->baseline));
+    double percent = 100 * metric_delta(metric) / fabs(metric->baseline);
+    const char *change =
+        metric->baseline == 0
+            ? frame_text("%s %.3g", short_name(metric->name), metric->patched)
+            : frame_text("%s %+.*g%%", short_name(metric->name), fabs(percent) < 999 ? 3 : 6,
+                         fabs(percent) < 999 ? percent : round(percent));
 
     return caveat && !same_text(caveat, caveat_said) ? frame_text("%s, %s", change, caveat)
                                                      : change;
@@ -75,8 +83,9 @@ static void add_gain(struct pen *pen, const struct gain *gain)
 
     add_part(pen, ROLE_TEXT, "size %.0f%%",
              100 * gain->weight_bytes.planned / gain->weight_bytes.bf16);
-    add_part(pen, ROLE_TEXT, "%s ~%.2fx", decodes ? "decode" : "speed",
-             seconds.bf16 / seconds.planned);
+    if (fabs(seconds.bf16 / seconds.planned - 1) >= LEAST_SPEED_UP)
+        add_part(pen, ROLE_TEXT, "%s ~%.2fx", decodes ? "decode" : "speed",
+                 seconds.bf16 / seconds.planned);
 }
 
 static void add_run(struct pen *pen, const struct session *session, const struct run_record *run)
@@ -151,4 +160,40 @@ void draw_verdict(const struct session *session, struct area line)
         add_part(&pen, ROLE_DIM, "Nothing is on. %s switches one on, and %s all.",
                  key_of(session, ACTION_TOGGLE), key_of(session, ACTION_TOGGLE_SHOWN));
     pen_finish(&pen);
+}
+
+static void draw_written(struct area line, const char *label, enum role role, const char *text,
+                         const char *before)
+{
+    struct pen pen = pen_at(line, 0);
+    size_t same = 0;
+
+    while (text[same] && text[same] == before[same])
+        same++;
+    while (same && utf8_continues(text[same]))
+        same--;
+
+    pen_format(&pen, ROLE_DIM, " %-12s", label);
+    pen_bytes(&pen, ROLE_STRING, text, same);
+    pen_text(&pen, role, text + same);
+    pen_finish(&pen);
+}
+
+void draw_writing(const struct session *session, struct area *area)
+{
+    const char *before = session->model.trace ? session->model.trace->writing : NULL;
+    const struct run_record *run =
+        current_run(session) ? current_run(session) : last_result(session);
+    const json_t *writing = run ? run->kept.result->writing : NULL;
+
+    if (!before || !*before || area->height < LEAST_HEIGHT_FOR_WRITING)
+        return;
+
+    draw_written(take_top(area, 1), "It writes:", ROLE_STRING, before, before);
+    if (json_object_size(writing))
+        draw_written(take_top(area, 1),
+                     current_run(session) ? "This plan:" : "Last run:", ROLE_WARNING,
+                     json_member_text(writing, "patched"), before);
+    else
+        draw_written(take_top(area, 1), "This plan:", ROLE_DIM, "(not run yet)", "");
 }

@@ -46,10 +46,11 @@ int recipe_check_product(const fp8emu_recipe *recipe, enum operand a, enum opera
 static int check_operand(const fp8emu_recipe *recipe, enum operand operand)
 {
     const int *choices = recipe->operands[operand].choices;
+    const char *fit = settings[SETTING_FIT].words[choices[SETTING_FIT]].name;
 
-    if (choices[SETTING_FIT] == FP8EMU_FIT_GPTQ && operand != OPERAND_B)
-        return emu_fail("GPTQ fits a layer's weight, not %s. Write fit=gptq.",
-                        operand_words[operand].name);
+    if (choices[SETTING_FIT] >= FP8EMU_FIT_GPTQ && operand != OPERAND_B)
+        return emu_fail("This method fits a layer's weight, not %s. Write fit=%s.",
+                        operand_words[operand].name, fit);
     if (recipe->operands[operand].format != FORMAT_NONE &&
         choices[SETTING_BLOCK] == FP8EMU_BLOCK_HEAD && choices[SETTING_SCALE] == FP8EMU_SCALE_E4M3)
         return emu_fail("block=head cannot have e4m3 scales. Use scale=f32, or smaller blocks.");

@@ -15,7 +15,7 @@ static void settle_scaling(struct treatment *treatment)
 
     if (block == FP8EMU_BLOCK_NONE)
         reset(treatment, SETTING_SCALE);
-    if (block == FP8EMU_BLOCK_NONE && choices[SETTING_FIT] == FP8EMU_FIT_SEARCH)
+    if (block == FP8EMU_BLOCK_NONE && choices[SETTING_FIT] != FP8EMU_FIT_GPTQ)
         reset(treatment, SETTING_FIT);
     if (choices[SETTING_SCALE] != FP8EMU_SCALE_E8M0)
         reset(treatment, SETTING_SCALE_MODE);

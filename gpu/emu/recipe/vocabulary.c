@@ -118,6 +118,7 @@ static const struct word fits[] = {
     {"nearest", "scales follow amax, and each value is rounded on its own"},
     {"search", "each block takes the scale with the least squared error"},
     {"gptq", "GPTQ: later columns of a weight make up for the error of earlier ones"},
+    {"weighted", "each block of a weight takes the scale with the least error on its inputs"},
     {0},
 };
 

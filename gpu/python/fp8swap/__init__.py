@@ -10,6 +10,7 @@ from ._emu.formats import Format, finfo, formats
 from ._emu.locate import include_folder
 from ._emu.noise import rewind
 from ._emu.statistics import Statistics
+from ._evaluation.next_tokens import NextTokens
 from ._evaluation.progress import progress
 from ._evaluation.samples import Samples
 from ._installed.swapping import Site, swap_installed
@@ -21,6 +22,7 @@ from ._spellings import add, iadd, imatmul, matmul, swap, target
 
 __all__ = [
     "Format",
+    "NextTokens",
     "Rule",
     "Rules",
     "Samples",

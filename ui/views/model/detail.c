@@ -1,14 +1,18 @@
 /* The chosen cells close up: their harm, the rule that they follow, and a layer's tensors. */
 #include "model.h"
 
+#include "base/text.h"
 #include "core/plan/schemes.h"
 #include "core/results/precise.h"
 #include "ui/text/describe.h"
+#include "ui/text/explanations.h"
 
 #include <math.h>
 
 enum {
     RULE_MARGINS = 8, /* the columns of a rule that neither its title nor its remark can have */
+    ROOMY_HEIGHT = 11,
+    LEAST_TENSOR_ROWS = 3,
 };
 
 static void add_share(struct buffer *out, const char *before, double share, const char *after)
@@ -49,7 +53,7 @@ static void describe_layer(struct buffer *out, const struct session *session,
 }
 
 static void describe_cells(struct buffer *out, const struct session *session,
-                           const layer_list *layers, const struct summary *summary)
+                           const layer_list *layers, const struct summary *summary, bool is_brief)
 {
     double all_flops = session->model.trace->flops;
 
@@ -64,6 +68,8 @@ static void describe_cells(struct buffer *out, const struct session *session,
               " to the harm; ");
     add_share(out, "", all_flops > 0 ? summary->flops / all_flops : 0, " of matrix FLOPs.");
 
+    if (is_brief)
+        return;
     if (layers->count == 1)
         describe_layer(out, session, *layers->items);
     else if (isfinite(summary->sqnr))
@@ -103,6 +109,22 @@ static struct layer_ref worst_layer(const struct session *session, const layer_l
     return *layers->items;
 }
 
+/* A layer that has been given a fix keeps the explanation from before it. */
+static void describe_harm(struct buffer *out, const struct session *session,
+                          const struct estimate *explained, bool has_others)
+{
+    const char *recipe = plan_layer_recipe(session->plan, explained->site, explained->path);
+    double harm =
+        estimated_harm(session->model.estimates, explained->site, explained->path, recipe);
+
+    buffer_add_byte(out, ' ');
+    if (has_others)
+        buffer_format(out, "The worst is %s. ", explained->path);
+    if (recipe && !same_text(recipe, explained->recipe))
+        add_share(out, "Its new recipe leaves ", harm / explained->harm, " of its harm. Before: ");
+    describe_cause(out, explained_in(session->workspace, explained));
+}
+
 void draw_detail(const struct pane *pane, struct area area)
 {
     const struct model_state *state = pane->state;
@@ -115,13 +137,23 @@ void draw_detail(const struct pane *pane, struct area area)
     if (!layers.count)
         return;
 
-    describe_cells(&text, pane->session, &layers, &summary);
+    const struct estimate *explained =
+        state->zoom == ZOOM_TENSORS ? NULL : worst_explained(pane->session, &layers);
+    describe_cells(&text, pane->session, &layers, &summary,
+                   explained && area.height < ROOMY_HEIGHT);
+    if (explained)
+        describe_harm(&text, pane->session, explained, layers.count > 1);
+
     int rows =
         draw_wrapped((struct area){.width = area.width - 1}, ROLE_TEXT, buffer_text(&text), 0);
-    struct area words = take_top(&area, MIN(MAX(rows, 2), MAX(area.height / 2, 2)));
+    struct area words = take_top(&area, MIN(MAX(rows, 2), MAX(area.height / 2, explained ? 4 : 2)));
     take_left(&words, 1);
     draw_wrapped(words, summary.objection ? ROLE_WARNING : ROLE_TEXT, buffer_text(&text), 0);
-    draw_tensors(pane->session, area, worst_layer(pane->session, &layers, summary.sqnr));
+
+    if (explained)
+        draw_cause(pane->session, &area, explained, state->zoom);
+    if (!explained || area.height >= LEAST_TENSOR_ROWS)
+        draw_tensors(pane->session, area, worst_layer(pane->session, &layers, summary.sqnr));
 
     buffer_free(&text);
     free(layers.items);

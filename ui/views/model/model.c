@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 enum {
-    LEAST_DETAIL = 8,
+    LEAST_DETAIL = 9,
     MOST_DETAIL = 14,
     LEAST_CHART = 6,
     MOST_CHART = 12,
@@ -40,7 +40,6 @@ void list_layers(layer_list *out, const stack_list *grid, struct grid_range rang
                 list_push(out, *layer);
 }
 
-/* Adds and fusions would crowd out the products, so they are there only while they are on. */
 static void build(struct model_state *state, const struct session *session)
 {
     const struct trace *trace = session->model.trace;
@@ -50,7 +49,7 @@ static void build(struct model_state *state, const struct session *session)
         each_item (layer, &trace->sites[site].layers) {
             enum site_kind kind = workspace_site(session->workspace, site).site->kind;
 
-            if ((kind != KIND_ADD && kind != KIND_FUSION) || plan_is_on(session->plan, site))
+            if (is_on_map(kind, plan_is_on(session->plan, site)))
                 list_push(&layers, (struct layer_ref){site, layer->path});
         }
     }
@@ -253,8 +252,10 @@ static struct effect act(const struct pane *pane, enum action action, const char
     switch (state->grid.count ? action : ACTION_NONE) {
     case ACTION_NONE:
         return handled_if(action == ACTION_TOGGLE_SHOWN);
-    case ACTION_ENTER:
-        state->is_zoomed = !state->is_zoomed;
+    case ACTION_ZOOM:
+        state->zoom = state->zoom == ZOOM_TENSORS                                  ? ZOOM_NONE
+                      : state->zoom == ZOOM_NONE && pane->session->model.estimates ? ZOOM_CAUSE
+                                                                                   : ZOOM_TENSORS;
         return no_effect();
     case ACTION_NEXT_MATCH:
     case ACTION_PREVIOUS_MATCH:
@@ -272,8 +273,9 @@ static struct effect act(const struct pane *pane, enum action action, const char
         widen_range(state, action);
         return no_effect();
     case ACTION_BACK:
-        had_range |= state->is_zoomed;
-        state->has_range = state->is_zoomed = false;
+        had_range |= state->zoom != ZOOM_NONE;
+        state->has_range = false;
+        state->zoom = ZOOM_NONE;
         return handled_if(had_range);
     default:
         return handled_if(move(state, action));
@@ -327,17 +329,18 @@ static void draw(const struct pane *pane, struct area area)
     }
 
     /* What the map leaves goes to the detail, and then to the chart of error by depth. */
-    int spare = state->is_zoomed ? area.height : area.height - map_height(&state->grid);
+    int spare = state->zoom ? area.height : area.height - map_height(&state->grid);
     int detail = MIN(MAX(spare, MIN(LEAST_DETAIL, area.height / 2)), MOST_DETAIL);
-    int chart = has_depth(pane->session) && spare - detail >= LEAST_CHART
-                    ? MIN(spare - detail, MOST_CHART)
-                    : 0;
+    int chart =
+        has_depth(pane->session) && state->zoom != ZOOM_CAUSE && spare - detail >= LEAST_CHART
+            ? MIN(spare - detail, MOST_CHART)
+            : 0;
 
     if (chart)
         draw_depth(pane->session, take_bottom(&area, chart),
                    state->grid.items[state->at.stack].rows.items[state->at.row]);
-    draw_detail(pane, take_bottom(&area, state->is_zoomed ? area.height : detail));
-    if (state->is_zoomed)
+    draw_detail(pane, take_bottom(&area, state->zoom ? area.height : detail));
+    if (state->zoom)
         return;
 
     if (area.width < SIDE_BY_SIDE_WIDTH) {
@@ -358,19 +361,20 @@ const struct view model_view = {
     .needs_code = true,
     .offers = {.groups = GROUPS_OF_WORK,
                .bar = {{ACTION_TOGGLE, "toggle"},
+                       {ACTION_EXPLAIN, "fix"},
                        {ACTION_FORMAT, "format"},
                        {ACTION_RUN, "run"},
                        {ACTION_HARM, "harm"},
                        {ACTION_TUNE, "tune"},
                        {ACTION_SHIP, "ship"},
                        {ACTION_NEXT_MATCH, "worst"},
-                       {ACTION_ENTER, "zoom"},
+                       {ACTION_ZOOM, "zoom"},
                        {ACTION_RANGE_ROW, "row"},
                        {ACTION_RANGE_COLUMN, "block"},
                        {ACTION_INSPECT, "source"},
                        {ACTION_RULES, "rules"},
                        {ACTION_UNDO, "undo"}},
-               .others = {ACTION_LEFT, ACTION_RIGHT, ACTION_RANGE, ACTION_TOGGLE_SHOWN,
+               .others = {ACTION_LEFT, ACTION_RIGHT, ACTION_RANGE, ACTION_TOGGLE_SHOWN, ACTION_FIX,
                           ACTION_ROW_RECIPE, ACTION_PREVIOUS_MATCH, ACTION_EDIT}},
     .draw = draw,
     .act = act,

@@ -2,7 +2,7 @@
 #ifndef UI_MODEL_H
 #define UI_MODEL_H
 
-#include "grid.h"
+#include "ui/text/grid.h"
 #include "ui/views/cursor.h"
 #include "ui/views/view.h"
 
@@ -44,6 +44,13 @@ struct worst_cell {
     double badness; /* its share of the harm, or without estimates its relative error */
 };
 
+/* What the detail shows while it takes the whole view. */
+enum zoom {
+    ZOOM_NONE,
+    ZOOM_CAUSE,
+    ZOOM_TENSORS,
+};
+
 struct model_state {
     stack_list grid;
     bool is_built;
@@ -62,7 +69,7 @@ struct model_state {
 
     struct cursor lines; /* of the map */
     struct cursor worst_lines;
-    bool is_zoomed; /* the detail takes the whole view */
+    enum zoom zoom;
     LIST(struct grid_spot) spots;
 };
 
@@ -92,6 +99,10 @@ int map_height(const stack_list *grid);
 
 /* detail.c */
 void draw_detail(const struct pane *pane, struct area area);
+
+/* cause.c: the profiles beside the fixes; and close up, the heat map and the lists. */
+void draw_cause(const struct session *session, struct area *area, const struct estimate *estimate,
+                bool is_close);
 
 /* tensors.c: a table, and a histogram of the tensor that fared worst. */
 void draw_tensors(const struct session *session, struct area area, struct layer_ref layer);

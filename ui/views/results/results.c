@@ -6,7 +6,7 @@
 #include "ui/text/describe.h"
 
 enum {
-    MOST_PAGES = 3,
+    MOST_PAGES = 4,
     SIDE_BY_SIDE_WIDTH = 150,
     LIST_WIDTH = 64,
 };
@@ -73,6 +73,8 @@ static void list_pages(struct results_state *state, const struct session *sessio
     state->pages[count++] = run ? &metrics_page : &ranking_page;
     if (run && run->kept.result && run->kept.result->texts.count)
         state->pages[count++] = &texts_page;
+    if (run && run->kept.result && json_array_size(run->kept.result->tokens))
+        state->pages[count++] = &tokens_page;
     state->pages[count] = NULL;
 }
 

@@ -7,44 +7,24 @@ needs one Cholesky factorisation and no inverse.
 """
 
 import functools
-from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._emu import launch
-from .._emu.launch import Kind, Piece
+from .._emu.launch import Kind
 from .._emu.native import Operation, Role
 from .._emu.recipe import Recipe
 from .._ops.calls import Call
 from .._ops.factors import wide_product
-from .._runtime.state import State
-from .._runtime.values import FittedWeight, sample_of
-from .method import Fitting, Method
-from .ranges import Ranges
-from .weights import Matrices, products
+from .._runtime.values import FittedWeight
+from .._runtime.weights import parameter_behind
+from .fitter import Fitter, encode, rotated, steps_of, unscaled
+from .weights import products
 
 _DAMPINGS = (0.01, 0.1, 1.0)  # shares of the mean diagonal; the first that works is taken
 _COLUMNS_AT_ONCE = 128
-
-
-def _encode(x: Tensor, recipe: str, amax: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    return launch.encode(x, Kind(recipe, Role.FACTOR_B, Operation.ENCODE), piece=Piece(amax=amax))
-
-
-def _unscaled(recipe: Recipe) -> str:
-    """The recipe that rounds to the codes of its weights."""
-    name, flushes = (recipe.get(setting, Role.FACTOR_B) for setting in ("format", "daz"))
-    return f"{name},block=none,daz={flushes}"
-
-
-def _steps(weight: Tensor, scales: Tensor, recipe: Recipe) -> Tensor:
-    """Each value's scale. Decoding ones gives that, whatever the shape of the blocks."""
-    one = _encode(weight.new_ones(1), _unscaled(recipe))[0]
-    kind = Kind(f"{recipe.text},icp=none", Role.FACTOR_B, Operation.DECODE, -1, torch.float32)
-    return launch.decode(one.expand(weight.shape), scales, kind)
 
 
 def _feedback(hessian: Tensor) -> tuple[Tensor, Tensor] | None:
@@ -95,49 +75,22 @@ class _Run:
         return graph.replay
 
 
-class Gptq(Method):
+class Gptq(Fitter):
+    name = "gptq"
+
     def __init__(self) -> None:
+        super().__init__()
         self._run = functools.lru_cache(maxsize=8)(_Run)  # working memory, kept between weights
-        self._matrices: dict[Fitting, Matrices] = defaultdict(Matrices)
-        self._weights: dict[Fitting, list[Tensor]] = defaultdict(list)
-        self._hessians: dict[tuple[Fitting, int | None], Any] = defaultdict(int)
 
-    @staticmethod
-    def is_needed(recipe: Recipe, ranges: Ranges) -> bool:
-        return recipe.fit == "gptq" and ranges.weight_count > 0
+    def bytes_for(self, call: Call) -> int:
+        """A stack of experts has a Hessian for each."""
+        parameter, pairs = parameter_behind(call.operands[-1]), products(call)
+        if parameter is None or not pairs:
+            return 0
+        return 4 * parameter.numel() // pairs[0][1].numel() * pairs[0][1].size(1) ** 2
 
-    def bytes_for(self, layer: Fitting) -> int:
-        samples = layer.values.samples
-        return 0 if samples is None else 4 * sum(int(n) ** 2 for n in samples[:, 1].tolist())
-
-    @torch.no_grad()
-    def see(self, layer: Fitting, call: Call) -> None:
-        for inputs, matrix in products(call):
-            self._weights[layer] += self._matrices[layer].add(matrix)
-            if len(inputs):
-                inputs = inputs.nan_to_num(0.0, 0.0, 0.0)[None]
-                with torch.autocast(inputs.device.type, enabled=False):
-                    added = wide_product(inputs.mT, inputs)[0]
-                key = layer, self._matrices[layer].number(matrix)
-                self._hessians[key] = added.add_(self._hessians[key])
-
-    def _fit_smoothed(self, layer: Fitting, number: int, weight: Tensor) -> FittedWeight:
-        values, hessian = layer.values, self._hessians.pop((layer, number), None)
-        factors = values.smoothing.get(weight.size(1))
-        if factors is not None and hessian is not None:
-            factors = factors.to(hessian.device)
-            hessian = hessian / factors / factors[:, None]
-
-        kind = Kind("", Role.FACTOR_B, Operation.ENCODE)
-        weight = State(layer.recipe, "", values).smoothed(weight, kind)
-        codes, scales = self.fit(weight, hessian, layer.recipe, values.amaxes.get("b"))
-        return FittedWeight(codes.cpu(), scales if scales is None else scales.cpu())
-
-    @torch.no_grad()
-    def finish(self, layer: Fitting) -> None:
-        if weights := self._weights.pop(layer, None):
-            layer.values.fitted = [self._fit_smoothed(layer, *each) for each in enumerate(weights)]
-            layer.values.samples = torch.stack([sample_of(weight) for weight in weights])
+    def moments(self, inputs: Tensor, recipe: Recipe) -> Tensor:
+        return wide_product(inputs.T[None], inputs[None])[0]
 
     def _round_columns(self, columns: Tensor, steps: Tensor, feedback: Tensor, grid: str) -> Tensor:
         """Each row of `columns` becomes its error. Returns them rounded, in steps."""
@@ -160,19 +113,12 @@ class Gptq(Method):
         """Scales are fixed first. With no inputs to go by, it is rounded to nearest."""
         has_blocks = recipe.get("block", Role.FACTOR_B) not in ("tensor", "head", "none")
         nearest = f"{recipe.text},round=even" + ",b.fit=search" * has_blocks
-        codes, scales = _encode(weight, nearest, amax)
-        if hessian is None or not weight.isfinite().all():
+        codes, scales = encode(weight, nearest, amax)
+        if hessian is None or (solved := _feedback(hessian)) is None:
             return FittedWeight(codes, scales)
 
-        target = weight.float()
-        if recipe.rotates[Role.FACTOR_B]:
-            kind = Kind(nearest, Role.FACTOR_B, Operation.ROTATE)
-            rotate = functools.partial(launch.cast_values, kind=kind)
-            target, hessian = rotate(target), rotate(rotate(hessian).T)
-        if (solved := _feedback(hessian)) is None:
-            return FittedWeight(codes, scales)
-
-        (order, feedback), grid = solved, _unscaled(recipe)
-        columns, steps = (x.T[order].contiguous() for x in (target, _steps(target, scales, recipe)))
+        target, (order, feedback), grid = rotated(weight.float(), recipe), solved, unscaled(recipe)
+        steps = steps_of(target, scales, recipe)
+        columns, steps = (x.T[order].contiguous() for x in (target, steps))
         rounded = self._round_columns(columns, steps, feedback, grid)
-        return FittedWeight(_encode(rounded[order.argsort()].T, grid)[0], scales)
+        return FittedWeight(encode(rounded[order.argsort()].T, grid)[0], scales)

@@ -20,12 +20,13 @@ class Fitting:
 class Method:
     """One object serves all the layers of a pass."""
 
-    @staticmethod
-    def is_needed(recipe: Recipe, ranges: Ranges) -> bool:
+    @classmethod
+    def is_needed(cls, recipe: Recipe, ranges: Ranges | None) -> bool:
+        """Without ranges: whether it can watch the very pass that records them."""
         raise NotImplementedError
 
-    def bytes_for(self, layer: Fitting) -> int:
-        """The device memory that the layer takes until the pass ends."""
+    def bytes_for(self, call: Call) -> int:
+        """The device memory that the layer of this call takes until the pass ends."""
         return 0
 
     def see(self, layer: Fitting, call: Call) -> Any:

@@ -46,9 +46,9 @@ class MeasuredScales(Method):
     def __init__(self) -> None:
         self._measuring: dict[Fitting, tuple[Layer, _Measuring]] = {}
 
-    @staticmethod
-    def is_needed(recipe: Recipe, ranges: Ranges) -> bool:
-        return bool(roles_to_measure(recipe))
+    @classmethod
+    def is_needed(cls, recipe: Recipe, ranges: Ranges | None) -> bool:
+        return ranges is not None and bool(roles_to_measure(recipe))
 
     def see(self, layer: Fitting, call: Call) -> Any:
         if layer not in self._measuring:

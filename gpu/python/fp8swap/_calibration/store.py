@@ -17,8 +17,10 @@ from .gptq import Gptq
 from .method import Method
 from .ranges import Ranges
 from .scales import MeasuredScales
+from .weighted import WeightedScales
 
-METHODS: list[type[Method]] = [MeasuredScales, Gptq]  # in order: weights are fitted to the scales
+# In order: weights are fitted under the static scales.
+METHODS: list[type[Method]] = [MeasuredScales, WeightedScales, Gptq]
 
 
 def read_ranges(file: ValuesFile) -> dict[str, Ranges]:
@@ -89,8 +91,9 @@ class Store:
         write_values(self._fitted_path(name, recipe), {name: entry})
 
     def methods_for(self, name: str, recipe: Recipe) -> list[type[Method]]:
-        ranges = self.ranges[name]
-        return [kind for kind in METHODS if ranges.was_reached and kind.is_needed(recipe, ranges)]
+        ranges = self.ranges.get(name)
+        is_reached = ranges is None or ranges.was_reached
+        return [kind for kind in METHODS if is_reached and kind.is_needed(recipe, ranges)]
 
     def is_pending(self, name: str, recipe: Recipe) -> bool:
         return bool(self.methods_for(name, recipe)) and not self._fitted_path(name, recipe).exists()

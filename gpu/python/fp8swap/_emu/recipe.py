@@ -31,6 +31,7 @@ class Recipe:
         # As plain numbers, which `torch.compile` can read.
         self._blocks: list[int] = [cast.block for cast in described]
         self._block_rows: list[int] = [cast.block_rows for cast in described]
+        self._block_columns: list[int] = [cast.block_columns for cast in described]
         self._scales: list[int] = [cast.scale for cast in described]
 
         # By role. A tensor is cast if it is rounded, rotated or both.
@@ -48,7 +49,8 @@ class Recipe:
         self.fit = self.get("fit", Role.FACTOR_B)
         self.smooth: float | None = weight.smooth if weight.smooth >= 0 else None
         self.smooths_all: bool = weight.smooths_all
-        is_recovered = self.fit == "gptq" or (self.smooth is not None and not self.is_off)
+        self.fits_to_inputs: bool = weight.fit >= native.FIT_GPTQ
+        is_recovered = self.fits_to_inputs or (self.smooth is not None and not self.is_off)
         self.needs_values = "static" in self.amax_sources or is_recovered  # from calibration
         self.has_state = "delayed" in self.amax_sources or self.needs_values
 
@@ -72,6 +74,10 @@ class Recipe:
     def square_side(self, role: int) -> int:
         """N where the block is NxN, and otherwise 1."""
         return max(self._block_rows[role], 1)
+
+    def block_width(self, role: int) -> int:
+        """N where the block is 1xN or NxN, and otherwise 0."""
+        return self._block_columns[role]
 
     def scales_stay_in_lines(self, role: int) -> bool:
         """Whether no scale is shared across the rows that run along the summed dimension."""

@@ -33,6 +33,7 @@ class Predictions:
         self._parts: dict[str, list[Tensor]] = defaultdict(list)
         self._counts: list[int] = []
         self._added = 0
+        self.excerpts: list[dict[str, Any]] = []  # of the first samples
 
     def add(self, logits: Tensor) -> None:
         """One sample's logits, with a row for each position."""

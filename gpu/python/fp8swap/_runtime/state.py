@@ -36,10 +36,10 @@ class State:
     def __init__(
         self, recipe: Recipe, name: str, values: LayerValues | None, resumes: bool = False
     ) -> None:
-        if recipe.rounds[Role.GRADIENT] and (recipe.smooth is not None or recipe.fit == "gptq"):
+        if recipe.rounds[Role.GRADIENT] and (recipe.smooth is not None or recipe.fits_to_inputs):
             raise ValueError(
-                f"'{recipe.text}' rounds gradients, but fit=gptq and smooth= are for weights that "
-                "no longer change. Leave out one or the other."
+                f"'{recipe.text}' rounds gradients, but fit=gptq, fit=weighted and smooth= are for "
+                "weights that no longer change. Leave out one or the other."
             )
 
         self.recipe, self._name, self.resumes = recipe, name, resumes

@@ -14,7 +14,7 @@ from .outputs import Outputs
 
 Row = dict[str, Any]
 
-_LOWER_IS_BETTER = ("kl", "relative_error")
+_LOWER_IS_BETTER = ("kl", "kl_median", "kl_p99", "relative_error")
 _MOST_TEXTS = 256
 _MOST_PROMPT_CHARACTERS = 4000
 
@@ -108,22 +108,35 @@ def _compare_order(name: str, before: Tensor, after: Tensor) -> Iterator[Row]:
     yield row
 
 
-def _compare_distributions(name: str, baseline: Outputs, patched: Outputs) -> Iterator[Row]:
+def _divergences(name: str, baseline: Outputs, patched: Outputs) -> tuple[Tensor, Tensor]:
+    """The KL at each position, and how many positions each sample has."""
     before, after = baseline.tensors[name], patched.tensors[name]
     summaries = [outputs.predictions.get(name, {}) for outputs in (baseline, patched)]
-    if all(summaries):
-        counts, tops = summaries[0]["counts"], [summary["top"] for summary in summaries]
-    else:
-        tops = [x.argmax(-1).flatten().cpu() for x in (before, after)]
-        counts = _even_counts(len(tops[0]), len(before) if before.ndim > 1 else 1)
-
     if "tokens" in summaries[0]:
         assert torch.equal(*(summary["tokens"] for summary in summaries)), "other tokens were kept"
         divergences = estimate_divergences(*summaries)
     else:
         divergences = measures.divergences(before, after)
+
+    if all(summaries):
+        return divergences, summaries[0]["counts"]
+    return divergences, _even_counts(len(divergences), len(before) if before.ndim > 1 else 1)
+
+
+def _compare_distributions(name: str, baseline: Outputs, patched: Outputs) -> Iterator[Row]:
+    divergences, counts = _divergences(name, baseline, patched)
+    tops = [
+        outputs.predictions[name]["top"]
+        if name in outputs.predictions
+        else outputs.tensors[name].argmax(-1).flatten().cpu()
+        for outputs in (baseline, patched)
+    ]
     yield _mean_row(name, "kl", 0, divergences, counts)
     yield _mean_row(name, "top1_agreement", 1, tops[0] == tops[1], counts)
+
+    ordered = divergences.sort().values  # a NaN comes last
+    for measure, share in (("kl_median", 0.5), ("kl_p99", 0.99)):
+        yield _row(name, measure, 0, float(ordered[math.ceil(share * len(ordered)) - 1]))
 
 
 def _compare_tensor(name: str, baseline: Outputs, patched: Outputs) -> Iterator[Row]:
@@ -185,19 +198,54 @@ def compare(baseline: Outputs, patched: Outputs) -> list[Row]:
     return rows
 
 
-def _sendable(text: str) -> str:
+def sendable_text(text: str) -> str:
     return text.encode(errors="replace").decode().replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+def compare_tokens(baseline: Outputs, patched: Outputs) -> list[list[Row]]:
+    """The first samples, token by token. An infinite KL, or a NaN, is None."""
+    shapes = [
+        getattr(outputs.tensors.get("logits"), "shape", None) for outputs in (baseline, patched)
+    ]
+    if not baseline.excerpts or shapes[0] != shapes[1]:
+        return []
+
+    def sendable(likeliest: list[list[Any]]) -> list[list[Any]]:
+        return [[sendable_text(text), probability] for text, probability in likeliest]
+
+    divergences, counts = _divergences("logits", baseline, patched)
+    samples = zip(
+        baseline.excerpts, patched.excerpts, divergences.split(counts.tolist()), strict=False
+    )
+    return [
+        [
+            {
+                "text": sendable_text(text),
+                "kl": float(f"{kl:.4g}") if math.isfinite(kl) else None,
+                "baseline": sendable(old),
+                "patched": sendable(new),
+            }
+            for text, old, new, kl in zip(
+                before["tokens"],
+                before["likeliest"],
+                after["likeliest"],
+                kls.tolist(),
+                strict=False,
+            )
+        ]
+        for before, after, kls in samples
+    ]
 
 
 def _side_by_side(name: str, prompt: str, before: str, after: str) -> Row:
     if len(prompt) > _MOST_PROMPT_CHARACTERS:
         prompt = "..." + prompt[-_MOST_PROMPT_CHARACTERS:]
-    shared = _sendable(before[: common_length(before, after)]).encode()
+    shared = sendable_text(before[: common_length(before, after)]).encode()
     return {
         "name": name,
-        "prompt": _sendable(prompt),
-        "baseline": _sendable(before),
-        "patched": _sendable(after),
+        "prompt": sendable_text(prompt),
+        "baseline": sendable_text(before),
+        "patched": sendable_text(after),
         "first_difference": -1 if before == after else len(shared),
     }
 

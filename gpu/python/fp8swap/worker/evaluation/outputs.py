@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..._evaluation import choices
+from ..._evaluation.next_tokens import MOST_SAMPLES, NextTokens, excerpt
 from ..._evaluation.predictions import Predictions
 from ..._evaluation.samples import Samples
 from ..._evaluation.texts import Texts
@@ -26,6 +27,7 @@ class Outputs:
     samples: dict[str, dict[str, Any]] = field(default_factory=dict)  # behind some of the numbers
     predictions: dict[str, dict[str, Tensor]] = field(default_factory=dict)  # behind some tensors
     texts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    excerpts: list[dict[str, Any]] = field(default_factory=list)  # of the samples behind "logits"
     chosen: dict[str, choices.Choice] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -69,6 +71,25 @@ def _add_samples(outputs: Outputs, name: str, given: Samples) -> None:
     outputs.samples[name] = {**vars(given), "values": values, "weights": weights / weights.sum()}
 
 
+def _add_next_tokens(outputs: Outputs, name: str, given: NextTokens) -> None:
+    logits, targets = given.logits, given.targets
+    if name != "logits" or logits.dim() != 3 or logits.shape[:2] != targets.shape:
+        raise Refusal(
+            "NextTokens goes under the name 'logits'. It takes logits [samples, positions, "
+            "vocabulary], and the targets [samples, positions]."
+        )
+
+    outputs.tensors[name] = _kept(logits)
+    samples = zip(logits[:MOST_SAMPLES], targets, strict=False)
+    outputs.excerpts = [excerpt(*sample, given.decode) for sample in samples]
+
+
+def _kept(x: Tensor) -> Tensor:
+    """A GPU compares far quicker, but its memory is the model's."""
+    device = x.device if x.is_cuda and x.nbytes <= _MOST_BYTES_ON_DEVICE else "cpu"
+    return x.detach().to(device, copy=True, memory_format=torch.contiguous_format)
+
+
 def _as_texts(value: Any) -> Texts | None:
     if isinstance(value, Texts):
         return value
@@ -87,14 +108,13 @@ def _add(outputs: Outputs, name: str, value: Any) -> bool:
         _add_samples(outputs, name, value)
     elif isinstance(value, Predictions):
         outputs.tensors[name], outputs.predictions[name] = value.finish()
+        outputs.excerpts = value.excerpts
+    elif isinstance(value, NextTokens):
+        _add_next_tokens(outputs, name, value)
     elif isinstance(value, numbers.Real) or (isinstance(value, Tensor) and value.dim() == 0):
         outputs.numbers[name] = float(value.detach() if torch.is_tensor(value) else value)
     elif isinstance(value, Tensor):
-        # A GPU compares far quicker, but its memory is the model's.
-        stays = value.is_cuda and value.nbytes <= _MOST_BYTES_ON_DEVICE
-        outputs.tensors[name] = value.detach().to(
-            value.device if stays else "cpu", copy=True, memory_format=torch.contiguous_format
-        )
+        outputs.tensors[name] = _kept(value)
     elif texts := _as_texts(value):
         outputs.texts[name] = vars(texts)
     else:

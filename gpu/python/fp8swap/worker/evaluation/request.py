@@ -14,7 +14,8 @@ class Calibration:
     sites: dict[str, dict[str, Any]]  # by number: each one's "id", and whether it is a "layer"
     sharing: dict[str, Any]
     is_pass: bool = False
-    to_fit: dict[str, str] = field(default_factory=dict)  # recipes by layer; else it takes ranges
+    takes_ranges: bool = False
+    to_fit: dict[str, list[str]] = field(default_factory=dict)  # recipes by layer
 
     def name_of(self, number: int | None, path: str | None) -> str | None:
         """That under which a layer's values are stored."""

@@ -8,6 +8,7 @@ from ..evaluation.outputs import Outputs
 from ..evaluation.request import Findings, Request
 from ..faults import Refusal
 from ..observers.estimating.estimator import Way
+from ..observers.explaining.profile import Decode
 
 
 class Evaluator(abc.ABC):
@@ -15,6 +16,8 @@ class Evaluator(abc.ABC):
     is_plain = True  # no site was on as it loaded, which could have changed the weights
     knows_its_data = False  # else only a digest of the operands shows that the data has changed
     digest = ""  # of its model, if that is known before a run
+    can_calibrate = True
+    decode: Decode | None = None  # its tokens
 
     @abc.abstractmethod
     def run(self, request: Request, paths: list[str]) -> tuple[Outputs, Findings]:
@@ -35,6 +38,14 @@ class Evaluator(abc.ABC):
     def has_stored_values(self, request: Request) -> bool:
         """Whether a quantised checkpoint has all that calibration would give this selection."""
         return False
+
+    def write(self, request: Request) -> str:
+        """What the model writes, for the eye alone."""
+        return ""
+
+    def run_in_bfloat16(self) -> Outputs | None:
+        """Where its model is wider than that, and can be run so."""
+        return None
 
     def describe(self) -> dict[str, Any]:
         return {}

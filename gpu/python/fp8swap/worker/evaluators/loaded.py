@@ -58,6 +58,8 @@ class LoadedEvaluator(Evaluator):
 
         self.digest = digest_of(digest_weights(models()), self._digest_settings())
         self.is_plain = not request.recipes
+        self.can_calibrate = self._defines("calibrate")
+        self.decode = self._module.decode if self._defines("decode") else None
 
     def _digest_settings(self) -> str:
         """Of all but the weights that decides what the model computes, where that is known."""
@@ -113,15 +115,24 @@ class LoadedEvaluator(Evaluator):
         found.other_copy = self._overlay.find_other_copy(paths)
         return outputs, found
 
+    def write(self, request: Request) -> str:
+        if not self._defines("write"):
+            return ""
+        with observing.following(request.plain()):
+            text = _seeded(self._module.write)
+        if not isinstance(text, str):
+            raise Refusal(f"write() returned {type(text).__name__}. Return a string.")
+        return text
+
     def calibration_data(self) -> str:
         return self._text("CALIBRATION") or "the evaluator's calibrate()"
 
     def run_calibration(self, request: Request, baseline: Outputs) -> Findings:
-        if not self._defines("calibrate"):
+        if not self.can_calibrate:
             raise Refusal(
-                "amax=static, fit=gptq and smooth= need calibration, and the evaluator defines no "
-                "calibrate(). Add `def calibrate():`, which runs the model over samples that "
-                "evaluate() does not use."
+                "amax=static, fit=weighted, fit=gptq and smooth= need calibration, and the "
+                "evaluator defines no calibrate(). Add `def calibrate():`, which runs the model "
+                "over samples that evaluate() does not use."
             )
 
         evaluation.weight_cache.watch_again()

@@ -13,7 +13,7 @@ from ..digests import Digest
 from ..evaluation.current import Probe, evaluation, open_store
 from ..evaluation.observer import Observer, Spell, without_compiler
 from ..evaluation.request import Findings, Request
-from .calibrating.passes import FittingPass, RangePass
+from .calibrating.passes import Pass
 from .flops.measuring import Measurement
 
 
@@ -72,7 +72,7 @@ def _observer(request: Request) -> Observer | None:
     if (calibration := request.calibration) and calibration.is_pass:
         store = open_store(calibration)
         store.refresh()
-        return (FittingPass if calibration.to_fit else RangePass)(store, calibration)
+        return Pass(store, calibration)
     if request.count_flops:
         return Measurement(request.digest_operands)
     if request.digest_operands:

@@ -1,7 +1,9 @@
 """One evaluator, and the requests that the workbench can make of it."""
 
+import math
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from ..._calibration.deriving import Sharing
 from ..._runtime.switch import ENABLED
 from ..caching import keep
 from ..digests import digest_of
-from ..evaluation.comparison import compare, compare_texts
+from ..evaluation.comparison import compare, compare_texts, compare_tokens, sendable_text
 from ..evaluation.outputs import Outputs
 from ..evaluation.request import Calibration, Findings, Request
 from ..evaluators.command.evaluator import CommandEvaluator
@@ -24,7 +26,7 @@ from ..instrumenting.overlay import Overlay, Sources
 from ..observers import depth, parts
 from ..observers.calibrating.calibrator import Calibrator, Prepared, wanting_values
 from ..observers.calibrating.findings import describe
-from ..observers.estimating.estimator import estimate, refusal
+from ..observers.estimating.estimator import Task, estimate, refusal
 from . import devices
 from .channel import Channel, Message
 from .profiling import profile_fusions
@@ -60,6 +62,9 @@ class Session:
         self._baseline: Outputs | None = None
         self._blocks: dict[str, torch.Tensor] = {}  # samples of their outputs in the baseline
         self._flow: dict[str, dict[str, str]] = {}  # the baseline's fused groups and norms
+        self._weighted: list[tuple[int, str]] = []  # its layers that have a weight
+        self._writing = ""
+        self._yardstick: list[float | None] = []  # once it has been measured
         self._remarks: list[str] = []
         self._seconds = 0.0
         self._calibrator: Calibrator | None = None
@@ -145,13 +150,22 @@ class Session:
         for layer in weighted:
             layer |= limits.get(layer["path"], {})
 
-        self._flow = traced.flow()
+        self._flow, self._writing = traced.flow(), self._evaluator.write(Request())
+        self._weighted = [
+            (seen["site"], layer["path"])
+            for seen in traced.sites
+            for layer in seen["layers"]
+            if layer["weight"] and not self._evaluator.is_cold
+        ]
         saved = {"outputs": vars(self._baseline), "blocks": self._blocks, "flow": self._flow}
+        saved |= {"weighted": self._weighted, "writing": self._writing}
         keep(saved | {"model": self._evaluator.digest if repeats else None}, self._baseline_path)
         return {
             **vars(traced),
             **self._evaluator.describe(),
             "repeats": repeats,
+            "writing": sendable_text(self._writing),
+            "calibrates": self._evaluator.can_calibrate,
             "digest": digest,
             "computed": digest_of(self._evaluator.digest, traced.operands),
             "cold": self._evaluator.is_cold,
@@ -183,7 +197,8 @@ class Session:
                     "If the evaluator makes random weights, give it a seed."
                 )
             self._baseline, self._blocks = Outputs(**saved["outputs"]), saved["blocks"]
-            self._flow = saved["flow"]
+            self._flow, self._weighted = saved["flow"], saved["weighted"]
+            self._writing = saved["writing"]
         return self._baseline
 
     def _time_both(self, request: Request) -> dict[str, float]:
@@ -228,23 +243,29 @@ class Session:
         return Sharing(**self._flow)
 
     def _calibrate(
-        self, message: Message, request: Request, is_trial: bool = False
+        self,
+        message: Message,
+        request: Request,
+        is_trial: bool = False,
+        others: Sequence[Request] = (),
     ) -> Prepared | None:
         """If the request needs values. It then names the store that has them."""
-        if not ENABLED or not wanting_values(request):
+        if not ENABLED or not any(map(wanting_values, (request, *others))):
             return None
 
-        settings = message["calibration"]
+        settings, sharing = message["calibration"], self._sharing()
         if self._calibrator is None:
-            self._calibrator = Calibrator(self._digest_calibration(), self._run_calibration)
+            self._calibrator = Calibrator(
+                self._digest_calibration(), self._run_calibration, self._weighted
+            )
 
         # The values that come with a plan take the place of those that would be derived.
         given = settings["given"] and _path(settings["given"])
         name = f"{settings['key']}-{self._calibrator.fingerprint}"
         name += f"-{digest_of(given, os.stat(given).st_mtime_ns)[:16]}" if given else ""
         store = os.path.join(_path(settings["folder"]), name)
-        request.calibration = Calibration(store, settings["sites"], vars(self._sharing()))
-        return self._calibrator.prepare(request, given, looks_ahead=is_trial)
+        request.calibration = Calibration(store, settings["sites"], vars(sharing))
+        return self._calibrator.prepare(request, given, is_trial, others)
 
     def _prepare(self, message: Message) -> Request:
         """The selection in a message, calibrated if it needs to be."""
@@ -262,6 +283,24 @@ class Session:
             self._calibrator.save(prepared, Path(output))
         summary, notes = describe(prepared, [], self._evaluator.calibration_data())
         return {"calibration": summary, "notes": notes}
+
+    def _kl_of_bfloat16(self, baseline: Outputs) -> float | None:
+        """A yardstick for a plan's KL."""
+        if not self._yardstick and "logits" in baseline.tensors:
+            with self._reporter.stage("Measuring bfloat16's own KL", seconds=self._seconds):
+                outputs = self._evaluator.run_in_bfloat16()
+            rows = compare(baseline, outputs) if outputs else []
+            kls = (float(row["patched"]) for row in rows if row["measure"] == "kl")
+            self._yardstick = [next(filter(math.isfinite, kls), None)]
+        return self._yardstick[0] if self._yardstick else None
+
+    def _for_the_eye(self, request: Request, baseline: Outputs, outputs: Outputs) -> Message:
+        written = {"baseline": self._writing, "patched": self._evaluator.write(request)}
+        return {
+            "writing": {key: sendable_text(text) for key, text in written.items() if self._writing},
+            "tokens": compare_tokens(baseline, outputs),
+            "bf16_kl": self._kl_of_bfloat16(baseline),
+        }
 
     def evaluate(self, message: Message) -> Message:
         self._seconds = self._seconds or message.get("expected_seconds", 0)  # in a fresh worker
@@ -292,6 +331,7 @@ class Session:
             **vars(found),
             "metrics": compare(baseline, outputs),
             "texts": compare_texts(baseline, outputs),
+            **(self._for_the_eye(request, baseline, outputs) if message["observe"] else {}),
             "depth": [] if request.holdout else depth.errors(self._blocks, blocks),
             "digest": outputs.digest() if message["digest"] else "",
             "seconds": seconds,
@@ -318,11 +358,13 @@ class Session:
         if not (ways := self._evaluator.ways_to_estimate()):
             return refusal("a command gives only numbers, which have no gradient")
 
-        baseline, request = self._reference(Request()), self._prepare(message)
-        for recipe in filter(None, message["recipes"]):
-            trial = Request(dict.fromkeys(request.recipes, recipe))
-            self._calibrate(message, trial)
-            request.calibration = request.calibration or trial.calibration
+        baseline, explains = self._reference(Request()), message.get("explain", False)
+        task = Task(_request(message), message["recipes"], None, explains, self._evaluator.decode)
+        if "layers" in message:
+            task.layers = {
+                (each["site"], each["path"]): each["recipes"] for each in message["layers"]
+            }
+        self._calibrate(message, task.request, others=task.other_requests())
 
         with self._reporter.stage(message["label"], seconds=_ESTIMATE_COST * self._seconds):
-            return estimate(ways, request, message["recipes"], baseline)
+            return estimate(ways, task, baseline)

@@ -55,6 +55,8 @@ class BuiltIn:
     evaluate: Callable[[], dict[str, Any]]
     holdout: Callable[[], dict[str, Any]] | None = None
 
+    decode: Callable[[list[int]], str] | None = None
+
     # Yields {"logits": rows} or the like for each batch, in the caller's gradient mode.
     batches: Callable[[], Iterator[dict[str, Tensor]]] | None = None
 
@@ -102,6 +104,7 @@ class BuiltIn:
         self.notes += task.all_notes()
 
         self.evaluate = torch.no_grad()(lambda: task.evaluate(self.model))
+        self.decode = task.decode if task.medium == "text" or task.writes else None
         self.batches = lambda: task.passes(self.model)
         if self._split.held_out.samples:
             self.holdout = torch.no_grad()(lambda: self._held_out_task.evaluate(self.model))

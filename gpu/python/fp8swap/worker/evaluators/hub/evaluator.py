@@ -3,6 +3,8 @@
 import functools
 from typing import TYPE_CHECKING, Any
 
+import torch
+
 from ...._calibration.deriving import Sharing
 from ...digests import digest_of
 from ...evaluation.current import evaluation
@@ -14,6 +16,7 @@ from ...observers.estimating import passes
 from ...observers.estimating.estimator import Way
 from ..loaded import LoadedEvaluator
 from . import loading
+from .bfloat16 import rounding_outputs
 
 if TYPE_CHECKING:
     from .built_in import BuiltIn
@@ -30,6 +33,7 @@ class HubEvaluator(LoadedEvaluator):
 
         self._paths: dict[int, list[str]] = {}  # of the layers that each site has run
         self._checkpoint = None
+        self.can_calibrate = bool(self._module.CALIBRATION)
         if self._module.quantised:
             from ...checkpoints.reading import Checkpoint
 
@@ -52,6 +56,12 @@ class HubEvaluator(LoadedEvaluator):
         for seen in found.sites:
             self._paths.setdefault(seen["site"], [layer["path"] for layer in seen["layers"]])
         return outputs, found
+
+    def run_in_bfloat16(self) -> Outputs | None:
+        if self._module.model.dtype != torch.float32 or self._module.batches is None:
+            return None
+        with rounding_outputs(self._module.model):
+            return self.run(Request(), [])[0]
 
     def digest_calibration(self) -> str:
         return digest_of(self.digest, self._module.digest_calibration())

@@ -5,7 +5,8 @@ import fcntl
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ _MOST_STORES = 8
 
 # A site that is on calls its layers one by one, where PyTorch or a fusion would join them.
 _SEEN_APART = "e4m3,amax=static"
+
+_Place = tuple[str, int, Scope]  # a layer's name, its site and its module
 
 
 @dataclass
@@ -75,10 +78,35 @@ def _alone_in(folder: Path) -> Iterator[None]:
         yield
 
 
+def _wanted_recipes(request: Request, layers: Iterable[_Place]) -> dict[str, Recipe]:
+    """By name, for those of the layers that need values."""
+    rules = wanting_values(request)
+    recipes = {
+        name: parse(rules[site].recipe_in(scope)) for name, site, scope in layers if site in rules
+    }
+    return {name: recipe for name, recipe in recipes.items() if recipe.needs_values}
+
+
+def _pending(store: Store, wishes: list[dict[str, Recipe]]) -> dict[str, list[str]]:
+    """Each layer's recipes that are still to be fitted."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, recipe in (pair for recipes in wishes for pair in recipes.items()):
+        if store.is_pending(name, recipe):
+            found[name][recipe.canonical] = recipe.text
+    return {name: list(texts.values()) for name, texts in found.items()}
+
+
 class Calibrator:
-    def __init__(self, fingerprint: str, run_pass: Callable[[str, Request], object]) -> None:
-        """`run_pass` runs the model over the calibration data, under a label."""
-        self.fingerprint, self._run_pass = fingerprint, run_pass
+    def __init__(
+        self,
+        fingerprint: str,
+        run_pass: Callable[[str, Request], object],
+        expected: Sequence[tuple[int, str]] = (),
+    ) -> None:
+        """`run_pass` runs the model over the calibration data, under a label. The layers that are
+        `expected`, by site and path, can be fitted in the same pass that takes their ranges.
+        """
+        self.fingerprint, self._run_pass, self._expected = fingerprint, run_pass, expected
         self._is_checked = False
 
     def _check_store(self, prepared: Prepared) -> None:
@@ -123,7 +151,11 @@ class Calibrator:
         prepared.store.refresh()
 
     def _measure_ranges(
-        self, prepared: Prepared, ids: dict[int, str], given: ValuesFile | None
+        self,
+        prepared: Prepared,
+        ids: dict[int, str],
+        given: ValuesFile | None,
+        requests: list[Request],
     ) -> None:
         store = prepared.store
         if not store.sites:
@@ -133,7 +165,11 @@ class Calibrator:
                 store.complete(given.about["sites"])
 
         if not store.sites >= set(ids.values()):
-            self._pass("Calibrating", prepared, list(ids))
+            names = ((prepared.calibration.name_of(*each), *each) for each in self._expected)
+            places = [(name, site, Scope(path, path)) for name, site, path in names if name]
+            wishes = [] if given else [_wanted_recipes(each, places) for each in requests]
+            to_fit = _pending(store, wishes)
+            self._pass("Calibrating", prepared, list(ids), takes_ranges=True, to_fit=to_fit)
             if not store.ranges:
                 raise Refusal(
                     "Calibration ran no layer of this code. It must run the same model as the "
@@ -141,54 +177,68 @@ class Calibrator:
                 )
             store.complete(ids.values())
 
-    def _fit(self, prepared: Prepared, sites: list[int], looks_ahead: bool) -> None:
+    def _fit(
+        self,
+        prepared: Prepared,
+        sites: list[int],
+        wishes: list[dict[str, Recipe]],
+        looks_ahead: bool,
+    ) -> None:
         store = prepared.store
 
-        def pending(recipes: dict[str, Recipe]) -> dict[str, str]:
-            return {
-                name: each.text for name, each in recipes.items() if store.is_pending(name, each)
-            }
-
         # A search tries one layer after another, and one pass can serve many of its trials.
-        by_site = {
-            store.ranges[name].site: parse(text) for name, text in pending(prepared.recipes).items()
-        }
+        pending = _pending(store, [prepared.recipes] if looks_ahead else [])
+        by_site = {store.ranges[name].site: parse(texts[0]) for name, texts in pending.items()}
         ahead = {
             name: by_site[each.site] for name, each in store.ranges.items() if each.site in by_site
         }
-        wanted = (ahead if looks_ahead else {}) | prepared.recipes
+        wanted = [ahead | prepared.recipes, *wishes]
 
-        while pending(prepared.recipes):
-            before = pending(wanted)
+        while _pending(store, wishes):
+            before = _pending(store, wanted)
             self._pass("Calibrating for the weights", prepared, sites, to_fit=before)
-            if pending(wanted) == before:
+            if _pending(store, wanted) == before:
                 raise Refusal(
                     f"Calibration reached {next(iter(before))} once, but not in a later pass. "
                     "It must use the same data each time."
                 )
 
-    def prepare(self, request: Request, given_path: str | None, looks_ahead: bool) -> Prepared:
+    def prepare(
+        self,
+        request: Request,
+        given_path: str | None,
+        looks_ahead: bool,
+        others: Sequence[Request] = (),
+    ) -> Prepared:
+        """The same passes also make the values of `others`."""
         assert request.calibration is not None
-        started, wanting = time.perf_counter(), wanting_values(request)
-        calibration = request.calibration
+        started, calibration, requests = (
+            time.perf_counter(),
+            request.calibration,
+            [request, *others],
+        )
         store = open_store(calibration)
         prepared = Prepared(calibration, store)
-        ids = {site: calibration.sites[str(site)]["id"] for site in wanting}
-        rules = {ids[site]: each for site, each in wanting.items()}
+        sites = (site for each in requests for site in wanting_values(each))
+        ids = {site: calibration.sites[str(site)]["id"] for site in sites}
+        numbers = {text: site for site, text in ids.items()}
 
         with _alone_in(store.folder):
             self._check_store(prepared)
             store.refresh()
             given = _open_given(given_path)
-            self._measure_ranges(prepared, ids, given)
+            self._measure_ranges(prepared, ids, given, requests)
 
-            for name, each in store.ranges.items():
-                if each.site in rules:
-                    recipe = parse(rules[each.site].recipe_in(Scope(each.path, each.full_path)))
-                    prepared.recipes |= {name: recipe} if recipe.needs_values else {}
+            places = [
+                (name, numbers[each.site], Scope(each.path, each.full_path))
+                for name, each in store.ranges.items()
+                if each.site in numbers
+            ]
+            wishes = [_wanted_recipes(each, places) for each in requests]
+            prepared.recipes = wishes[0]
             if given and self._is_fresh(given, prepared):
                 store.take_from(given, prepared.recipes)
-            self._fit(prepared, list(ids), looks_ahead)
+            self._fit(prepared, list(ids), wishes, looks_ahead)
 
         prepared.seconds = time.perf_counter() - started
         return prepared

@@ -35,11 +35,11 @@ def _clipping(layer: Layer) -> tuple[int, int]:
 def _limits(prepared: Prepared) -> Iterator[str]:
     ranges, recipes = prepared.store.ranges, prepared.recipes
     asking = [
-        name for name, each in recipes.items() if each.fit == "gptq" or each.smooth is not None
+        name for name, each in recipes.items() if each.fits_to_inputs or each.smooth is not None
     ]
     if weightless := [ranges[name].path for name in asking if not ranges[name].weight_count]:
         yield (
-            "GPTQ and smoothing act on the weight matrix of a linear layer or an expert. "
+            "Fitting and smoothing act on the weight matrix of a linear layer or an expert. "
             f"Operations that have none were left as they are, in {_some(weightless)}."
         )
 

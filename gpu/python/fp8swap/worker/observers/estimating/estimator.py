@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import gc
+import glob
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -14,11 +16,45 @@ from ...evaluation.current import Probe, evaluation
 from ...evaluation.outputs import Outputs
 from ...evaluation.request import Request
 from .. import parts
+from ..explaining import tokens
+from ..explaining.profile import Decode
 from . import passes
 from .gradients import checkpointing, replacing, with_gradients
 from .harms import Harms
 
 Way = Callable[[Harms, str], None]  # runs the model, and goes backward from the named output
+
+_CLOSER_DRAWS = 4  # of the probe, where only a few layers are wanted
+
+
+@dataclass
+class Task:
+    """Among recipes, None stands for a layer's own."""
+
+    request: Request
+    recipes: list[str | None]  # for every layer that is on
+    layers: dict[tuple[int, str], list[str | None]] | None = None  # or for these, by site and path
+    explains: bool = False
+    decode: Decode | None = None
+
+    def recipes_for(self, site: int, path: str) -> list[str | None]:
+        return self.recipes if self.layers is None else self.layers.get((site, path), [])
+
+    def other_requests(self) -> list[Request]:
+        """Selections that need all the calibrated values that these recipes do."""
+        if self.layers is None:
+            sites = self.request.recipes
+            return [Request(dict.fromkeys(sites, recipe)) for recipe in self.recipes if recipe]
+
+        return [
+            Request({site: "none"}, [_rule_for(path, recipe)])
+            for (site, path), recipes in self.layers.items()
+            for recipe in filter(None, recipes)
+        ]
+
+
+def _rule_for(path: str, recipe: str) -> dict[str, Any]:
+    return {"glob": glob.escape(path) or "*", "recipe": recipe, "site": None, "ignore_case": False}
 
 
 def refusal(reason: str) -> dict[str, Any]:
@@ -42,27 +78,32 @@ def _reason(error: Exception) -> str:
     return f"with gradients on, the evaluator raised {type(error).__name__}: {message}"
 
 
-def _estimate_by(
-    way: Way, request: Request, recipes: list[str | None], name: str, measure: str
-) -> list[dict[str, Any]]:
+def _estimate_by(way: Way, task: Task, name: str, measure: str) -> list[dict[str, Any]]:
     @functools.cache
     def trials(layer: Layer) -> list[Layer]:
         assert isinstance(layer, Probe)
+        recipes = task.recipes_for(layer.site.number, layer.path or "")
         return [layer if recipe is None else layer.with_recipe(recipe) for recipe in recipes]
 
-    harms = Harms(trials, measure == "kl")
-    evaluation.begin(request, harms)
+    harms = Harms(trials, measure == "kl", task.explains, _CLOSER_DRAWS if task.layers else 1)
+    evaluation.begin(task.request, harms)
     try:
-        with with_gradients(models()):
+        with with_gradients(models()), tokens.following(models() if task.explains else []):
             way(harms, name)
     finally:
         evaluation.observer = None
 
-    return [
-        {"site": layer.site.number, "path": layer.path or "", "harm": harm, "error": error}
-        for layer, (harm, error) in reversed(harms.results().items())
-        if isinstance(layer, Probe)
-    ]
+    found = []
+    for layer, (harm, error) in reversed(harms.results().items()):
+        assert isinstance(layer, Probe)
+        found.append(
+            {"site": layer.site.number, "path": layer.path or "", "harm": harm, "error": error}
+        )
+        if task.layers is not None:
+            found[-1]["recipes"] = task.recipes_for(layer.site.number, layer.path or "")[1:]
+        if layer in harms.explanations:
+            found[-1]["explanation"] = harms.explanations[layer].report(task.decode)
+    return found
 
 
 def _in_any_memory(attempt: Callable[[], list[dict[str, Any]]]) -> list[dict[str, Any]]:
@@ -75,17 +116,14 @@ def _in_any_memory(attempt: Callable[[], list[dict[str, Any]]]) -> list[dict[str
         return attempt()
 
 
-def estimate(
-    ways: list[Way], request: Request, recipes: list[str | None], baseline: Outputs
-) -> dict[str, Any]:
-    """A recipe that is None stands for each layer's own."""
+def estimate(ways: list[Way], task: Task, baseline: Outputs) -> dict[str, Any]:
     if (target := _target(baseline)) is None:
         return refusal("the evaluator returns no floating tensor")
 
     (name, measure), reason = target, "no selected site leads to the model's output"
     for way in ways:
         try:
-            found = _in_any_memory(functools.partial(_estimate_by, way, request, recipes, *target))
+            found = _in_any_memory(functools.partial(_estimate_by, way, task, *target))
         except Exception as error:
             reason = _reason(error)
             continue

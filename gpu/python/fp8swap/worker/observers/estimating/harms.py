@@ -19,6 +19,7 @@ from torch import Tensor
 from ...._ops.calls import Call
 from ...._runtime.layer import Layer
 from ...evaluation.observer import Observer
+from ..explaining.explanation import Explanation, Hear
 from .gradients import without_gradients
 
 _ROWS_TOGETHER = 4  # of one sample's output, since neighbouring tokens share part of their error
@@ -71,38 +72,70 @@ def _probe_logits(logits: Tensor, generator: torch.Generator) -> Tensor:
     return probe.addcmul_(others, excess, value=-1).scatter_(-1, top, at_top)
 
 
+def _replay(call: Call, layer: Layer) -> Tensor:
+    """The call's result under a layer. Its arguments stay as they are."""
+    in_place = call.form.changes_first(call.function)
+    args = (call.args[0].clone(), *call.args[1:]) if in_place else call.args
+    kwargs = {name: value for name, value in call.kwargs.items() if name != "out"}
+    operands = call.form.operands(args, kwargs)
+    return call._replace(operands=operands, args=args, kwargs=kwargs).run(layer)
+
+
+def _error_under(call: Call, layer: Layer) -> Tensor:
+    with without_gradients():
+        return _replay(call, layer).sub_(_replay(call, Layer("none")))
+
+
 class Harms(Observer):
     """It leaves every result as it was, and adds up each layer's harm."""
 
-    def __init__(self, trials: Callable[[Layer], list[Layer]], is_divergence: bool) -> None:
+    def __init__(
+        self,
+        trials: Callable[[Layer], list[Layer]],
+        is_divergence: bool,
+        explains: bool = False,
+        least_draws: int = 1,
+    ) -> None:
+        """`trials` gives the layers whose harm is wanted in place of one. It may give none."""
         self._trials, self._is_divergence = trials, is_divergence
+        self._explains, self._least_draws = explains, least_draws
+        self.explanations: dict[Layer, Explanation] = {}
         self._anchor = torch.zeros((), requires_grad=True)
         self._generator = torch.Generator().manual_seed(0)
         self._moments: dict[Layer, list[Tensor]] = defaultdict(list)
-        self._groups = 1
+        self._groups, self._is_last_draw = 1, True
         self._whole = 0.0  # what the sums are a share of
 
-    def __call__(self, call: Call) -> Any:
-        in_place = call.form.changes_first(call.function)
-        with without_gradients():
-            trials = [self._replay(call, layer, in_place) for layer in self._trials(call.layer)]
+    def _tap(self, x: Tensor, saved: list[Tensor], hear: Hear, in_place: bool) -> Tensor:
+        def hear_draw(gradient: Tensor, tensors: Sequence[Tensor]) -> None:
+            with torch.autocast(gradient.device.type, enabled=False):
+                hear(gradient, tensors, self._is_last_draw)
 
-        result = call.function(*call.args, **call.kwargs)
+        return _Tap.apply(x, self._anchor, saved, hear_draw, in_place)
+
+    def _run_plainly(self, call: Call) -> Any:
+        is_empty = not all(x.numel() for x in call.operands)
+        if not self._explains or call.layer.recipe.is_off or is_empty or "out" in call.kwargs:
+            return call.function(*call.args, **call.kwargs)
+
+        if call.layer not in self.explanations:
+            self.explanations[call.layer] = Explanation(call.layer, self._tap)
+        return self.explanations[call.layer].run(call, functools.partial(_error_under, call))
+
+    def __call__(self, call: Call) -> Any:
+        if not (layers := self._trials(call.layer)):
+            return call.function(*call.args, **call.kwargs)
+
+        with without_gradients():
+            trials = [None if x.recipe.is_off else _replay(call, x) for x in layers]
+        result = self._run_plainly(call)
         with without_gradients():
             errors = [None if y is None else y.sub_(result) for y in trials]
 
         hear = functools.partial(self._add, call.layer)
-        return _Tap.apply(result, self._anchor, errors, hear, in_place)
-
-    @staticmethod
-    def _replay(call: Call, layer: Layer, in_place: bool) -> Tensor | None:
-        if layer.recipe.is_off:
-            return None
-
-        args = (call.args[0].clone(), *call.args[1:]) if in_place else call.args
-        kwargs = {name: value for name, value in call.kwargs.items() if name != "out"}
-        operands = call.form.operands(args, kwargs)
-        return call._replace(operands=operands, args=args, kwargs=kwargs).run(layer)
+        return _Tap.apply(
+            result, self._anchor, errors, hear, call.form.changes_first(call.function)
+        )
 
     def _add(self, layer: Layer, gradient: Tensor, errors: _Errors) -> None:
         moments = gradient.new_zeros(len(errors), 2, dtype=torch.float64)
@@ -125,7 +158,8 @@ class Harms(Observer):
 
         self._groups = max(min(len(rows), 64), len(rows) // _ROWS_TOGETHER)
         draws = min(-(-_ENOUGH_ROWS // len(rows)), _MOST_DRAWS) if is_only_batch else 1
-        for more in reversed(range(draws)):
+        for more in reversed(range(max(draws, self._least_draws))):
+            self._is_last_draw = not more
             probe = self._draw_probe(rows).view_as(output)
             torch.autograd.grad(output, self._anchor, probe, more > 0, allow_unused=True)
 

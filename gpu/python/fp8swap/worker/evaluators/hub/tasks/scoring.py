@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ....._evaluation.measures import rows_at_a_time
+from ....._evaluation.next_tokens import MOST_SAMPLES, excerpt
 from ....._evaluation.predictions import Predictions
 from ....._evaluation.samples import Samples
 from ....faults import Refusal
@@ -46,6 +47,8 @@ class Scoring(Task):
             for logits, targets in self.predict(model, rows, batch):
                 if len(targets):
                     predictions.add(logits)
+                    if self.writes and len(predictions.excerpts) < MOST_SAMPLES:
+                        predictions.excerpts.append(excerpt(logits, targets, self.decode))
                     losses.append(_total_loss(logits, targets) / len(targets))
                     counts.append(len(targets))
 

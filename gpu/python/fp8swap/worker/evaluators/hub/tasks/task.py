@@ -112,6 +112,10 @@ class Task:
         for rows, batch in self.batches(model):
             self.forward(model, rows, batch)
 
+    def decode(self, ids: list[int]) -> str:
+        processor = getattr(self.setup.processor, "tokenizer", self.setup.processor)
+        return str(processor.decode(ids))
+
     def show(self, sample: Sample) -> str:
         """A sample as the model gets it."""
         return media.name_of(sample) if sample.media else sample.whole()

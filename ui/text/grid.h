@@ -22,6 +22,12 @@ struct stack {
 /* The rest comes last, if there is any. */
 typedef LIST(struct stack) stack_list;
 
+/* Adds and fusions would crowd out the products, so they are there only while they are on. */
+static inline bool is_on_map(enum site_kind kind, bool is_on)
+{
+    return is_on || (kind != KIND_ADD && kind != KIND_FUSION);
+}
+
 /* The layers of one site must stand together. The grid borrows their paths. */
 void grid_build(stack_list *out, const layer_list *layers, const struct workspace *workspace);
 void grid_free(stack_list *grid);

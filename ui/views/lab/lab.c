@@ -1,22 +1,35 @@
 /* The Lab view. Findings stay on screen while the next are computed in the background. */
 #include "core/lab/lab.h"
 #include "base/text.h"
-#include "cursor.h"
-#include "view.h"
+#include "playground.h"
+#include "ui/views/cursor.h"
+#include "ui/views/view.h"
+
+enum {
+    PAGE_COUNT = 1 + EXPERIMENT_COUNT
+};
 
 struct lab_state {
+    bool has_left_playground;
+    struct playground playground;
+
     int experiment;
     int parameter;
     json_t *values[EXPERIMENT_COUNT]; /* NULL until it has been shown */
     bool is_computed;                 /* for these values, or under way */
     int scroll;
     int page;
-    struct area tabs[EXPERIMENT_COUNT];
+    struct area tabs[PAGE_COUNT];
 };
 
 static const struct experiment *current(const struct lab_state *lab)
 {
     return experiments[lab->experiment];
+}
+
+static int page_of(const struct lab_state *lab)
+{
+    return lab->has_left_playground ? 1 + lab->experiment : 0;
 }
 
 static json_t *values_of(struct lab_state *lab)
@@ -37,7 +50,7 @@ static struct effect update(const struct pane *pane)
 {
     struct lab_state *lab = pane->state;
 
-    if (lab->is_computed)
+    if (lab->is_computed || !lab->has_left_playground)
         return no_effect();
 
     lab->is_computed = true;
@@ -66,11 +79,11 @@ static void draw_experiments(struct lab_state *lab, struct area line)
 {
     struct pen pen = pen_at(line, 0);
 
-    for (int i = 0; i < EXPERIMENT_COUNT; i++) {
+    for (int i = 0; i < PAGE_COUNT; i++) {
         int start = pen.x;
 
-        pen_format(&pen, i == lab->experiment ? ROLE_TITLE : ROLE_DIM,
-                   i == lab->experiment ? "[%s]" : " %s ", experiments[i]->name);
+        pen_format(&pen, i == page_of(lab) ? ROLE_TITLE : ROLE_DIM,
+                   i == page_of(lab) ? "[%s]" : " %s ", i ? experiments[i - 1]->name : "play");
         lab->tabs[i] = (struct area){line.y, start, 1, pen.x - start};
     }
     pen_finish(&pen);
@@ -84,13 +97,14 @@ static void draw_parameters(struct lab_state *lab, struct area *area)
 
     for (int i = 0; parameters[i].name; i++) {
         const char *value = json_member_text(values_of(lab), parameters[i].name);
+        const char *name = for_frame(in_plain_words(parameters[i].name));
 
-        value = *value ? value : "-";
-        if (i && pen.x + width_of(parameters[i].name) + width_of(value) + 4 > pen.end) {
+        value = *value ? for_frame(in_plain_words(value)) : "-";
+        if (i && pen.x + width_of(name) + width_of(value) + 4 > pen.end) {
             pen_finish(&pen);
             pen = pen_at(take_top(area, 1), 0);
         }
-        pen_format(&pen, ROLE_DIM, " %s", parameters[i].name);
+        pen_format(&pen, ROLE_DIM, " %s", name);
         pen_format(&pen, i == lab->parameter ? ROLE_CURSOR : ROLE_TEXT,
                    i == lab->parameter ? " <%s>" : " %s  ", value);
     }
@@ -106,6 +120,11 @@ static void draw(const struct pane *pane, struct area area)
     struct page page;
 
     draw_experiments(lab, take_top(&area, 1));
+    if (!lab->has_left_playground) {
+        playground_draw(&lab->playground, area);
+        return;
+    }
+
     draw_parameters(lab, &area);
 
     struct area rule = take_top(&area, 1);
@@ -129,9 +148,11 @@ static void draw(const struct pane *pane, struct area area)
     page_free(&page);
 }
 
-static void go_to(struct lab_state *lab, int experiment)
+static void go_to(struct lab_state *lab, int page)
 {
-    lab->experiment = (experiment + EXPERIMENT_COUNT) % EXPERIMENT_COUNT;
+    page = (page + PAGE_COUNT) % PAGE_COUNT;
+    lab->has_left_playground = page > 0;
+    lab->experiment = MAX(page - 1, 0);
     lab->parameter = lab->scroll = 0;
     lab->is_computed = false;
 }
@@ -140,6 +161,9 @@ static struct effect act(const struct pane *pane, enum action action, const char
 {
     struct lab_state *lab = pane->state;
     const struct parameter *parameter = &current(lab)->parameters[lab->parameter];
+
+    if (!lab->has_left_playground && action != ACTION_NEXT && action != ACTION_PREVIOUS)
+        return handled_if(playground_act(&lab->playground, action));
 
     switch (action) {
     case ACTION_UP:
@@ -158,7 +182,7 @@ static struct effect act(const struct pane *pane, enum action action, const char
         return no_effect();
     case ACTION_NEXT:
     case ACTION_PREVIOUS:
-        go_to(lab, lab->experiment + (action == ACTION_NEXT ? 1 : -1));
+        go_to(lab, page_of(lab) + (action == ACTION_NEXT ? 1 : -1));
         return no_effect();
     default:
         return handled_if(scroll_move(&lab->scroll, action, lab->page));
@@ -169,10 +193,35 @@ static struct effect click(const struct pane *pane, int y, int x)
 {
     struct lab_state *lab = pane->state;
 
-    for (int i = 0; i < EXPERIMENT_COUNT; i++)
+    if (!lab->has_left_playground && y > lab->tabs->y)
+        playground_click(&lab->playground, y, x);
+    for (int i = 0; i < PAGE_COUNT; i++)
         if (area_holds(lab->tabs[i], y, x))
             go_to(lab, i);
     return no_effect();
+}
+
+static void drag(const struct pane *pane, int x)
+{
+    struct lab_state *lab = pane->state;
+
+    if (!lab->has_left_playground)
+        playground_drag(&lab->playground, x);
+}
+
+static void adjust_offers(const struct pane *pane, struct offers *offers)
+{
+    const struct lab_state *lab = pane->state;
+
+    if (lab->has_left_playground)
+        return;
+
+    offers->bar[0].label = "left";
+    offers->bar[1].label = "right";
+    offers->bar[2] = lab->playground.is_on_slider ? (struct offer){ACTION_UP, "bits"}
+                                                  : (struct offer){ACTION_FLIP, "flip"};
+    offers->bar[3] =
+        (struct offer){lab->playground.is_on_slider ? ACTION_NONE : ACTION_DOWN, "outlier"};
 }
 
 const struct view lab_view = {
@@ -182,12 +231,15 @@ const struct view lab_view = {
                .bar = {{ACTION_LEFT, "less"},
                        {ACTION_RIGHT, "more"},
                        {ACTION_PARAMETER, "type"},
+                       {ACTION_DOWN, "next"},
                        {ACTION_NEXT, "experiment"},
                        {ACTION_BACK, "back"}},
                .others = {ACTION_PREVIOUS}},
     .draw = draw,
     .act = act,
+    .adjust_offers = adjust_offers,
     .click = click,
+    .drag = drag,
     .point = point,
     .update = update,
     .release = release,

@@ -1,0 +1,1 @@
+"""Splits a layer's estimated harm by operand, channel and token."""
