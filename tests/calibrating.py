@@ -34,14 +34,14 @@ site = ops.swap
 class Bench:
     """A model with its calibration batches, each a tuple of arguments."""
 
-    def __init__(self, folder, model, batches):
+    def __init__(self, folder, model, batches, expected=()):
         self.model, self.batches, self.passes = fp8swap.bind(model), batches, 0
         sharing = {"groups": {}, "norms": dict.fromkeys(GATED, "norm")}
         for path, _ in model.named_modules():
             if path.endswith(GATED):
                 sharing["groups"][path] = path.rpartition(".")[0] + ".gate_up_proj"
         self.calibration = Calibration(str(folder / "calibration" / "store"), SITES, sharing)
-        self.calibrator = Calibrator("fingerprint", self._run_pass)
+        self.calibrator = Calibrator("fingerprint", self._run_pass, expected)
 
     @torch.no_grad()
     def _run_pass(self, label, request):

@@ -1,6 +1,6 @@
 /*
  * Why a layer hurts. The worker measures, and this names the cause. An explanation is JSON, as
- * `fp8swap explain --json` prints it; docs/explaining.md lists its members.
+ * `fp8swap explain --json` prints it; docs/commands.md lists its members.
  */
 #ifndef CORE_EXPLANATION_H
 #define CORE_EXPLANATION_H

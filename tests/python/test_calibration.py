@@ -221,6 +221,17 @@ def test_gptq_lowers_the_error_on_other_data_and_leaves_the_weight(recipe, tmp_p
     torch.testing.assert_close(bench.model.state_dict(), before, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("recipe", ["rowwise", "nvfp4", "mxfp4", "int4,block=1x16,scale=bf16"])
+def test_weighted_scales_beat_a_search_that_ignores_the_inputs(recipe, tmp_path, device):
+    bench, x = one_layer(tmp_path, device), tokens(200, device=device)
+    bench = Bench(tmp_path, bench.model, bench.batches, expected=[(LINEAR, "0")])
+    errors = {
+        fit: error(bench.run(f"{recipe},a=none,fit={fit}", x), bench.model(x))
+        for fit in ("nearest", "search", "weighted")
+    }
+    assert errors["weighted"] < min(errors["search"], errors["nearest"]) and bench.passes == 1
+
+
 def test_fitted_weights_do_not_depend_on_memory_or_on_earlier_trials(tmp_path, monkeypatch):
     model, batches, x, recipe = Gated(), [(tokens(100),)], tokens(20), "nvfp4,fit=gptq"
     at_once = Bench(tmp_path / "at once", model, batches)

@@ -25,6 +25,7 @@ PRINTS = {
     r"run .*--verify": r"^Verified: ",
     r"(run|tune) ": r"^\w+ +[\d.]+ +[\d.]+ +[-+][\d.]+(?s:.*)^\d+% of matrix FLOPs emulated",
     r"rank|runs --search": r"^[-+][\d.]+ .* model\.py:\w+",
+    r"explain": r"^fix +harm left +cost",
     r"runs \d": r"^loss +[-+]?[\d.]+ ",
     r"runs": r" my-project +1 .* loss [-+]\d",
     r"export .*--torchao": r"^config = ao.FqnToConfig\(\{\n    .proj.: per_row,",

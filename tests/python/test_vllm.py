@@ -101,6 +101,8 @@ def test_each_scheme(scheme, judge):
     ("family", "options", "contents"),
     [
         ("mixtral", "--scheme=fp8-static --fit=gptq --smooth=0.5", "10 layers in fp8-static"),
+        ("qwen2", "--scheme=fp8-dynamic --fit=weighted", "14 layers in fp8-dynamic"),
+        ("mixtral", "--scheme=nvfp4 --fit=weighted", "10 layers in nvfp4"),
         ("qwen2_moe", "--scheme=int8 --smooth=0.5", "16 layers in int8"),
         ("bloom", "--scheme=int8 --smooth=0.5", "8 layers in int8"),
         ("gemma3", "--scheme=fp8-static --smooth=0.8", "14 layers in fp8-static"),
@@ -146,7 +148,14 @@ def test_latent_attention_is_given_no_cache_scales_that_vllm_would_drop(tmp_path
 
 def test_a_tuned_plan(judge, tmp_path):
     original, plan = families.save("qwen3_moe", tmp_path / "original"), tmp_path / "plan.json"
-    options = "--ladder=mxfp4", "--ladder=mxfp8", "--budget=kl=0.02", "--samples=8", "--length=64"
+    options = (
+        "--ladder=mxfp4",
+        "--ladder=mxfp8",
+        "--budget=kl=0.02",
+        "--fit=nearest",
+        "--samples=8",
+        "--length=64",
+    )
     fp8swap("tune", "--hf", original, *options, "--save-plan", plan)
 
     contents = judge("qwen3_moe", "--plan", plan)
