@@ -1,5 +1,6 @@
 #include "export.h"
 
+#include "base/text.h"
 #include "check.h"
 #include "core/plan/store.h"
 #include "core/system/files.h"
@@ -28,6 +29,15 @@ static int measure(struct checkpoint *out, struct runner *runner, const struct s
     if (history_keep(&out->run, selection->workspace, result, json_incref(plan)) < 0)
         list_push(&out->notes, copy_text(last_error()));
     return 0;
+}
+
+static void describe_unmeasured(struct checkpoint *out, struct runner *runner,
+                                const struct selection *selection, json_t *plan)
+{
+    history_describe(&out->run, selection->workspace,
+                     result_unmeasured(selection, runner_trace(runner)), json_incref(plan));
+    replace_text(&out->run.result->device, copy_text(runner_device(runner)));
+    replace_text(&out->run.result->revision, copy_text(runner_trace(runner)->revision));
 }
 
 static json_t *layers_to_json(const quantised_list *layers)
@@ -161,19 +171,31 @@ int export_checkpoint(struct checkpoint *out, struct runner *runner,
     char *path = path_absolute(request->folder);
     char *hidden = NULL;
     struct error unverified = {0};
+    bool is_measured = request->check != EXPORT_UNMEASURED;
     int status = -1;
 
     *out = (struct checkpoint){0};
     if (check_export_folder(&selection->workspace->request, request->folder) < 0 ||
         runner_prepare(runner, selection, job) < 0 ||
         check_exportable(selection, runner_trace(runner)) < 0 ||
-        measure(out, runner, selection, request->plan, job) < 0 ||
-        begin_new_folder(&hidden, path) < 0 ||
-        write_tensors(out, runner, selection, hidden, job) < 0 ||
-        write_plan(runner, selection, request->plan, hidden, job) < 0)
+        (is_measured && measure(out, runner, selection, request->plan, job) < 0) ||
+        begin_new_folder(&hidden, path) < 0)
+        goto done;
+    if (!is_measured)
+        describe_unmeasured(out, runner, selection, request->plan);
+
+    if (write_tensors(out, runner, selection, hidden, job) < 0) {
+        if (runner_lost_worker(runner) && !job_cancelled(job)) {
+            set_error("%s The same export again goes on from the shards in %s.", last_error(),
+                      hidden);
+            replace_text(&hidden, NULL);
+        }
+        goto done;
+    }
+    if (write_plan(runner, selection, request->plan, hidden, job) < 0)
         goto done;
 
-    if (request->verifies && verify(out, runner, hidden, job) < 0)
+    if (request->check == EXPORT_VERIFIED && verify(out, runner, hidden, job) < 0)
         unverified = copy_last_error();
     if (job_check(job) < 0 || write_card(out, request, hidden) < 0 ||
         finish_new_folder(hidden, path) < 0)

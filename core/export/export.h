@@ -10,7 +10,7 @@
 
 struct checkpoint {
     char *folder;        /* NULL until it has appeared */
-    struct kept_run run; /* the plan, as measured just before it was written */
+    struct kept_run run; /* the plan, as measured just before it was written; or with no metrics */
     char *contents;      /* "210 layers in fp8-dynamic" */
     uint64_t bytes;      /* of its tensors */
     uint64_t bf16_bytes; /* of the same model in bf16 */
@@ -21,10 +21,16 @@ struct checkpoint {
     text_list notes;
 };
 
+enum export_check {
+    EXPORT_MEASURED,
+    EXPORT_VERIFIED, /* and then loaded by transformers, and measured again */
+    EXPORT_UNMEASURED,
+};
+
 struct export_request {
     const char *folder;
     json_t *plan; /* of plan_to_json, for the same selection; borrowed */
-    bool verifies;
+    enum export_check check;
     void (*write_card)(struct buffer *out, const struct checkpoint *checkpoint, const char *folder);
 };
 

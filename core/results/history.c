@@ -64,6 +64,16 @@ static void keep_written(struct result *result, const char *run_path)
     free(folder);
 }
 
+void history_describe(struct kept_run *out, const struct workspace *workspace,
+                      struct result *result, json_t *plan)
+{
+    json_t *root = history_heading(FORMAT, FORMAT_VERSION, workspace);
+
+    *out = (struct kept_run){.plan = plan, .result = result};
+    read_heading(out, root);
+    json_decref(root);
+}
+
 int history_keep(struct kept_run *out, const struct workspace *workspace, struct result *result,
                  json_t *plan)
 {
@@ -126,6 +136,8 @@ void history_list(run_list *out, text_list *notices, const struct workspace *wor
             list_push(out, run);
         else
             kept_run_free(&run);
+        if (run.result)
+            result_drop_layers(run.result);
         free(path);
     }
 

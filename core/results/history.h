@@ -22,7 +22,12 @@ typedef LIST(struct kept_run) run_list;
 int history_keep(struct kept_run *out, const struct workspace *workspace, struct result *result,
                  json_t *plan);
 
-/* The latest runs, the oldest first; of one workspace and its model, or for NULL of all. */
+/* The same without storing it, so it has no number. */
+void history_describe(struct kept_run *out, const struct workspace *workspace,
+                      struct result *result, json_t *plan);
+
+/* The latest runs, the oldest first; of one workspace and its model, or for NULL of all. They are
+ * without their layers. */
 void history_list(run_list *out, text_list *notices, const struct workspace *workspace);
 
 /* The newest run of the plan's code and model that measured exactly that plan. */

@@ -265,6 +265,41 @@ static bool agrees_but_for_noise(const metric_list *metrics, const metric_list *
     return steady > 0 && steady < metrics->count;
 }
 
+struct result *result_unmeasured(const struct selection *selection, const struct trace *baseline)
+{
+    struct result *result = result_new(NULL);
+
+    replace_text(&result->scheme, copy_text(selection->scheme ? selection->scheme : ""));
+    result->recipe = copy_text(selection->recipe);
+    outline_make(&result->outline, selection, baseline);
+    return result;
+}
+
+void result_drop_layers(struct result *result)
+{
+    each_item (site, &result->sites) {
+        struct activity dropped = {0};
+        text_list recipes = {0};
+        size_t kept = 0;
+
+        each_item (layer, &site->activity.layers) {
+            size_t known = recipes.count;
+
+            keep_once(&recipes, layer->recipe);
+            if (recipes.count > known)
+                site->activity.layers.items[kept++] = *layer;
+            else
+                list_push(&dropped.layers, *layer);
+        }
+
+        site->activity.layers.count = site->activity.layers.capacity = kept;
+        site->activity.layers.items =
+            reallocate(site->activity.layers.items, kept + 1, sizeof(struct layer));
+        activity_free(&dropped);
+        text_list_free(&recipes);
+    }
+}
+
 void result_verify(struct result *result, const json_t *reply)
 {
     metrics_free(&result->fresh_metrics);

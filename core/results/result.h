@@ -93,6 +93,13 @@ struct result {
 int result_read(struct result **out, const json_t *reply, const struct selection *selection,
                 const struct trace *baseline);
 
+/* What is known of a selection without running it. It has no metrics. */
+NEVER_NULL struct result *result_unmeasured(const struct selection *selection,
+                                            const struct trace *baseline);
+
+/* Frees what only the map needs, which is nearly all: each site keeps one layer for each recipe. */
+void result_drop_layers(struct result *result);
+
 /* Compares the answer of a fresh process that ran the exported patch. */
 void result_verify(struct result *result, const json_t *reply);
 

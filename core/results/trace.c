@@ -173,6 +173,7 @@ struct trace *trace_read(const json_t *report, size_t site_count)
     trace->parameters = json_member_number(json_object_get(report, "model"), "parameters");
     trace->generates = json_is_true(json_object_get(json_object_get(report, "model"), "generates"));
     trace->calibrates = json_is_true(json_object_get(report, "calibrates"));
+    trace->revision = copy_text(json_member_text(report, "revision"));
     trace->writing = copy_text(json_member_text(report, "writing"));
     trace->stored_recipes = json_incref(json_object_get(report, "stored_recipes"));
     json_read_texts(&trace->uncounted, json_object_get(report, "uncounted"));
@@ -216,6 +217,7 @@ void trace_free(struct trace *trace)
     text_list_free(&trace->uncounted);
     json_decref(trace->stored_recipes);
     json_decref(trace->building);
+    free(trace->revision);
     free(trace->writing);
     free(trace->sites);
     free(trace);

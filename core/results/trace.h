@@ -107,6 +107,7 @@ struct trace {
     double parameters;
     bool generates;
     bool calibrates;        /* the evaluator has data for that */
+    char *revision;         /* the commit of a model on the Hub, or "" */
     char *writing;          /* what the plain model wrote, or "" */
     json_t *stored_recipes; /* of a quantised checkpoint, by module path; or NULL */
     atomic_int holders;

@@ -5,7 +5,8 @@
 #include <ctype.h>
 
 enum {
-    MOST_SUGGESTED = 3
+    MOST_SUGGESTED = 3,
+    MOST_DESCRIBED = 5,
 };
 
 size_t count_rule_matches(const struct rule *rule, const struct selection *selection,
@@ -104,6 +105,7 @@ void list_unmatched_rules(text_list *out, const struct selection *selection,
                           const struct trace *baseline)
 {
     struct table settled = {0};
+    size_t count = 0;
 
     /* A patch gives one glob to many sites, and it is enough that it matches in one of them. */
     table_add(&settled, ALL_PATHS, strlen(ALL_PATHS));
@@ -116,8 +118,14 @@ void list_unmatched_rules(text_list *out, const struct selection *selection,
                          (selection->recipes[rule->site] && trace_calls(baseline, rule->site));
         size_t known = settled.keys.count;
 
-        if (is_in_use && table_add(&settled, rule->glob, strlen(rule->glob)) == known)
+        if (is_in_use && table_add(&settled, rule->glob, strlen(rule->glob)) == known &&
+            count++ < MOST_DESCRIBED)
             list_push(out, describe_unmatched(rule, baseline));
     }
+
+    if (count > MOST_DESCRIBED)
+        list_push(out,
+                  format_text("%zu more rules match no layer. The plan may be for another model.",
+                              count - MOST_DESCRIBED));
     table_free(&settled);
 }

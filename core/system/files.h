@@ -70,7 +70,8 @@ int publish_folder(const char *scratch, const char *path);
 
 /*
  * scratch.c: a folder of the user's appears whole or not at all. It is filled under a hidden name
- * beside `path`, which is absolute, and replaces nothing but an empty folder.
+ * beside `path`, which is absolute, and replaces nothing but an empty folder. The hidden folder may
+ * hold what a program left that was killed.
  */
 int check_new_folder(const char *path);
 int begin_new_folder(char **hidden, const char *path);

@@ -36,30 +36,41 @@ static bool is_abandoned(const char *path, const char *owner, const char *machin
     return lstat(path, &status) == 0 && time(NULL) - status.st_mtime > ABANDONED_SECONDS;
 }
 
-static void clear_abandoned(const char *parent, const char *stem, const char *machine)
+/* With an `heir`, the first of them gets that name instead. Returns whether one did. */
+static bool clear_abandoned(const char *parent, const char *stem, const char *machine,
+                            const char *heir)
 {
+    char *own = format_text("%s%d-", machine, getpid());
     text_list names = {0};
+    bool is_inherited = false;
 
     list_folder(&names, parent);
     each_item (name, &names) {
         char *path = path_join(parent, *name);
+        const char *owner = starts_with(*name, stem) ? *name + strlen(stem) : NULL;
 
-        if (starts_with(*name, stem) && is_abandoned(path, *name + strlen(stem), machine))
-            remove_tree(path);
+        if (owner && (is_abandoned(path, owner, machine) || (heir && starts_with(owner, own)))) {
+            if (heir && !is_inherited && rename(path, heir) == 0)
+                is_inherited = true;
+            else
+                remove_tree(path);
+        }
         free(path);
     }
     text_list_free(&names);
+    free(own);
+    return is_inherited;
 }
 
-/* It clears those with the same stem whose owners are gone. */
+/* It clears those with the same stem whose owners are gone. With a stem, it goes on in one. */
 static int make_owned_folder(char **out, const char *parent, const char *stem, mode_t mode)
 {
     char *machine = machine_prefix();
     char *path = format_text("%s/%s%s%d-%llx", parent, stem, machine, getpid(), random_name());
     int status = 0;
 
-    clear_abandoned(parent, stem, machine);
-    if (make_folders_with(parent, mode) < 0 || mkdir(path, mode) < 0) {
+    if (!clear_abandoned(parent, stem, machine, *stem ? path : NULL) &&
+        (make_folders_with(parent, mode) < 0 || mkdir(path, mode) < 0)) {
         status = fail("Cannot make a folder in %s: %s.", parent, strerror(errno));
         replace_text(&path, NULL);
     }

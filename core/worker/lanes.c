@@ -160,8 +160,13 @@ int lane_run(struct result **out, struct runner *runner, struct lane *lane,
 {
     json_t *reply = NULL;
 
-    if (check_given_calibration(selection) < 0 || make_ready(runner, lane, selection, job) < 0 ||
-        lane_call(&reply, lane, evaluate_request(selection, runner->trace, extras), job) < 0)
+    if (check_given_calibration(selection) < 0 || make_ready(runner, lane, selection, job) < 0)
+        return -1;
+
+    json_t *request = evaluate_request(selection, runner->trace, extras);
+    if (lane->ahead)
+        json_object_set(request, "ahead", lane->ahead);
+    if (lane_call(&reply, lane, request, job) < 0)
         return -1;
 
     int status = result_read(out, reply, selection, runner->trace);

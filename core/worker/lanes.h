@@ -12,6 +12,7 @@ struct lane {
     struct selection loaded_with; /* what was on while the worker loaded; or zeroed */
     bool was_lost;  /* its last failure was the worker's death, not the evaluator's error */
     double seconds; /* that its last evaluation took, or 0 */
+    json_t *ahead;  /* the trials that will follow its next one, to be run with it; or NULL */
     bool is_quiet;
     bool saw_change; /* of the model or its data, so that the baseline no longer holds */
 };
@@ -33,6 +34,7 @@ struct runner {
     bool repeats;
     bool is_cold; /* by its nature: each evaluation is a new process */
     bool has_holdout;
+    size_t plans_at_once; /* that one pass over a streamed model can serve */
     bool found_packages;
     char *digest;               /* of the baseline's outputs */
     char *computed;             /* a digest of the weights and the inputs behind them */

@@ -103,6 +103,7 @@ static void read_baseline(struct runner *runner, const json_t *reply)
     runner->computed = copy_text(json_member_text(reply, "computed"));
     runner->repeats = json_is_true(json_object_get(reply, "repeats"));
     runner->is_cold = json_is_true(json_object_get(reply, "cold"));
+    runner->plans_at_once = MAX(json_member_count(reply, "plans_at_once"), 1);
     runner->has_holdout = json_is_true(json_object_get(reply, "holdout"));
     runner->found_packages = remember_package_files(
         runner->workspace, json_object_get(reply, "files"), first_that_ran(runner));
@@ -401,6 +402,11 @@ const metric_list *runner_metrics(const struct runner *runner)
 const char *runner_device(const struct runner *runner)
 {
     return runner->device;
+}
+
+bool runner_lost_worker(const struct runner *runner)
+{
+    return runner->lanes->was_lost;
 }
 
 bool runner_is_warm(const struct runner *runner)

@@ -80,6 +80,7 @@ const metric_list *runner_metrics(const struct runner *runner);
 /* "cuda:0" or "cpu". It needs a baseline. */
 const char *runner_device(const struct runner *runner);
 
+bool runner_lost_worker(const struct runner *runner); /* at its last failure */
 bool runner_is_warm(const struct runner *runner);
 
 /* "NVIDIA H100" or "CPU"; NULL until the model has been loaded. */

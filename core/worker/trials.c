@@ -122,33 +122,71 @@ static int attempt(struct result **out, struct queue *queue, struct lane *lane,
     return fail("A worker was lost %d times at one trial. %s", MOST_ATTEMPTS, last_error());
 }
 
+struct taken {
+    size_t index;
+    struct selection selection;
+};
+
+typedef LIST(struct taken) taken_list;
+
+/* As many as one pass can serve, but no more than this lane's share. */
+static bool take_some(taken_list *out, struct queue *queue)
+{
+    const struct runner *runner = queue->runner;
+    size_t share =
+        (queue->trials->count + (size_t)runner->lane_count - 1) / (size_t)runner->lane_count;
+    struct taken next;
+
+    out->count = 0;
+    while (out->count < MIN(runner->repeats ? runner->plans_at_once : 1, share) &&
+           take_next(&next.index, &next.selection, queue))
+        list_push(out, next);
+    return out->count > 0;
+}
+
+static int measure(struct queue *queue, struct lane *lane, const struct taken *trial)
+{
+    struct result *result = NULL;
+    int status = attempt(&result, queue, lane, &trial->selection);
+
+    pthread_mutex_lock(&queue->lock);
+    if (status == 0 && trial_store_add(queue->runner->trials, &trial->selection, result) < 0)
+        replace_text(&queue->runner->store_problem, copy_text(last_error()));
+    if (status == 0)
+        queue->trials->take(queue->trials->context, trial->index, result);
+    else if (!queue->error.message)
+        queue->error = copy_last_error();
+    pthread_mutex_unlock(&queue->lock);
+    return status;
+}
+
 static void *work_in_lane(void *argument)
 {
     struct queue *queue = argument;
-    struct selection selection;
-    size_t index = 0;
+    taken_list taken = {0};
+    int status = 0;
 
     pthread_mutex_lock(&queue->lock);
     struct lane *lane = &queue->runner->lanes[queue->next_lane++];
     pthread_mutex_unlock(&queue->lock);
 
     lane->is_quiet = true;
-    while (take_next(&index, &selection, queue)) {
-        struct result *result = NULL;
-        int status = attempt(&result, queue, lane, &selection);
+    while (take_some(&taken, queue)) {
+        lane->ahead = json_array();
+        for (size_t i = 1; i < taken.count; i++)
+            json_array_append_new(
+                lane->ahead, evaluate_request(&taken.items[i].selection, queue->runner->trace, 0));
 
-        pthread_mutex_lock(&queue->lock);
-        if (status == 0 && trial_store_add(queue->runner->trials, &selection, result) < 0)
-            replace_text(&queue->runner->store_problem, copy_text(last_error()));
-        if (status == 0)
-            queue->trials->take(queue->trials->context, index, result);
-        else if (!queue->error.message)
-            queue->error = copy_last_error();
-        pthread_mutex_unlock(&queue->lock);
-        selection_free(&selection);
+        each_item (trial, &taken) {
+            status = status < 0 ? -1 : measure(queue, lane, trial);
+            selection_free(&trial->selection);
+            json_decref(lane->ahead);
+            lane->ahead = NULL;
+        }
     }
 
     lane->is_quiet = false;
+    free(taken.items);
     return NULL;
 }
 

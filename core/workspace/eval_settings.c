@@ -3,6 +3,9 @@
 #include "core/system/files.h"
 #include "core/system/paths.h"
 
+#include <ctype.h>
+#include <strings.h>
+
 enum type {
     TYPE_TEXT,
     TYPE_COUNT,
@@ -68,6 +71,21 @@ static int read_dtype(char **out, const char *typed)
     return fail("--dtype is auto, float32, bfloat16 or float16, not '%s'.", typed);
 }
 
+static int read_size(char **out, const char *typed)
+{
+    char *unit = NULL;
+    double size = strtod(typed, &unit);
+
+    unit += strspn(unit, " ");
+    const char *rest = *unit ? unit + 1 : unit;
+    if (!(size > 0 && size < 1e9) || !*unit || !strchr("KMGT", toupper((unsigned char)*unit)) ||
+        (*rest && strcasecmp(rest, "B") != 0 && strcasecmp(rest, "iB") != 0))
+        return fail("--memory takes a size such as 20G or 800M, not '%s'.", typed);
+
+    *out = format_text("%g%c", size, toupper((unsigned char)*unit));
+    return 0;
+}
+
 #define AT(member) offsetof(struct eval_settings, member)
 
 static const struct setting {
@@ -86,6 +104,7 @@ static const struct setting {
     {"--task", "task", AT(task), TYPE_TEXT, FOR_MODEL, NULL},
     {"--lm-eval", "harness_task", AT(lm_eval_task), TYPE_TEXT, FOR_MODEL, read_name_or_file},
     {"--device-map", "device_map", AT(device_map), TYPE_TEXT, FOR_MODEL, read_name_or_file},
+    {"--memory", "memory", AT(memory), TYPE_TEXT, FOR_MODEL, read_size},
     {"--data-split", "split", AT(split), TYPE_TEXT, FOR_MODEL, NULL},
     {"--encoding", "encoding", AT(encoding), TYPE_TEXT, FOR_MODEL, NULL},
     {"--column", "columns", AT(columns), TYPE_LIST, FOR_MODEL, NULL},

@@ -16,6 +16,7 @@ struct eval_settings {
     char *task;
     char *lm_eval_task; /* of lm-evaluation-harness */
     char *device_map;
+    char *memory; /* a number, and one of K, M, G and T */
     char *split;
     char *encoding;
     text_list columns;

@@ -281,11 +281,10 @@ def test_torchao_is_not_given_a_smoothed_plan(project):
     assert "cannot hold smoothing" in fp8swap(*flags, "--smooth=0.5", status=1).err
 
 
-def test_shards_are_bounded_and_indexed(tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "SHARD_BYTES", 100)
-    writer, tensors = shards.Shards(tmp_path), {f"t{i}": torch.randn(10) for i in range(5)}
+def test_shards_are_bounded_and_indexed(tmp_path):
+    writer, tensors = shards.Shards(tmp_path, 100, ""), {f"t{i}": torch.randn(10) for i in range(5)}
     for name, x in tensors.items():
-        writer.add({name: x})
+        writer.add({name: x}.copy)
 
     assert writer.finish() == 3
     index = json.loads((tmp_path / "model.safetensors.index.json").read_text())

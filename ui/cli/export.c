@@ -18,7 +18,10 @@ static int write_checkpoint(void *argument, struct job *job)
     struct work *work = argument;
     struct batch *batch = &work->batch;
     struct export_request request = {batch->options->output, plan_to_json(batch->plan),
-                                     batch->options->verify, write_model_card};
+                                     batch->options->verify       ? EXPORT_VERIFIED
+                                     : batch->options->no_measure ? EXPORT_UNMEASURED
+                                                                  : EXPORT_MEASURED,
+                                     write_model_card};
     int status =
         export_checkpoint(&work->checkpoint, batch->runner, &batch->selection, &request, job);
 

@@ -143,6 +143,8 @@ static int check_export(const struct options *options)
 {
     if (options->torchao && (options->verify || options->nearest))
         return fail("--verify and --nearest are for checkpoints. Leave them out with --torchao.");
+    if (options->no_measure && options->verify)
+        return fail("--verify compares with a measurement. Leave out it, or --no-measure.");
     if (options->torchao)
         return 0;
 
@@ -242,6 +244,8 @@ int options_parse(struct options *out, int count, char **arguments)
         return 0;
 
     out->demo |= out->tour;
+    if (out->no_measure && !out->settings.samples)
+        out->settings.samples = 1; /* which shows the layers */
     if (out->kv_cache && !out->scheme_options.kv_cache)
         out->scheme_options.kv_cache = "tensor";
     if (settle_recipe(out) < 0 || check_values(out) < 0 ||

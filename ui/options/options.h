@@ -77,6 +77,7 @@ struct options {
     bool yes;
     bool verify;
     bool nearest;
+    bool no_measure;
     bool torchao;
     bool no_mouse;
     bool help;

@@ -126,11 +126,8 @@ static void add_lines(struct buffer *out, const text_list *lines)
     }
 }
 
-void describe_checkpoint(struct buffer *out, const struct checkpoint *checkpoint, bool is_brief)
+static void add_measurement(struct buffer *out, const struct result *result, bool is_brief)
 {
-    const struct result *result = checkpoint->run.result;
-    char *folder = path_for_display(checkpoint->folder);
-
     describe_main_metrics(out, &result->metrics, result, is_brief ? &(text_list){0} : NULL);
     if (result->is_untrained)
         buffer_add_text(out, UNTRAINED_WARNING);
@@ -140,6 +137,17 @@ void describe_checkpoint(struct buffer *out, const struct checkpoint *checkpoint
     add_field(out, result->data);
     buffer_add_text(out, ".\n");
     add_lines(out, &result->notes);
+}
+
+void describe_checkpoint(struct buffer *out, const struct checkpoint *checkpoint, bool is_brief)
+{
+    const struct result *result = checkpoint->run.result;
+    char *folder = path_for_display(checkpoint->folder);
+
+    if (result->metrics.count)
+        add_measurement(out, result, is_brief);
+    else
+        buffer_add_text(out, "Its accuracy was not measured.\n");
 
     if (checkpoint->loaded.count) {
         buffer_add_text(out, "\nThe checkpoint, loaded by transformers in a fresh process:");

@@ -208,6 +208,10 @@ static void add_public_facts(struct writer *writer, const struct kept_run *run)
     add_fact(writer, "revision", result->revision);
     add_fact(writer, "scheme", result->scheme);
     add_fact(writer, "recipe", result->recipe);
+    add_fact(writer, "fp8swap", run->program_version);
+    if (!result->metrics.count)
+        return;
+
     add_share(writer, "share of matrix FLOPs emulated", result->flops_emulated);
     add_share(writer, "share of matrix FLOPs switched off", result->flops_off);
     add_share(writer, "share of matrix FLOPs unreached", unreached_share(result));
@@ -219,7 +223,6 @@ static void add_public_facts(struct writer *writer, const struct kept_run *run)
     add_fact(writer, "standing", standing_of(result));
     add_fact(writer, "time", run->time);
     add_fact(writer, "PyTorch", result->torch_version);
-    add_fact(writer, "fp8swap", run->program_version);
 }
 
 static void add_facts(struct writer *writer, const struct kept_run *run)
@@ -376,6 +379,8 @@ static void list_public_arguments(text_list *out, const struct kept_run *run, co
 
         if (same_text(word, "--revision"))
             i++;
+        else if (!run->result->metrics.count && starts_with(word, "--samples="))
+            continue;
         else if (out->count || same_text(word, "--hf"))
             list_push(out, *word == '/' ? path_for_card(word, folder) : copy_text(word));
     }
@@ -409,11 +414,14 @@ void write_model_card(struct buffer *out, const struct checkpoint *checkpoint, c
     buffer_format(&writer.text, ", quantised\n\nThis compressed-tensors checkpoint has %s. It is ",
                   checkpoint->contents);
     describe_size(&writer.text, checkpoint);
+    buffer_add_text(&writer.text, ".\n\n## Accuracy\n\n");
     buffer_add_text(
         &writer.text,
-        ".\n\n## Accuracy\n\nfp8swap measured these by emulating the quantisation: "
-        "\"baseline\" is the original model, and \"patched\" is this one. They were not "
-        "measured in a serving engine.\n");
+        !run->result->metrics.count
+            ? "It was not measured.\n"
+            : "fp8swap measured these by emulating the quantisation: "
+              "\"baseline\" is the original model, and \"patched\" is this one. They were not "
+              "measured in a serving engine.\n");
     add_metrics(&writer, "metric", &run->result->metrics);
     add_metrics(&writer, "metric, on held-out samples", &run->result->held_out_metrics);
     add_metrics(&writer, "metric, as loaded by transformers", &checkpoint->loaded);

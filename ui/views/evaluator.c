@@ -44,6 +44,8 @@ static const struct entry {
      SETTING("--length", "Tokens in a sample", .hint = COUNT_HINT)},
     {"dtype", DEFAULT_DTYPE, FOR_MODELS,
      SETTING("--dtype", "dtype", .complete = complete_dtype, .lists_choices = true)},
+    {"Memory", "all that is free; a larger model is streamed", FOR_MODELS,
+     SETTING("--memory", "Memory", .hint = "such as 20G; leave it empty for all that is free")},
     {"Generate", "no text is generated", FOR_MODELS,
      SETTING("--generate", "Tokens to generate", .hint = COUNT_HINT)},
     {"Calibration", "other samples of the data", FOR_MODELS,

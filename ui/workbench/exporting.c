@@ -98,7 +98,7 @@ static bool settle_objections(struct app *app, struct call call)
     return agrees;
 }
 
-static void start(struct app *app, const char *folder, bool verifies)
+static void start(struct app *app, const char *folder, enum export_check check)
 {
     const struct plan *plan = app->opened.plan;
 
@@ -111,7 +111,7 @@ static void start(struct app *app, const char *folder, bool verifies)
     work->runner = app->opened.runner;
     work->folder = copy_text(folder);
     work->request =
-        (struct export_request){work->folder, plan_to_json(plan), verifies, write_model_card};
+        (struct export_request){work->folder, plan_to_json(plan), check, write_model_card};
     plan_select(&work->selection, plan);
     task_start(app, TASK_MODEL, write_checkpoint, work, conclude);
 }
@@ -123,7 +123,10 @@ void export_to_folder(struct app *app, struct call call)
     if (check_export_folder(&app->opened.workspace->request, folder) < 0)
         ask_again(app, call);
     else if (claim_model(app, call) && settle_objections(app, call))
-        start(app, folder, call.action == ACTION_EXPORT_VERIFIED);
+        start(app, folder,
+              call.action == ACTION_EXPORT_VERIFIED ? EXPORT_VERIFIED
+              : call.action == ACTION_EXPORT        ? EXPORT_MEASURED
+                                                    : EXPORT_UNMEASURED);
     free(folder);
 }
 

@@ -84,7 +84,9 @@ static void draw_heading(struct area line, const layer_list *layers, const struc
                                                : "The model itself";
     const struct scheme *scheme = summary->on ? scheme_of_recipe(summary->recipe) : NULL;
     const char *recipe =
-        scheme && same_text(scheme->recipe, summary->recipe) ? scheme->name : summary->recipe;
+        scheme && starts_with(summary->recipe, scheme->recipe)
+            ? frame_text("%s%s", scheme->name, summary->recipe + strlen(scheme->recipe))
+            : summary->recipe;
     const char *remark = !summary->on ? "off"
                          : summary->on < layers->count
                              ? frame_text("%zu on, in %s", summary->on, recipe)

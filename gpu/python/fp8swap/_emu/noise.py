@@ -8,6 +8,8 @@ from typing import Any
 
 # An operation that casts several tensors takes one draw, and adds their roles to it.
 _STRIDE = 16
+_DRAWS_OF_A_BATCH = 1 << 24
+_FIRST = -1  # stands for any seed that has not drawn yet
 
 _counts: dict[int, int] = {}
 _counting = threading.Lock()
@@ -17,7 +19,7 @@ _rewinds = 0
 def next_draw(seed: int) -> int:
     _follow_generator()
     with _counting:
-        draw = _counts.get(seed, 0)
+        draw = _counts.get(seed, _counts.get(_FIRST, 0))
         _counts[seed] = draw + _STRIDE
     return draw
 
@@ -33,15 +35,24 @@ def count_rewinds() -> int:
     return _rewinds
 
 
-def _restore_counts(counts: dict[int, int] | None = None) -> None:
+def save() -> dict[int, int]:
+    return _counts.copy()
+
+
+def restore(counts: dict[int, int] | None = None) -> None:
     _counts.clear()
     _counts.update(counts or {})
+
+
+def begin_batch(number: int) -> None:
+    """Its draws then do not depend on whether the batches before it have finished."""
+    restore({_FIRST: number * _DRAWS_OF_A_BATCH})
 
 
 @functools.cache
 def _follow_generator() -> None:
     """Drawing from PyTorch's generator instead would change the model's own dropout."""
-    restore_with_generator(_counts.copy, _restore_counts)
+    restore_with_generator(save, restore)
 
 
 def restore_with_generator(save: Callable[[], Any], restore: Callable[..., None]) -> None:

@@ -91,6 +91,11 @@ class Layer:
             self._statistics = statistics
             self._drop_pairs()
 
+    def forget_weights(self) -> None:
+        self._repeat = None
+        if self.kept is not None:
+            self.kept.clear()
+
     def _drop_pairs(self) -> None:
         self._pairs.clear()
         self._repeat = None

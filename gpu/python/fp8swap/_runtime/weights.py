@@ -44,6 +44,9 @@ class KeptWeights:
         self._entries: dict[Hashable, _Entry] = {}
         self._last: _Entry | None = None
 
+    def clear(self) -> None:
+        self._entries, self._last = {}, None
+
     def may_hold(self, x: Tensor) -> bool:
         weight = x if type(x) is Parameter else parameter_behind(x)
         return weight is not None and self._cache.is_steady(weight)

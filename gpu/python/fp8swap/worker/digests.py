@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from . import internals
+from .paged import page_of
 
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _MIXER = 0x2545F4914F6CDD1D
@@ -65,9 +66,9 @@ def digest_each_weight(model: nn.Module) -> dict[str, int]:
     found = {}
     for path, module in model.named_modules():
         for name, x in _weights_of(module):
-            digest = Digest()
-            digest.add([x])
-            found[f"{path}.{name}".lstrip(".")] = digest.value()
+            digest, page = Digest(), page_of(x)
+            digest.add([] if page else [x])
+            found[f"{path}.{name}".lstrip(".")] = page.digest() if page else digest.value()
     return found
 
 

@@ -5,6 +5,7 @@ Each is looked up at its first use, so a release that drops one costs only the w
 
 import contextlib
 import functools
+import importlib
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator
@@ -24,6 +25,7 @@ NAMES = {
     "disable_compiler": "torch:_disable_dynamo",
     "DisableTorchDispatch": "torch:_C._DisableTorchDispatch",
     "dispatch_mode": "torch:_C._get_dispatch_mode",
+    "dispatch_modes": "torch.utils._python_dispatch:_get_current_dispatch_mode_stack",
     "FAKE_MODE": "torch:_C._TorchDispatchModeKey.FAKE",
     "has_kernel": "torch:_C._dispatch_has_kernel",
     "has_kernel_for": "torch:_C._dispatch_has_kernel_for_dispatch_key",
@@ -32,6 +34,8 @@ NAMES = {
     "is_functorch_wrapped": "torch:_C._functorch.is_functorch_wrapped_tensor",
     "is_in_bad_fork": "torch:cuda._is_in_bad_fork",
     "next_sequence_number": "torch:autograd._get_sequence_nr",
+    "pop_dispatch_mode": "torch.utils._python_dispatch:_pop_mode",
+    "push_dispatch_mode": "torch.utils._python_dispatch:_push_mode",
     "set_grad_enabled": "torch:_C._set_grad_enabled",
     "TorchDispatchMode": "torch.utils._python_dispatch:TorchDispatchMode",
     "tracing_state": "torch:_C._get_tracing_state",
@@ -72,6 +76,20 @@ own_parameters = _member("torch", "_parameters")
 sequence_number_of = _member("torch", "_sequence_nr")
 unsaved_buffer_names = _member("torch", "_non_persistent_buffers_set")
 version_of = _member("torch", "_version")
+
+
+def base_of(view: Any) -> Any:
+    """The tensor that it is a view of, or else itself."""
+    return view if view._base is None else view._base
+
+
+def tensor_loader() -> tuple[Any, str]:
+    """The owner and the name of the function by which transformers reads each tensor."""
+    name = "_materialize_copy"
+    with contextlib.suppress(ImportError):
+        if hasattr(owner := importlib.import_module("transformers.core_model_loading"), name):
+            return owner, name
+    raise _missing("transformers", name)
 
 
 def private_op(name: str) -> Any:

@@ -12,6 +12,7 @@ import transformers
 from torch import Tensor, nn
 
 from .. import internals
+from ..paged import values_of
 
 _OLD_NAMES = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "LayerNorm.bias"}
 
@@ -39,11 +40,11 @@ def saved_name(model: Any, name: str) -> str:
 
 
 def tensor_of(model: Any, name: str) -> Tensor:
-    """Also where a device map has moved it off the GPU."""
+    """Also where a device map has moved it off the GPU, and where it is streamed."""
     path, _, own = name.rpartition(".")
     module = model.get_submodule(path)
     x = getattr(module, own)
-    return internals.offloaded_weights(module)[own] if x.is_meta else x.detach()
+    return internals.offloaded_weights(module)[own] if x.is_meta else values_of(x)
 
 
 def weights_of(path: str, module: nn.Module) -> dict[str, torch.Size]:

@@ -84,9 +84,12 @@ class Source:
                 return sorted(set(index["weight_map"].values()))
         raise Refusal(f"{self.name} has no model.safetensors. Save it with save_pretrained().")
 
+    def weight_paths(self) -> list[Path]:
+        return list(map(self.fetch, self.weight_files()))
+
     @functools.cached_property
     def tensors(self) -> "Tensors":
-        return Tensors(list(map(self.fetch, self.weight_files())))
+        return Tensors(self.weight_paths())
 
 
 @dataclass

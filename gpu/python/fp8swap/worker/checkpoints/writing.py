@@ -1,8 +1,10 @@
 """Writes the original checkpoint again, with the tensors of the quantised layers changed."""
 
+import functools
 import json
 import os
 import re
+import shutil
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from pathlib import Path
@@ -13,17 +15,19 @@ import torch
 from torch import Tensor
 
 from ..._calibration.deriving import Sharing
+from ..._emu.formats import finfo
 from ..._emu.native import Role
 from ..._evaluation.progress import progress
 from ..._runtime.layer import Layer
 from ..._runtime.scopes import scope_of
+from .. import memory
 from ..evaluation.current import evaluation
 from ..faults import Refusal
 from . import naming, tensors
 from .casts import Cast, Scheme
 from .companions import copy_companions, licence_of
 from .engine import TESTED, Layout, Place
-from .shards import Shards
+from .shards import Shards, shard_bytes
 from .smoothing import fold_into_norm
 from .source import Original
 from .targets import name_targets
@@ -148,9 +152,9 @@ class _Writer:
     def _encode(self, path: str) -> dict[str, Tensor]:
         layer, scheme, place = self._quantised[path]
         encoded: dict[str, Tensor] = {}
+        read = functools.cache(functools.partial(naming.tensor_of, self._model))
         for (name, expert), parts in place.parts.items():
-            weight = naming.tensor_of(self._model, name)
-            weight = weight if expert is None else weight[expert]
+            weight = read(name) if expert is None else read(name)[expert]
             weight = weight.mT if place.is_transposed else weight
             self._check_smoothing(path, layer.smoothing(weight.size(1)))
             stored, inputs = layer.stored_weight(weight), {}
@@ -164,6 +168,19 @@ class _Writer:
                 encoded |= {f"{module}.{key}": x.clone() for key, x in (own | inputs).items()}
         return encoded
 
+    def _copy(self, name: str, changed: Tensor | None) -> dict[str, Tensor]:
+        x = self._stored[name]
+        return {name: x if changed is None else tensors.narrowed(changed, x.dtype).clone()}
+
+    def expected_bytes(self, original: int) -> int:
+        """At least. `original` is the size of the files that it is made from."""
+        sizes = {name: torch.Size(shape).numel() for name, shape in self._stored.shapes.items()}
+        each_value, saved = original / max(sum(sizes.values()), 1), 0.0
+        for layer, _, place in self._quantised.values():
+            bits = finfo(layer.recipe.get("format", Role.FACTOR_B)).bits
+            saved += sum(sizes.get(name, 0) for name in place.replaced) * (each_value - bits / 8)
+        return int(original - saved)
+
     def write_tensors(self, shards: Shards) -> None:
         """In the original's order. A quantised layer takes the place of its first tensor."""
         owners = {
@@ -174,16 +191,13 @@ class _Writer:
             progress(done, len(self._stored.shapes))
             changed = self._changed.pop(name, None)
             if name not in owners:
-                x = self._stored[name]
-                shards.add(
-                    {name: x if changed is None else tensors.narrowed(changed, x.dtype).clone()}
-                )
+                shards.add(functools.partial(self._copy, name, changed))
             elif pending.pop(owners[name], True) is None:
-                shards.add(self._encode(owners[name]))
+                shards.add(functools.partial(self._encode, owners[name]))
 
         for path in pending:
-            shards.add(self._encode(path))
-        shards.add(self._changed)
+            shards.add(functools.partial(self._encode, path))
+        shards.add(self._changed.copy)
 
     def _treatments(self) -> dict[str, Hashable]:
         """The scheme, or None, of all that an engine might take for a linear layer."""
@@ -254,13 +268,23 @@ class _Writer:
         )
 
 
-def _write(writer: _Writer, original: Original, folder: Path) -> dict[str, Any]:
-    notes: list[str] = []
+def _write(writer: _Writer, original: Original, folder: Path, key: str) -> dict[str, Any]:
+    size = sum(path.stat().st_size for path in original.source.weight_paths())
+    shards, notes = Shards(folder, shard_bytes(size), key), list[str]()
+    if (needed := writer.expected_bytes(size) - shards.bytes) > (
+        free := shutil.disk_usage(folder).free
+    ):
+        raise Refusal(
+            f"The checkpoint needs {memory.describe(needed)}, and its disk has "
+            f"{memory.describe(free)}. Make room, or name a folder on another disk."
+        )
+    if shards.resumed:
+        notes.append(f"It went on after shard {shards.resumed} of an export that was cut short.")
+
     for source in filter(None, [original.source, original.adapter]):
         notes += copy_companions(source, folder, original.data)
     (folder / "config.json").write_text(json.dumps(writer.config(), indent=2) + "\n")
 
-    shards = Shards(folder)
     writer.write_tensors(shards)
     if (kind := original.model.config.model_type) not in TESTED:
         notes.append(
@@ -280,14 +304,18 @@ def _write(writer: _Writer, original: Original, folder: Path) -> dict[str, Any]:
 
 
 @torch.no_grad()
-def export(request: dict[str, Any], original: Original, sharing: Sharing) -> dict[str, Any]:
-    """The request gives the folder and the layers, which must be switched on."""
+def export(
+    request: dict[str, Any], original: Original, sharing: Sharing, key: str
+) -> dict[str, Any]:
+    """The request gives the folder and the layers, which must be switched on. Exports with the
+    same `key` write the same.
+    """
     if original.source.settings("config.json").get("quantization_config"):
         raise Refusal(f"{original.source.name} is quantised already. Export its original instead.")
 
     writer = _Writer(original, sharing, request["layers"])
     try:
-        return _write(writer, original, Path(os.fsdecode(request["folder"].encode("latin-1"))))
+        return _write(writer, original, Path(os.fsdecode(request["folder"].encode("latin-1"))), key)
     except (OSError, safetensors.SafetensorError) as error:
         raise Refusal(
             f"Cannot write the checkpoint: {error}. Make room, or name a folder on another disk."

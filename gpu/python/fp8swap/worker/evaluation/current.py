@@ -37,6 +37,8 @@ TAG = "_fp8swap_site"  # how a layer names the site that built it, in copies and
 
 _COUNTS_AT_ONCE = 512
 
+Selection = dict[str, Any]  # the members of an Evaluation that differ from plan to plan
+
 
 def site_of(layer: Any) -> int | None:
     return getattr(layer, TAG, None)
@@ -178,6 +180,14 @@ class Evaluation:
         rewind()
         self._switch(request)
         self._forget_layers()
+
+    def exchange(self, other: Selection | None) -> Selection:
+        """Goes on with another evaluation that is under way, or a new one. Returns this one."""
+        new = {"request": Request(), "switches": {}, "called": [], "observer": None}
+        other = other or new | {"_sites_called": set(), "_store": None}
+        own = {name: getattr(self, name) for name in other}
+        vars(self).update(other)
+        return own
 
     def conclude(self) -> None:
         self.weight_cache.conclude()

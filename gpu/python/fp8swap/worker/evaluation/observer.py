@@ -27,6 +27,9 @@ class Observer:
         """What holds while the model runs."""
         return contextlib.nullcontext()
 
+    def leave_block(self, block: torch.nn.Module) -> None:
+        """Where batches run in step: all have been through it, and its weights are about to go."""
+
     def forget(self) -> None:
         """In a forked process, whose parent reports what came before."""
 

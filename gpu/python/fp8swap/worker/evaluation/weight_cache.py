@@ -1,11 +1,13 @@
 """Decides which rounded weights may be kept from one call, and one evaluation, to the next."""
 
-import os
 import weakref
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+
+from .. import internals, memory
+from ..paged import page_of
 
 _MOST_CPU_BYTES = 2 << 30  # a job's own limit on memory may be far below what is free
 
@@ -40,6 +42,9 @@ class WeightCache:
         self._working_bytes: dict[torch.device, int] = {}  # what evaluations need besides
 
     def is_steady(self, weight: Tensor) -> bool:
+        if page_of(weight):
+            return self.is_on  # its rounded values go with its block
+
         record = self._records.get(id(weight))
         if record is not None and record.is_steady is not None:
             return record.is_steady and self.is_on
@@ -80,14 +85,14 @@ class WeightCache:
 
     def has_room_for(self, x: Tensor) -> bool:
         if not x.is_cuda:
-            free = os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-            return x.is_cpu and self._cpu_bytes + x.nbytes < _MOST_CPU_BYTES and x.nbytes < free / 4
+            return x.is_cpu and self._cpu_bytes + x.nbytes < min(
+                _MOST_CPU_BYTES, memory.free(x.device) / 2
+            )
         if torch.cuda.is_current_stream_capturing():
             return False
 
-        free, total = torch.cuda.mem_get_info(x.device)
-        free += torch.cuda.memory_reserved(x.device) - torch.cuda.memory_allocated(x.device)
-        return free - x.nbytes > total / 10 + 2 * self._working_bytes.get(x.device, 0)
+        working = 0 if page_of(internals.base_of(x)) else self._working_bytes.get(x.device, 0)
+        return memory.free(x.device) - x.nbytes > memory.total(x.device) / 10 + 2 * working
 
     def count(self, kept: Tensor) -> None:
         if kept.is_cpu:

@@ -15,13 +15,25 @@ class Evaluator(abc.ABC):
     is_cold = False  # it loads its model anew for each run
     is_plain = True  # no site was on as it loaded, which could have changed the weights
     knows_its_data = False  # else only a digest of the operands shows that the data has changed
-    digest = ""  # of its model, if that is known before a run
     can_calibrate = True
     decode: Decode | None = None  # its tokens
+
+    @property
+    def digest(self) -> str:
+        """Of its model, if that is known before a run."""
+        return ""
+
+    @property
+    def is_streamed(self) -> bool:
+        return False
 
     @abc.abstractmethod
     def run(self, request: Request, paths: list[str]) -> tuple[Outputs, Findings]:
         """`paths` are the files of the sites that are on."""
+
+    def run_together(self, requests: list[Request]) -> list[tuple[Outputs, Findings]]:
+        """In one pass over the weights, for one that describes more than one `plans_at_once`."""
+        raise NotImplementedError
 
     @abc.abstractmethod
     def run_calibration(self, request: Request, baseline: Outputs) -> Findings:

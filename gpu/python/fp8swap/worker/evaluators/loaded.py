@@ -56,10 +56,17 @@ class LoadedEvaluator(Evaluator):
         if not overlay.sources.is_patched:
             name_models()
 
-        self.digest = digest_of(digest_weights(models()), self._digest_settings())
+        self._settings = self._digest_settings()
+        self._weights = "" if self.is_streamed else digest_weights(models())
         self.is_plain = not request.recipes
         self.can_calibrate = self._defines("calibrate")
         self.decode = self._module.decode if self._defines("decode") else None
+
+    @property
+    def digest(self) -> str:
+        """Streamed weights are digested as they are first read."""
+        self._weights = self._weights or digest_weights(models())
+        return digest_of(self._weights, self._settings)
 
     def _digest_settings(self) -> str:
         """Of all but the weights that decides what the model computes, where that is known."""

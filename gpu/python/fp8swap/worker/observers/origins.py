@@ -16,6 +16,7 @@ from ..._runtime.models import follow_models, models
 from ..._runtime.scopes import scope_of
 from .. import internals
 from ..faults import is_machinery
+from ..paged import values_of
 
 _SAMPLED_WEIGHTS, _SAMPLED_SIZE, _SMALLEST_SIZE = 8, 256, 8
 _RANDOM_UP_TO = 1.15  # times the largest singular value of a random matrix
@@ -104,7 +105,7 @@ def describe_building(spell: Callable[[str], str]) -> list[list[Any]]:
 
 def _looks_random(weight: Tensor) -> bool:
     """Training makes a few singular values stand out from those of noise."""
-    corner = weight.detach().flatten(1)[:_SAMPLED_SIZE, :_SAMPLED_SIZE].float().cpu()
+    corner = values_of(weight).flatten(1)[:_SAMPLED_SIZE, :_SAMPLED_SIZE].float().cpu()
     of_noise = corner.square().mean().sqrt() * sum(size**0.5 for size in corner.shape)
     if not of_noise.isfinite():
         return False
@@ -123,7 +124,7 @@ def is_untrained(modules: list[nn.Module]) -> bool:
         and weight.is_floating_point()
         and not weight.is_meta
         and weight.dim() > 1
-        and min(weight.flatten(1).shape) >= _SMALLEST_SIZE
+        and min(len(weight), weight.shape[1:].numel()) >= _SMALLEST_SIZE
     ]
     largest = sorted(weights, key=lambda weight: -weight.numel())[:_SAMPLED_WEIGHTS]
     return bool(largest) and all(map(_looks_random, largest))

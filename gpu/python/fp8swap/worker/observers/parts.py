@@ -1,10 +1,9 @@
 """The parts of the models in this process."""
 
-from collections.abc import Iterator
-
 from torch import nn
 
 from ..._runtime.models import models
+from ..streaming.lockstep import find_blocks
 from . import origins
 
 
@@ -12,17 +11,8 @@ def modules_of_models() -> list[nn.Module]:
     return list({id(part): part for model in models() for part in model.modules()}.values())
 
 
-def _blocks_of(module: nn.Module) -> Iterator[nn.Module]:
-    """The items of its outermost lists that are more than one operation."""
-    for name, child in module.named_children():
-        if name.isdigit() and next(child.children(), None) is not None:
-            yield child
-        else:
-            yield from _blocks_of(child)
-
-
 def blocks() -> list[nn.Module]:
-    return [block for model in models() for block in _blocks_of(model)]
+    return [block for model in models() for block in find_blocks(model)]
 
 
 def describe_models() -> dict[str, int | bool]:

@@ -68,6 +68,7 @@ class Session:
         self._remarks: list[str] = []
         self._seconds = 0.0
         self._calibrator: Calibrator | None = None
+        self._ahead: list[tuple[Request, tuple[Outputs, Findings]]] = []  # trials that have run
 
         def ask(path: str) -> str | None:
             return channel.ask("source", path=path).get("text") if channel.connected else None
@@ -88,7 +89,7 @@ class Session:
 
         with self._reporter.stage("Loading the model"):
             if options:
-                return HubEvaluator(overlay, _request(message), options)
+                return HubEvaluator(overlay, _request(message), options | {"scratch": scratch})
             return FileEvaluator(overlay, _request(message), _path(message["evaluator"]))
 
     def _run(
@@ -101,7 +102,10 @@ class Session:
 
         with self._reporter.stage(label, calls, self._seconds, blocks_run):
             started = time.perf_counter()
-            measured = self._evaluator.run(request, paths or [])
+            is_known = self._ahead and self._ahead[0][0] == request
+            measured = (
+                self._ahead.pop(0)[1] if is_known else self._evaluator.run(request, paths or [])
+            )
             devices.wait(self._device)
             self._seconds = time.perf_counter() - started
         return measured
@@ -302,6 +306,17 @@ class Session:
             "bf16_kl": self._kl_of_bfloat16(baseline),
         }
 
+    def _run_ahead(self, request: Request, messages: list[Message]) -> None:
+        """The workbench will ask for these trials next, and one pass can serve them all."""
+        requests = [_request(each) for each in messages]
+        for message, other in zip(messages, requests, strict=True):
+            if not self._evaluator.has_stored_values(other):
+                self._calibrate(message, other, is_trial=True)
+
+        requests.insert(0, request)
+        with self._reporter.stage(f"Running {len(requests)} plans"):
+            self._ahead = list(zip(requests, self._evaluator.run_together(requests), strict=True))
+
     def evaluate(self, message: Message) -> Message:
         self._seconds = self._seconds or message.get("expected_seconds", 0)  # in a fresh worker
         request = _request(
@@ -311,6 +326,8 @@ class Session:
         prepared = None if is_stored else self._calibrate(message, request, not message["observe"])
         paths, calls = list(map(_path, message["paths"])), message["expected_calls"]
         baseline = self._reference(request)
+        if message.get("ahead"):
+            self._run_ahead(request, message["ahead"])
         with depth.sampling(message["observe"]) as blocks:
             outputs, found = self._run(message["label"], request, calls, paths)
         seconds = self._seconds
@@ -356,10 +373,11 @@ class Session:
 
     def estimate(self, message: Message) -> Message:
         if not (ways := self._evaluator.ways_to_estimate()):
-            return refusal("a command gives only numbers, which have no gradient")
+            return refusal("this evaluator gives only numbers, which have no gradient")
 
         baseline, explains = self._reference(Request()), message.get("explain", False)
         task = Task(_request(message), message["recipes"], None, explains, self._evaluator.decode)
+        task.is_streamed = self._evaluator.is_streamed
         if "layers" in message:
             task.layers = {
                 (each["site"], each["path"]): each["recipes"] for each in message["layers"]

@@ -1,8 +1,10 @@
 """A built-in evaluator, with the members that an evaluator's file would define."""
 
+import contextlib
 import functools
 import json
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +15,11 @@ from torch import Tensor
 
 from ...._evaluation import choices
 from ...._runtime.scopes import bind
+from ... import memory
 from ...checkpoints.source import Original, Source
 from ...digests import Digest, digest_of
 from ...faults import Refusal
+from ...streaming.lockstep import Lockstep
 from . import checkpoint
 from .exported import Exported
 from .lm_eval_tasks import LmEvalTasks
@@ -59,6 +63,7 @@ class BuiltIn:
 
     # Yields {"logits": rows} or the like for each batch, in the caller's gradient mode.
     batches: Callable[[], Iterator[dict[str, Tensor]]] | None = None
+    batch_count = 0
 
     def __init__(
         self, pretrained: Pretrained, kind: Kind, options: dict[str, Any], without_emulation: Pause
@@ -92,6 +97,15 @@ class BuiltIn:
         bind(self.model)
         self.notes += notes
         self.commit = pretrained.commit
+
+        self.is_streamed = pretrained.pager is not None
+        folder = Path(options.get("scratch") or tempfile.gettempdir())
+        self.lockstep = Lockstep(self.model, torch.device(setup.device), folder, pretrained.pager)
+        self._attached = contextlib.ExitStack()
+        if self.is_streamed:
+            self._attached.enter_context(self.lockstep.attached())
+            setup.schedule = self.lockstep.each_batch
+
         data = [Path(path) for path in (options["data"], options.get("calibration")) if path]
         self.original = Original(
             self.model, pretrained.source, pretrained.adapter, pretrained.merged, data
@@ -105,7 +119,7 @@ class BuiltIn:
 
         self.evaluate = torch.no_grad()(lambda: task.evaluate(self.model))
         self.decode = task.decode if task.medium == "text" or task.writes else None
-        self.batches = lambda: task.passes(self.model)
+        self.batches, self.batch_count = lambda: task.passes(self.model), len(task.groups)
         if self._split.held_out.samples:
             self.holdout = torch.no_grad()(lambda: self._held_out_task.evaluate(self.model))
 
@@ -131,12 +145,14 @@ class BuiltIn:
             )
 
         # One sample at a time, since padding would count towards the scales.
-        return self._kind.task(replace(self._setup, batch=1), self._split.calibration.samples)
+        setup = replace(self._setup, batch=1, schedule=self.lockstep.each_batch)
+        return self._kind.task(setup, self._split.calibration.samples)
 
     @torch.no_grad()
     def calibrate(self) -> None:
-        """Runs the model over samples that are neither measured nor held out."""
-        self._calibration_task.calibrate(self.model)
+        """Runs samples that are neither measured nor held out, through one block at a time."""
+        with contextlib.nullcontext() if self.is_streamed else self.lockstep.attached():
+            self._calibration_task.calibrate(self.model)
 
     def digest_settings(self) -> str:
         """Of all but the weights that decides what the model computes."""
@@ -156,6 +172,7 @@ class BuiltIn:
 
 def build(options: dict[str, Any], without_emulation: Pause) -> BuiltIn:
     choices.made.clear()
+    memory.set_cap(options.get("memory"), torch.device(os.environ["FP8SWAP_DEVICE"]))
     named = Exported(options) if options.get("exported") else Pretrained(options)
     original = None if options.get("exported") else find_original(named, options)
     pretrained = original or named

@@ -10,9 +10,10 @@ from ...digests import digest_of
 from ...evaluation.current import evaluation
 from ...evaluation.outputs import Outputs
 from ...evaluation.request import Findings, Request
+from ...faults import Refusal
 from ...instrumenting.overlay import Overlay
 from ...observers.calibrating.calibrator import wanting_values
-from ...observers.estimating import passes
+from ...observers.estimating import passes, reverse
 from ...observers.estimating.estimator import Way
 from ..loaded import LoadedEvaluator
 from . import loading
@@ -41,21 +42,36 @@ class HubEvaluator(LoadedEvaluator):
             evaluation.given_values = self._checkpoint.values_for
             evaluation.note(self._checkpoint.describe_worst())
 
+    @property
+    def is_streamed(self) -> bool:
+        return self._module.is_streamed
+
     def _digest_settings(self) -> str:
         return self._module.digest_settings()
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {
             "weights_not_run": self._module.weights_not_run,
+            "plans_at_once": self._module.lockstep.plans_at_once() if self.is_streamed else 1,
             "revision": self._module.commit or "",
             "stored_recipes": self._checkpoint.recipes() if self._checkpoint else {},
         }
 
     def run(self, request: Request, paths: list[str]) -> tuple[Outputs, Findings]:
         outputs, found = super().run(request, paths)
+        if self.is_streamed and request.is_baseline and outputs.is_spoilt():
+            raise Refusal(
+                "The streamed baseline is NaN. Either the model is broken in this --dtype, or it "
+                "uses a block's weights outside that block, and so cannot be streamed."
+            )
         for seen in found.sites:
             self._paths.setdefault(seen["site"], [layer["path"] for layer in seen["layers"]])
         return outputs, found
+
+    def run_together(self, requests: list[Request]) -> list[tuple[Outputs, Findings]]:
+        return self._module.lockstep.each_plan(
+            [functools.partial(self.run, each, []) for each in requests]
+        )
 
     def run_in_bfloat16(self) -> Outputs | None:
         if self._module.model.dtype != torch.float32 or self._module.batches is None:
@@ -80,12 +96,21 @@ class HubEvaluator(LoadedEvaluator):
         return {path: layout.limits_of(path) for path in paths if path in modules}
 
     def ways_to_estimate(self) -> list[Way]:
-        if self._module.batches is None:
-            return super().ways_to_estimate()
-        return [functools.partial(passes.by_batches, self._module.batches)]
+        module = self._module
+        if module.batches is None:
+            return [] if self.is_streamed else super().ways_to_estimate()
+        if self.is_streamed:
+            return [
+                functools.partial(
+                    reverse.by_blocks, module.lockstep, module.batch_count, module.batches
+                )
+            ]
+        return [functools.partial(passes.by_batches, module.batches)]
 
     def export(self, message: dict[str, Any], request: Request, sharing: Sharing) -> dict[str, Any]:
         from ...checkpoints.writing import export
 
         evaluation.begin(request)
-        return export(message, self._module.original, sharing)
+        return export(
+            message, self._module.original, sharing, digest_of(self.digest, vars(request))
+        )

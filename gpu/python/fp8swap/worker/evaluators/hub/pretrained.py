@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,17 @@ from typing import Any
 import torch
 import transformers
 
-from ... import internals
+from ... import internals, memory
+from ...checkpoints.locating import Unstreamable, read_headers
+from ...checkpoints.paging import Pager, leaving_matrices_out
 from ...checkpoints.source import ADAPTER, Source
 from ...faults import Refusal
+from ...streaming.lockstep import find_blocks
 from . import adapters, checkpoint
 from .tasks.choosing import Kind
 
 _DEVICE_MAPS = ("auto", "balanced", "balanced_low_0", "sequential")
+_RESIDENT_SHARE = 0.75  # of the free memory, that the weights may take without being streamed
 
 
 def _device_map(given: str) -> Any:
@@ -42,6 +47,7 @@ class Pretrained:
         self.source = named = Source(self.name, options.get("revision"))
         self.commit, self.adapter = named.commit, named if named.find(ADAPTER) else None
         self.merged: list[str] = []
+        self.pager: Pager | None = None  # once a model that is streamed has been loaded
         self._place, self._commit = self.name, named.commit
         if self.adapter:
             self.source = adapters.find_base(named)
@@ -106,11 +112,64 @@ class Pretrained:
             processor.pad_token = processor.eos_token or processor.convert_ids_to_tokens(0)
         return processor
 
+    def _dtype_on(self, device: str) -> Any:
+        is_own_type = self._dtype == "auto" and device != "cpu"
+        return "auto" if is_own_type else getattr(torch, self._dtype, torch.float32)
+
+    def _size_on(self, device: str) -> int:
+        """Of the weights. 0 where it is not known, or a device map has the say."""
+        has_files = self.source.find("model.safetensors") or self.source.find(
+            "model.safetensors.index.json"
+        )
+        if self._placing or not has_files or getattr(self.config, "quantization_config", None):
+            return 0
+        if (dtype := self._dtype_on(device)) == "auto":
+            return sum(path.stat().st_size for path in self.source.weight_paths())
+        return sum(math.prod(shape) for shape in self.source.tensors.shapes.values()) * int(
+            dtype.itemsize
+        )
+
+    def _stream(self, kind: Kind, device: str) -> tuple[Any, list[str]]:
+        if self.adapter:
+            raise Unstreamable("its adapter would have to be merged first, by merge_and_unload()")
+        with leaving_matrices_out():
+            model, notes = self._load(kind, device)
+
+        stored = read_headers(self.source.weight_paths())
+        self.pager = Pager(model, list(find_blocks(model)), stored, torch.device(device))
+        return model, notes
+
     def model(self, kind: Kind, processor: Any, device: str) -> tuple[Any, list[str]]:
         """The model on its devices, and notes on how it differs from the checkpoint."""
+        size, free = self._size_on(device), memory.free(torch.device(device))
+        sizes = f"take {memory.describe(size)}, and {memory.describe(free)} of memory may be used"
+        if size > _RESIDENT_SHARE * free:
+            try:
+                model, notes = self._stream(kind, device)
+                notes.append(f"The model is streamed a block at a time: its weights {sizes}.")
+            except Unstreamable as reason:
+                if size > free:
+                    raise Refusal(
+                        f"The weights of {self.name} {sizes}. It cannot be streamed, as {reason}. "
+                        "Give it more memory, or pass --device-map auto."
+                    ) from None
+        if self.pager is None:
+            model, notes = self._load(kind, device)
+            memory.count_weights(size)
+
+        # A decoder that classifies finds a text's end by this.
+        text_config = model.config.get_text_config()
+        if kind.task.medium == "text" and getattr(text_config, "pad_token_id", 0) is None:
+            text_config.pad_token_id = processor.pad_token_id
+        if getattr(text_config, "use_cache", False):
+            text_config.use_cache = False
+
+        internals.keep_experts_code(model)
+        return (model if self._placing else model.to(device)).eval(), notes
+
+    def _load(self, kind: Kind, device: str) -> tuple[Any, list[str]]:
         keyword = "torch_dtype" if transformers.__version__.startswith("4.") else "dtype"
-        is_own_type = self._dtype == "auto" and device != "cpu"
-        dtype = "auto" if is_own_type else getattr(torch, self._dtype, torch.float32)
+        dtype = self._dtype_on(device)
 
         # transformers' default, PyTorch's fused attention, would leave the cap out.
         attention = {"attn_implementation": "eager"} if _has_soft_cap(self.config) else {}
@@ -119,6 +178,7 @@ class Pretrained:
             config=copy.deepcopy(self.config),
             output_loading_info=True,
             ignore_mismatched_sizes=True,
+            use_kernels=False,  # which would take the place of the code that has the sites
             **{keyword: dtype},
             **attention,
             **self._placing,
@@ -133,14 +193,7 @@ class Pretrained:
             self.merged = adapters.merge(model, self.adapter)
             notes.append(f"The adapter in {self.name} is merged into {len(self.merged)} weights.")
 
-        # A decoder that classifies finds a text's end by this.
-        text_config = model.config.get_text_config()
-        if kind.task.medium == "text" and getattr(text_config, "pad_token_id", 0) is None:
-            text_config.pad_token_id = processor.pad_token_id
-
-        internals.keep_experts_code(model)
-
         if places := dict.fromkeys(map(str, getattr(model, "hf_device_map", {}).values())):
             names = ", ".join(f"cuda:{place}" if place.isdigit() else place for place in places)
             notes.append(f"The device map puts the weights on: {names}.")
-        return (model if self._placing else model.to(device)).eval(), notes
+        return model, notes

@@ -11,17 +11,13 @@ from ...._emu.recipe import parse
 from ...._evaluation.progress import progress
 from ...._ops.calls import Call
 from ...._runtime.values import LayerValues
+from ... import memory
 
 _MOST_CPU_BYTES = 1 << 30
 
 
 def _room_for_hessians(x: Tensor) -> int:
-    if not x.is_cuda:
-        return _MOST_CPU_BYTES
-    free = torch.cuda.mem_get_info(x.device)[0]
-    return (
-        free + torch.cuda.memory_reserved(x.device) - torch.cuda.memory_allocated(x.device)
-    ) // 4
+    return memory.free(x.device) // 2 if x.is_cuda else min(_MOST_CPU_BYTES, memory.free(x.device))
 
 
 class Fittings:
@@ -29,6 +25,7 @@ class Fittings:
         self._store, self._to_fit = store, to_fit
         self._methods = {kind: kind() for kind in METHODS}
         self._layers: dict[str, list[tuple[Fitting, list[Method]]]] = {}  # no methods: it waits
+        self._paths: dict[str, str] = {}
         self._room: dict[torch.device, int] = {}
 
     def _admit(self, name: str, text: str, call: Call) -> tuple[Fitting, list[Method]]:
@@ -44,6 +41,7 @@ class Fittings:
     def see(self, name: str, call: Call) -> Any:
         """None, unless the model must go on with this result in place of the plain one."""
         if name not in self._layers:
+            self._paths[name] = call.layer.path or ""
             self._layers[name] = [self._admit(name, t, call) for t in self._to_fit.get(name, [])]
 
         # The first method may run a call that overwrites its operands, so it comes last here.
@@ -62,9 +60,17 @@ class Fittings:
                 method.finish(layer)
             self._store.add_fitted(name, layer.recipe, layer.values)
 
-    def add_to_store(self) -> None:
-        names = [name for name, layers in self._layers.items() if layers]
+    def add_to_store(self, paths: set[str] | None) -> None:
+        """The layers with these paths, or all. Their Hessians make room for others."""
+        names = [
+            name
+            for name, layers in self._layers.items()
+            if layers and (paths is None or self._paths[name] in paths)
+        ]
         for done, name in enumerate(names):
-            progress(done, len(names), f"Fitting weights: {len(names) - done} layers to go")
-            for layer, methods in self._layers.pop(name):
+            if paths is None:
+                progress(done, len(names), f"Fitting weights: {len(names) - done} layers to go")
+            for layer, methods in self._layers[name]:
                 self._finish(name, layer, methods)
+            self._layers[name] = []
+        self._room.clear()

@@ -2,12 +2,16 @@
 
 from typing import Any
 
+from torch import nn
+
 from ...._calibration.store import Store
 from ...._ops.calls import Call
+from ...._runtime.scopes import scope_of
 from ...evaluation.current import Probe
 from ...evaluation.observer import Observer, without_compiler
 from ...evaluation.request import Calibration
 from ...faults import Refusal
+from .. import parts
 from .fitting import Fittings
 from .recording import Recording
 
@@ -34,14 +38,22 @@ class Pass(Observer):
             result = self._fittings.see(name, call)
         return call.function(*call.args, **call.kwargs) if result is None else result
 
+    def leave_block(self, block: nn.Module) -> None:
+        self._add_to_store(list(block.modules()), False)
+
     def conclude(self) -> None:
         try:
-            self._recording.add_to_store()
-            self._fittings.add_to_store()
+            self._add_to_store(parts.modules_of_models(), True)
+        finally:
+            self.forget()
+
+    def _add_to_store(self, modules: list[nn.Module], is_all: bool) -> None:
+        paths = {scope_of(module).path or "" for module in modules}
+        try:
+            self._recording.add_to_store(modules, None if is_all else paths)
+            self._fittings.add_to_store(None if is_all else paths)
         except OSError as error:
             raise Refusal(
                 f"Cannot store the calibrated values: {error}. "
                 "Free some space, or set XDG_CACHE_HOME to another disk."
             ) from None
-        finally:
-            self.forget()

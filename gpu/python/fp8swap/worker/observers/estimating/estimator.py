@@ -15,6 +15,7 @@ from ...._runtime.models import models
 from ...evaluation.current import Probe, evaluation
 from ...evaluation.outputs import Outputs
 from ...evaluation.request import Request
+from ...faults import Outdated, Refusal
 from .. import parts
 from ..explaining import tokens
 from ..explaining.profile import Decode
@@ -36,6 +37,7 @@ class Task:
     layers: dict[tuple[int, str], list[str | None]] | None = None  # or for these, by site and path
     explains: bool = False
     decode: Decode | None = None
+    is_streamed: bool = False  # so that its blocks run again in the backward pass already
 
     def recipes_for(self, site: int, path: str) -> list[str | None]:
         return self.recipes if self.layers is None else self.layers.get((site, path), [])
@@ -70,8 +72,8 @@ def _target(baseline: Outputs) -> tuple[str, str] | None:
 
 
 def _reason(error: Exception) -> str:
-    if isinstance(error, passes.NoGradient):
-        return str(error)
+    if isinstance(error, passes.NoGradient | Refusal):
+        return str(error).rstrip(".")
     if isinstance(error, torch.cuda.OutOfMemoryError):
         return "the backward pass does not fit the GPU; smaller batches or shorter samples might"
     message = str(error).partition("\n")[0]
@@ -106,7 +108,11 @@ def _estimate_by(way: Way, task: Task, name: str, measure: str) -> list[dict[str
     return found
 
 
-def _in_any_memory(attempt: Callable[[], list[dict[str, Any]]]) -> list[dict[str, Any]]:
+def _in_any_memory(
+    attempt: Callable[[], list[dict[str, Any]]], is_streamed: bool
+) -> list[dict[str, Any]]:
+    if is_streamed:
+        return attempt()
     with contextlib.suppress(torch.cuda.OutOfMemoryError):
         return attempt()
 
@@ -123,7 +129,11 @@ def estimate(ways: list[Way], task: Task, baseline: Outputs) -> dict[str, Any]:
     (name, measure), reason = target, "no selected site leads to the model's output"
     for way in ways:
         try:
-            found = _in_any_memory(functools.partial(_estimate_by, way, task, *target))
+            found = _in_any_memory(
+                functools.partial(_estimate_by, way, task, *target), task.is_streamed
+            )
+        except Outdated:
+            raise
         except Exception as error:
             reason = _reason(error)
             continue

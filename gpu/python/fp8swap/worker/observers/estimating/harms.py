@@ -7,11 +7,12 @@ then on average the layer's harm. Parts of e that act on different rows of the o
 apart, which averages over many draws for the price of one.
 """
 
+import contextlib
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -27,6 +28,13 @@ _ENOUGH_ROWS, _MOST_DRAWS = 128, 8
 _VALUES_AT_ONCE = 1 << 24
 
 _Errors = Sequence[Tensor | None]  # of one call, under each recipe
+
+
+class Draw(NamedTuple):
+    """One backward pass from a batch's output."""
+
+    left: int  # that follow it
+    groups: int  # of rows, whose terms are squared apart
 
 
 class _Tap(torch.autograd.Function):
@@ -100,18 +108,19 @@ class Harms(Observer):
         self._trials, self._is_divergence = trials, is_divergence
         self._explains, self._least_draws = explains, least_draws
         self.explanations: dict[Layer, Explanation] = {}
-        self._anchor = torch.zeros((), requires_grad=True)
+        self.anchor = torch.zeros((), requires_grad=True)
         self._generator = torch.Generator().manual_seed(0)
         self._moments: dict[Layer, list[Tensor]] = defaultdict(list)
-        self._groups, self._is_last_draw = 1, True
+        self.draw = Draw(0, 1)
+        self._wanted: set[Layer] | None = None
         self._whole = 0.0  # what the sums are a share of
 
     def _tap(self, x: Tensor, saved: list[Tensor], hear: Hear, in_place: bool) -> Tensor:
         def hear_draw(gradient: Tensor, tensors: Sequence[Tensor]) -> None:
             with torch.autocast(gradient.device.type, enabled=False):
-                hear(gradient, tensors, self._is_last_draw)
+                hear(gradient, tensors, not self.draw.left)
 
-        return _Tap.apply(x, self._anchor, saved, hear_draw, in_place)
+        return _Tap.apply(x, self.anchor, saved, hear_draw, in_place)
 
     def _run_plainly(self, call: Call) -> Any:
         is_empty = not all(x.numel() for x in call.operands)
@@ -122,8 +131,19 @@ class Harms(Observer):
             self.explanations[call.layer] = Explanation(call.layer, self._tap)
         return self.explanations[call.layer].run(call, functools.partial(_error_under, call))
 
+    @contextlib.contextmanager
+    def looking(self) -> Iterator[set[Layer]]:
+        """Calls run plainly, and it only gathers the layers that are wanted."""
+        self._wanted = set()
+        try:
+            yield self._wanted
+        finally:
+            self._wanted = None
+
     def __call__(self, call: Call) -> Any:
-        if not (layers := self._trials(call.layer)):
+        if (layers := self._trials(call.layer)) and self._wanted is not None:
+            self._wanted.add(call.layer)
+        if not layers or self._wanted is not None:
             return call.function(*call.args, **call.kwargs)
 
         with without_gradients():
@@ -133,9 +153,7 @@ class Harms(Observer):
             errors = [None if y is None else y.sub_(result) for y in trials]
 
         hear = functools.partial(self._add, call.layer)
-        return _Tap.apply(
-            result, self._anchor, errors, hear, call.form.changes_first(call.function)
-        )
+        return _Tap.apply(result, self.anchor, errors, hear, call.form.changes_first(call.function))
 
     def _add(self, layer: Layer, gradient: Tensor, errors: _Errors) -> None:
         moments = gradient.new_zeros(len(errors), 2, dtype=torch.float64)
@@ -144,7 +162,7 @@ class Harms(Observer):
                 # A mask's -inf gives NaN here, where the gradient is 0.
                 terms = torch.atleast_1d(error * gradient).nansum(-1, dtype=torch.float32)
                 terms = terms.flatten()
-                size = -(-len(terms) // self._groups)
+                size = -(-len(terms) // self.draw.groups)
                 terms = torch.nn.functional.pad(terms, (0, -len(terms) % size))
                 squares = terms.view(-1, size).sum(1).double().square()
                 row[0], row[1] = squares.sum(), squares.square().sum()
@@ -156,12 +174,12 @@ class Harms(Observer):
         if not rows.numel():
             return
 
-        self._groups = max(min(len(rows), 64), len(rows) // _ROWS_TOGETHER)
+        groups = max(min(len(rows), 64), len(rows) // _ROWS_TOGETHER)
         draws = min(-(-_ENOUGH_ROWS // len(rows)), _MOST_DRAWS) if is_only_batch else 1
         for more in reversed(range(max(draws, self._least_draws))):
-            self._is_last_draw = not more
+            self.draw = Draw(more, groups)
             probe = self._draw_probe(rows).view_as(output)
-            torch.autograd.grad(output, self._anchor, probe, more > 0, allow_unused=True)
+            torch.autograd.grad(output, self.anchor, probe, more > 0, allow_unused=True)
 
     def _draw_probe(self, rows: Tensor) -> Tensor:
         probe = torch.empty_like(rows)

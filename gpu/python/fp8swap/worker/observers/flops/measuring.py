@@ -24,6 +24,7 @@ from ... import internals
 from ...evaluation.current import Probe, evaluation, site_of
 from ...evaluation.observer import Observer, Spell, without_compiler
 from ...evaluation.request import Findings
+from ...paged import page_of
 from .. import origins
 from ..parts import describe_models, modules_of_models
 from .meter import FlopMeter
@@ -118,7 +119,7 @@ class Measurement(Observer):
 
     def count_weight(self, probe: Probe, weight: Tensor, shape: list[int]) -> None:
         sizes = self._weights[probe]
-        key = weight.data_ptr() if type(weight) in _PLAIN else id(weight)
+        key = weight.data_ptr() if type(weight) in _PLAIN and not page_of(weight) else id(weight)
         sizes[key] = weight.numel(), weight.numel() * weight.itemsize
 
         probe.measured.setdefault("weight", shape)

@@ -1,5 +1,6 @@
 """Language models: causal, masked and sequence-to-sequence."""
 
+import copy
 import itertools
 import json
 import random
@@ -95,11 +96,7 @@ class CausalModel(_TextSide, Scoring):
     def evaluate(self, model: Any) -> dict[str, Any]:
         results = super().evaluate(model)
         if self._prompts:
-            written = [
-                tokens
-                for _, batch in self.batches(model, self._prompt_inputs, writing.LABEL)
-                for tokens in writing.generate(model, batch, self.setup.generate, self.tokenizer)
-            ]
+            written = writing.generate_all(self, model, self.setup.generate, self._prompt_inputs)
             prompts = self.tokenizer.batch_decode(self._prompts)
             results["text"] = writing.as_texts(self.tokenizer, written, prompts)
         return results
@@ -108,7 +105,7 @@ class CausalModel(_TextSide, Scoring):
 class MaskedModel(TextTask, Scoring):
     packing = "all"
     unused_weights = "pooler"
-    _embeddings: list[torch.Tensor]  # of the batches so far
+    _embeddings: dict[int, torch.Tensor] | None = None  # by the first row, in one evaluation
 
     def prepare(self, group: list[Sample]) -> Mapping[str, Any]:
         """Which tokens are masked follows from the sample alone."""
@@ -133,15 +130,20 @@ class MaskedModel(TextTask, Scoring):
 
     def predict(self, model: Any, rows: slice, batch: Batch) -> Iterator[Prediction]:
         targets = batch.pop("targets")
-        output = model(**batch, output_hidden_states=True)
-        states = pool(output.hidden_states[-1].detach(), batch["attention_mask"])
-        self._embeddings = [*(self._embeddings if rows.start else []), states]
+        output = model(**batch, output_hidden_states=self._embeddings is not None)
+        if self._embeddings is not None:
+            self._embeddings[rows.start] = pool(output.hidden_states[-1], batch["attention_mask"])
 
         for row, wanted in zip(output.logits, targets.to(output.logits.device), strict=True):
             yield row[wanted != _IGNORED], wanted[wanted != _IGNORED]
 
     def evaluate(self, model: Any) -> dict[str, Any]:
-        return super().evaluate(model) | {"embeddings": torch.cat(self._embeddings)}
+        own = copy.copy(self)  # as several plans may be under way
+        own._embeddings = {}
+        results = Scoring.evaluate(own, model)
+        return results | {
+            "embeddings": torch.cat([own._embeddings[rows.start] for rows in self.groups])
+        }
 
 
 class SequenceModel(_TextSide, writing.Following):
@@ -201,5 +203,5 @@ class SequenceModel(_TextSide, writing.Following):
         written = {"text": self.write(model)} if self.setup.generate or not self._answers else {}
         return super().evaluate(model) | written
 
-    def calibrate(self, model: Any) -> None:
-        (Scoring if self._answers else writing.Following).calibrate(self, model)
+    def passes(self, model: Any) -> Iterator[dict[str, torch.Tensor]]:
+        return (Scoring if self._answers else writing.Following).passes(self, model)

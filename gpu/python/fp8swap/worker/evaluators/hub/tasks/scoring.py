@@ -1,5 +1,6 @@
 """Tasks that predict tokens, and so have a perplexity."""
 
+import collections
 from collections.abc import Iterator
 from typing import Any
 
@@ -43,8 +44,8 @@ class Scoring(Task):
         predictions = Predictions(self.key, positions)
         losses, counts = [], []
 
-        def score(rows: slice, batch: Batch) -> None:
-            for logits, targets in self.predict(model, rows, batch):
+        def score(samples: list[Prediction]) -> None:
+            for logits, targets in samples:
                 if len(targets):
                     predictions.add(logits)
                     if self.writes and len(predictions.excerpts) < MOST_SAMPLES:
@@ -52,6 +53,6 @@ class Scoring(Task):
                     losses.append(_total_loss(logits, targets) / len(targets))
                     counts.append(len(targets))
 
-        for rows, batch in self.batches(model):
-            score(rows, batch)
+        batches = self.each_batch(model, lambda *batch: list(self.predict(model, *batch)))
+        collections.deque(map(score, batches), maxlen=0)
         return {"perplexity": Samples(torch.stack(losses), counts, exp=True), "logits": predictions}

@@ -1,13 +1,16 @@
 """What all tasks share: samples in batches."""
 
+import collections
+import functools
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from torch import Tensor
 
+from ....._emu import noise
 from ....._evaluation.progress import progress
 from ..data import media
 from ..data.source import Medium, Sample
@@ -15,9 +18,17 @@ from .embedding import Embedding
 
 Batch = dict[str, Any]
 Pause = Callable[[], AbstractContextManager[None]]
+Scheduler = Callable[[Sequence[Callable[[], Any]], str], Iterator[Any]]
+T = TypeVar("T")
 
 _USUAL_BATCH = 8
 _MOST_TOKENS_IN_A_BATCH = 2048
+
+
+def one_by_one(jobs: Sequence[Callable[[], T]], label: str) -> Iterator[T]:
+    for done, job in enumerate(jobs):
+        progress(done, len(jobs), label)
+        yield job()
 
 
 @dataclass
@@ -34,6 +45,7 @@ class Setup:
     generate: int = 0
     embedding: Embedding = field(default_factory=Embedding)
     class_names: list[str] = field(default_factory=list)  # the data's own, for its numbered labels
+    schedule: Scheduler = one_by_one  # runs the batches, and gives their results in order
 
     def batch_size(self) -> int:
         fitting = _MOST_TOKENS_IN_A_BATCH // self.length if self.length else _USUAL_BATCH
@@ -86,31 +98,37 @@ class Task:
     def evaluate(self, model: Any) -> dict[str, Any]:
         raise NotImplementedError
 
-    def batches(
-        self, model: Any, inputs: list[Mapping[str, Any]] | None = None, label: str = ""
-    ) -> Iterator[tuple[slice, Batch]]:
-        """Each batch on the model's device, with its rows of `samples`."""
+    def each_batch(
+        self,
+        model: Any,
+        work: Callable[[slice, Batch], T],
+        inputs: list[Mapping[str, Any]] | None = None,
+        label: str = "",
+    ) -> Iterator[T]:
+        """`work` is given a batch's rows of `samples`, and the batch on the model's device."""
 
         def place(x: Any) -> Any:
             if not isinstance(x, Tensor):
                 return x
             return x.to(self.setup.device, model.dtype if x.is_floating_point() else None)
 
-        for done, (rows, batch) in enumerate(zip(self.groups, inputs or self.inputs, strict=True)):
-            progress(done, len(self.groups), label)
-            yield rows, {name: place(x) for name, x in batch.items()}
+        def run(number: int, batch: Mapping[str, Any]) -> T:
+            noise.begin_batch(number)
+            return work(self.groups[number], {name: place(x) for name, x in batch.items()})
+
+        return self.setup.schedule(
+            [functools.partial(run, *each) for each in enumerate(inputs or self.inputs)], label
+        )
 
     def tensors(self) -> Iterator[Tensor]:
         """All that the model is given."""
         return (x for batch in self.inputs for x in batch.values() if isinstance(x, Tensor))
 
     def passes(self, model: Any) -> Iterator[dict[str, Tensor]]:
-        for rows, batch in self.batches(model):
-            yield self.forward(model, rows, batch)
+        return self.each_batch(model, functools.partial(self.forward, model))
 
     def calibrate(self, model: Any) -> None:
-        for rows, batch in self.batches(model):
-            self.forward(model, rows, batch)
+        collections.deque(self.passes(model), maxlen=0)
 
     def decode(self, ids: list[int]) -> str:
         processor = getattr(self.setup.processor, "tokenizer", self.setup.processor)

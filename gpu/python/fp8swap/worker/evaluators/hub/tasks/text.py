@@ -14,6 +14,7 @@ Encoding = dict[str, list[int]]
 
 _USUAL_TOKENS = 512
 _CHARACTERS_AT_A_TIME = 1 << 16
+_LONGEST_TEXT = 1 << 18  # that a tokenizer gets, as it takes some 200 bytes for each character
 
 
 def most_tokens(setup: Setup) -> int | None:
@@ -75,6 +76,14 @@ def _running_tokens(tokenizer: Any, samples: Iterable[Sample]) -> Iterator[list[
             text += through_template(tokenizer, json.loads(sample.chat), sample.tools)
         else:
             text += sample.whole() + "\n\n"
+
+        start = 0
+        while len(text) - start > _LONGEST_TEXT:
+            end = start + _CHARACTERS_AT_A_TIME
+            end = max(text.rfind(" ", start + 1, end), 0) or end
+            yield tokenize(tokenizer, text[start:end])
+            start = end
+        text = text[start:]
 
         if len(text) > _CHARACTERS_AT_A_TIME:
             yield tokenize(tokenizer, text)
@@ -169,7 +178,9 @@ class TextTask(Task):
             return {name: values[: self.limit] for name, values in given.items()}
 
         chat = self.templated(sample)
-        texts = self.texts_of(sample) if chat is None else (chat,)
+        texts: Iterable[str | None] = self.texts_of(sample) if chat is None else (chat,)
+        most = max(_LONGEST_TEXT, 32 * self.limit)
+        texts = [text and text[:most] for text in texts]
         options = {"add_special_tokens": chat is None, "return_attention_mask": False}
         encoding = self.tokenizer(*texts, **options, verbose=False)
         if len(encoding["input_ids"]) > self.limit:

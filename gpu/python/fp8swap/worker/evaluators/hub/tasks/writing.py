@@ -11,8 +11,6 @@ from ....._evaluation.texts import Texts
 from .scoring import Prediction, Scoring
 from .task import Batch
 
-LABEL = "Generating text"
-
 # A checkpoint's own settings may ask for sampling, beams, penalties or a compiled model.
 _GREEDY = {
     "do_sample": False,
@@ -27,7 +25,7 @@ _GREEDY = {
 }
 
 
-def generate(model: Any, batch: Batch, count: int, tokenizer: Any) -> list[list[int]]:
+def _generate(model: Any, batch: Batch, count: int, tokenizer: Any) -> list[list[int]]:
     """The new tokens of each row, up to its end. An encoder-decoder's begin with its start."""
     is_paired = getattr(model.config, "is_encoder_decoder", False)
     ends = model.generation_config.eos_token_id
@@ -43,6 +41,13 @@ def generate(model: Any, batch: Batch, count: int, tokenizer: Any) -> list[list[
     return [row[:length] for row, length in zip(rows, lengths, strict=True)]
 
 
+def generate_all(task: Any, model: Any, count: int, inputs: Any = None) -> list[list[int]]:
+    def work(_: slice, batch: Batch) -> list[list[int]]:
+        return _generate(model, batch, count, task.tokenizer)
+
+    return [row for rows in task.each_batch(model, work, inputs, "Generating text") for row in rows]
+
+
 def as_texts(tokenizer: Any, tokens: list[list[int]], prompts: list[str]) -> Texts:
     return Texts(tokenizer.batch_decode(tokens, skip_special_tokens=True), prompts, tokens)
 
@@ -56,15 +61,8 @@ class Following(Scoring):
     def most_written(self) -> int:
         raise NotImplementedError
 
-    def sequences(self, model: Any) -> list[list[int]]:
-        return [
-            tokens
-            for _, batch in self.batches(model, label=LABEL)
-            for tokens in generate(model, batch, self.most_written(), self.tokenizer)
-        ]
-
     def write(self, model: Any) -> Texts:
-        sequences = self.sequences(model)
+        sequences = generate_all(self, model, self.most_written())
         tensors = {str(at): torch.tensor(tokens) for at, tokens in enumerate(sequences)}
         choices.made.setdefault(self.key, tensors)
 
@@ -75,9 +73,6 @@ class Following(Scoring):
         return sum(len(tokens) - 1 for tokens in choices.made[self.key].values())
 
     def predict(self, model: Any, rows: slice, batch: Batch) -> Iterator[Prediction]:
-        if self.key not in choices.made:
-            self.write(model)
-
         sequences = list(choices.made[self.key].values())[rows]
         given = pad_sequence([tokens[:-1] for tokens in sequences], batch_first=True)
         logits = model(
@@ -86,5 +81,8 @@ class Following(Scoring):
         for row, tokens in zip(logits, sequences, strict=True):
             yield row[: len(tokens) - 1], tokens[1:]
 
-    def calibrate(self, model: Any) -> None:
-        self.sequences(model)
+    def passes(self, model: Any) -> Iterator[dict[str, torch.Tensor]]:
+        if self.key not in choices.made:
+            with self.setup.without_emulation():
+                self.write(model)
+        return super().passes(model)
