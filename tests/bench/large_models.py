@@ -80,9 +80,8 @@ def measure(folder, command, *flags):
         output.seek(0)
         result = json.loads(output.read() or "{}")
 
-    print(
-        f"{command} {' '.join(flags)}: status {process.returncode}, {seconds:.1f} s, {(free - least) / 2**30:.1f} GiB"
-    )
+    peak, words = (free - least) / 2**30, " ".join([command, *flags])
+    print(f"{words}: status {process.returncode}, {seconds:.1f} s, {peak:.1f} GiB")
     if result:
         kl, share = result["metrics"]["logits.kl"]["patched"], result["flops_emulated"]
         print(

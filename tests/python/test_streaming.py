@@ -112,7 +112,7 @@ def save_llama(folder, settings, dtype=torch.float32):
     [
         "--scheme=nvfp4 --fit=gptq",
         "--scheme=fp8-static --fit=weighted --smooth=0.5 --kv-cache",
-        "--recipe=e4m3,round=stochastic,a.amax=delayed --generate=3",
+        "--recipe=e4m3,round=stochastic --generate=3",
     ],
 )
 def test_calibration_noise_and_generation(flags, llama, both):

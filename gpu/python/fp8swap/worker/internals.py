@@ -27,6 +27,7 @@ NAMES = {
     "dispatch_mode": "torch:_C._get_dispatch_mode",
     "dispatch_modes": "torch.utils._python_dispatch:_get_current_dispatch_mode_stack",
     "FAKE_MODE": "torch:_C._TorchDispatchModeKey.FAKE",
+    "frame_compiler": f"{COMPILER}:convert_frame",
     "has_kernel": "torch:_C._dispatch_has_kernel",
     "has_kernel_for": "torch:_C._dispatch_has_kernel_for_dispatch_key",
     "has_storage": "torch:_C._has_storage",
@@ -76,6 +77,11 @@ own_parameters = _member("torch", "_parameters")
 sequence_number_of = _member("torch", "_sequence_nr")
 unsaved_buffer_names = _member("torch", "_non_persistent_buffers_set")
 version_of = _member("torch", "_version")
+
+
+def has_compiled() -> bool:
+    """Since the compiler was last reset."""
+    return COMPILER in sys.modules and __getattr__("frame_compiler").FRAME_COUNTER > 0
 
 
 def base_of(view: Any) -> Any:

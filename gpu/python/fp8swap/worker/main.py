@@ -4,8 +4,10 @@ import faulthandler
 import gc
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from . import bytecode
 from .faults import Outdated, Refusal, describe_exception
 from .protocol.channel import Channel, Message
 
@@ -49,6 +51,10 @@ class _Worker:
             )
         if message["device"] == "cpu":
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+        bytecode.keep_in(
+            Path(os.fsdecode(message["scratch"].encode("latin-1"))).parents[1] / "bytecode"
+        )
 
         # What these imports make lives for ever, so the collector need never look at it.
         gc.disable()

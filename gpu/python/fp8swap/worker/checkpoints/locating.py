@@ -76,6 +76,8 @@ def locate(
                 raise Unstreamable(f"transformers rearranges {saved} as it loads it")
             if name is None:
                 continue  # as with a tied head
+            if view.dim() > 1 and list(view.shape) != stored[name].shape == list(view.mT.shape):
+                view = view.mT  # transformers takes some stacks of experts either way round
             if stored[name].dtype not in _DTYPES or stored[name].shape != list(view.shape):
                 raise Unstreamable(f"{name} is not stored as plain floats of the model's shape")
             found[owner].append(Piece(*stored[name][:2], _DTYPES[stored[name].dtype], view))

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import json
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -231,7 +230,7 @@ class Evaluation:
                 site.release()
 
         # Else each selection would count towards the compiler's limit of graphs for one function.
-        if before != self.switches and internals.COMPILER in sys.modules:
+        if before != self.switches and internals.has_compiled():
             torch.compiler.reset()
 
     def _forget_layers(self) -> None:

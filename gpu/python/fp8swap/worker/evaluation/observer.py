@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -10,6 +11,9 @@ from ..._ops.calls import Call
 from .request import Findings
 
 Spell = Callable[[str], str]  # gives a file the path by which the workbench knows it
+
+# Whether the batch under way takes the same path through the model as earlier ones have.
+is_routine: ContextVar[bool] = ContextVar("is_routine", default=False)
 
 
 def without_compiler() -> contextlib.AbstractContextManager[Any]:

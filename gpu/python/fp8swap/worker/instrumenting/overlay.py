@@ -1,6 +1,7 @@
 """The import hook: files of the workspace are compiled from text that the workbench serves."""
 
 import builtins
+import functools
 import importlib.machinery
 import os
 import sys
@@ -20,6 +21,17 @@ class Sources:
     import_roots: list[str]
     packages: dict[str, str]  # the workspace's path for each file of an installed package
     is_patched: bool  # they are served as the patch has them, and get no other help
+
+
+@functools.cache
+def _real_path(path: str) -> str:
+    """`os.path.realpath` looks at each folder anew, which takes seconds over all imports."""
+    folder, name = os.path.split(path)
+    return (
+        os.path.realpath(path)
+        if not name or name in (".", "..") or os.path.islink(path)
+        else os.path.join(_real_path(folder), name)
+    )
 
 
 class Overlay:
@@ -60,7 +72,7 @@ class Overlay:
         options.has_overlay = not self.sources.is_patched
 
     def _original(self, path: str) -> str:
-        return os.path.realpath(path).removeprefix(self.copy_prefix)
+        return _real_path(os.path.join(os.getcwd(), path)).removeprefix(self.copy_prefix)
 
     def spell(self, path: str) -> str:
         """An absolute path, for the workbench."""

@@ -11,7 +11,7 @@ from ..._runtime.weights import parameter_behind
 from .. import internals
 from ..digests import Digest
 from ..evaluation.current import Probe, evaluation, open_store
-from ..evaluation.observer import Observer, Spell, without_compiler
+from ..evaluation.observer import Observer, Spell, is_routine, without_compiler
 from ..evaluation.request import Findings, Request
 from .calibrating.passes import Pass
 from .flops.measuring import Measurement
@@ -63,7 +63,8 @@ class _WeightWatcher(Observer):
 
     def __call__(self, call: Call) -> Any:
         weight = parameter_behind(call.operands[-1])
-        if type(weight) is torch.nn.Parameter and not internals.tracing_state():
+        is_watched = type(weight) is torch.nn.Parameter and not is_routine.get()
+        if weight is not None and is_watched and not internals.tracing_state():
             evaluation.weight_cache.is_steady(weight)
         return call.run(call.layer)
 

@@ -21,6 +21,7 @@ from .tasks.choosing import Kind
 
 _DEVICE_MAPS = ("auto", "balanced", "balanced_low_0", "sequential")
 _RESIDENT_SHARE = 0.75  # of the free memory, that the weights may take without being streamed
+_WORTH_READING = 1 << 30  # bytes, from which our reader fills a GPU sooner than transformers does
 
 
 def _device_map(given: str) -> Any:
@@ -129,33 +130,41 @@ class Pretrained:
             dtype.itemsize
         )
 
-    def _stream(self, kind: Kind, device: str) -> tuple[Any, list[str]]:
+    def _read(self, kind: Kind, device: str, streams: bool) -> tuple[Any, list[str]]:
         if self.adapter:
             raise Unstreamable("its adapter would have to be merged first, by merge_and_unload()")
         with leaving_matrices_out():
             model, notes = self._load(kind, device)
 
         stored = read_headers(self.source.weight_paths())
-        self.pager = Pager(model, list(find_blocks(model)), stored, torch.device(device))
+        pager = Pager(
+            model, list(find_blocks(model)) if streams else [], stored, torch.device(device)
+        )
+        self.pager = pager if streams else None
         return model, notes
 
     def model(self, kind: Kind, processor: Any, device: str) -> tuple[Any, list[str]]:
         """The model on its devices, and notes on how it differs from the checkpoint."""
         size, free = self._size_on(device), memory.free(torch.device(device))
-        sizes = f"take {memory.describe(size)}, and {memory.describe(free)} of memory may be used"
-        if size > _RESIDENT_SHARE * free:
+        sizes, model = (
+            f"take {memory.describe(size)}, and {memory.describe(free)} may be used",
+            None,
+        )
+        streams = size > _RESIDENT_SHARE * free
+        if streams or (device != "cpu" and size > _WORTH_READING):
             try:
-                model, notes = self._stream(kind, device)
-                notes.append(f"The model is streamed a block at a time: its weights {sizes}.")
+                model, notes = self._read(kind, device, streams)
             except Unstreamable as reason:
                 if size > free:
                     raise Refusal(
                         f"The weights of {self.name} {sizes}. It cannot be streamed, as {reason}. "
                         "Give it more memory, or pass --device-map auto."
                     ) from None
-        if self.pager is None:
+        if model is None:
             model, notes = self._load(kind, device)
             memory.count_weights(size)
+        if self.pager:
+            notes.append(f"The model is streamed a block at a time: its weights {sizes}.")
 
         # A decoder that classifies finds a text's end by this.
         text_config = model.config.get_text_config()

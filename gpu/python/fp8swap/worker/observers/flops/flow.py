@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from ...._runtime.scopes import scope_of
 from ... import internals
+from ...evaluation.observer import is_routine
 
 aten = torch.ops.aten
 
@@ -63,6 +64,9 @@ class DataFlow:
 
     def see_module(self, module: nn.Module, _: Any, output: Any) -> None:
         """A forward hook for all modules."""
+        if is_routine.get():
+            return
+
         weight, path = internals.own_parameters(module).get("weight"), scope_of(module).path
         is_norm = "Norm" in type(module).__name__ and weight is not None and weight.dim() == 1
         if is_norm and path and _memory(output) is not None and weight is not None:
@@ -89,6 +93,9 @@ class DataFlow:
             self.see_other_use(tensors)
 
     def see_linear(self, path: str, x: Tensor) -> None:
+        if is_routine.get() and path in self._grouped:
+            return
+
         norm = self._norm_of(x)
         if norm and (x.size(-1) != norm[1] or x.stride(-1) != 1):
             self._shared.add(norm[0])

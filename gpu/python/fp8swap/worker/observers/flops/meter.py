@@ -13,6 +13,7 @@ from ...._runtime.scopes import running_modules
 from ...._runtime.weights import parameter_behind
 from ... import internals
 from ...digests import Digest
+from ...evaluation.observer import is_routine
 from ...internals import HigherOrderOperator, TorchDispatchMode
 from ..origins import Stack, current_stack
 from . import formulas
@@ -40,6 +41,13 @@ def _is_composite(op: Any) -> bool:
         and has_kernel("CompositeImplicitAutograd")
         and not (has_kernel("CPU") or has_kernel("CUDA"))
     )
+
+
+@functools.cache
+def _has_no_flops(op: Any) -> bool:
+    if isinstance(op, HigherOrderOperator) or op.overloadpacket in formulas.FORMULAS:
+        return False
+    return not _is_composite(op)
 
 
 def _tensors(args: Any, kwargs: dict[str, Any]) -> list[Tensor]:
@@ -151,6 +159,8 @@ class FlopMeter(TorchDispatchMode):
     @_never_compiled
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if is_routine.get() and _has_no_flops(func):
+            return func(*args, **kwargs)
         if isinstance(func, HigherOrderOperator):
             if func.name() == "flex_attention":
                 self._count(formulas.attention(*args), list(args[:3]))

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ....._emu import noise
 from ....._evaluation.progress import progress
+from ....evaluation.observer import is_routine
 from ..data import media
 from ..data.source import Medium, Sample
 from .embedding import Embedding
@@ -22,6 +23,7 @@ Scheduler = Callable[[Sequence[Callable[[], Any]], str], Iterator[Any]]
 T = TypeVar("T")
 
 _USUAL_BATCH = 8
+_FIRST_BATCHES = 2  # that show how data flows through the model
 _MOST_TOKENS_IN_A_BATCH = 2048
 
 
@@ -114,7 +116,11 @@ class Task:
 
         def run(number: int, batch: Mapping[str, Any]) -> T:
             noise.begin_batch(number)
-            return work(self.groups[number], {name: place(x) for name, x in batch.items()})
+            token = is_routine.set(number >= _FIRST_BATCHES)
+            try:
+                return work(self.groups[number], {name: place(x) for name, x in batch.items()})
+            finally:
+                is_routine.reset(token)
 
         return self.setup.schedule(
             [functools.partial(run, *each) for each in enumerate(inputs or self.inputs)], label
