@@ -1,9 +1,12 @@
 """Weighted scales: each block of a weight takes the scale whose error matters least to the output.
 
 For a block's rounding error e that is e H e', where H is the Hessian of the inputs that meet the
-block. A scale that spans a whole row goes by the diagonal of H alone. Each value is still rounded
-to nearest, so the format of the weight does not change.
+block. For a scale that spans a whole row H would be large, so its diagonal and a Nystrom sketch
+stand in for it. Each value is still rounded to nearest, so the weight's format does not change.
 """
+
+import functools
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -21,14 +24,40 @@ from .._runtime.values import FittedWeight
 from .fitter import Fitter, encode, rotated, steps_of, unscaled
 
 _DAMPING = 0.01  # of a block's mean diagonal, for an expert that saw few tokens
+_SKETCH_RANK = 128
 
 # What the usual scale is multiplied by. It comes first, and so wins a tie.
 _POWERS_OF_TWO = (1.0, 2.0, 0.5)
-_ONE_BINADE = tuple(2 ** (step / 32) for step in range(32))  # where range is to spare
+_ONE_BINADE = tuple(2 ** (step / 48) for step in range(48))  # where range is to spare
 _EITHER_SIDE = tuple(2 ** (step / 24) for step in (0, *range(-15, 0), *range(1, 17)))
 _E4M3_CODES_AWAY = (0, -3, -2, -1, 1, 2, 3, 4, 5, 6, 7)
 
 _SCALE_TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+
+
+class _Sketch(NamedTuple):
+    """H is about diag(rest) + factor factor'."""
+
+    rest: Tensor
+    factor: Tensor
+
+
+@functools.lru_cache(maxsize=16)
+def _probes(width: int, device: torch.device) -> Tensor:
+    """Orthonormal columns in random directions, the same in every process."""
+    generator = torch.Generator().manual_seed(0)
+    drawn = torch.randn(width, min(width, _SKETCH_RANK), generator=generator, device="cpu")
+    return torch.linalg.qr(drawn.float()).Q.to(device)
+
+
+def _sketch(moments: Tensor) -> _Sketch:
+    """From H's diagonal, in the first row, and its products with the probes."""
+    diagonal, probed = moments[0].double(), moments[1:].T.double()
+    values, vectors = torch.linalg.eigh(_probes(len(probed), probed.device).double().T @ probed)
+
+    # Directions below the error of sums in f32 are left to the diagonal.
+    factor = probed @ (vectors * torch.where(values > 1e-6 * values[-1], values.rsqrt(), 0.0))
+    return _Sketch((diagonal - factor.square().sum(1)).clamp(min=0).float(), factor.float())
 
 
 def _in_blocks(x: Tensor, width: int) -> Tensor:
@@ -57,12 +86,12 @@ def _candidates(scales: Tensor, amax: Tensor, recipe: Recipe, dtype: torch.dtype
     return [(scales * factor).to(held_in).float() for factor in factors]
 
 
-def _losses(blocks: Tensor, steps: Tensor, hessian: Tensor, kind: Kind) -> Tensor:
+def _losses(blocks: Tensor, steps: Tensor, hessian: Tensor | _Sketch, kind: Kind) -> Tensor:
     """For each block and row. `steps` is [blocks, rows, 1]."""
     exact = blocks / steps
     errors = launch.cast_values(exact, kind).sub_(exact)
-    if hessian.dim() == 1:
-        sums = errors.square_() @ hessian
+    if isinstance(hessian, _Sketch):
+        sums = (errors @ hessian.factor).square_().sum(-1) + errors.square_() @ hessian.rest
     else:
         sums = torch.bmm(errors, hessian).mul_(errors).sum(-1)
     return sums.mul_(steps[..., 0].square())
@@ -73,12 +102,16 @@ class WeightedScales(Fitter):
 
     def moments(self, inputs: Tensor, recipe: Recipe) -> Tensor:
         if not (width := recipe.block_width(Role.FACTOR_B)):
-            return inputs.float().square().sum(0)
+            inputs = inputs.float()
+            probed = (inputs @ _probes(inputs.size(1), inputs.device)).T @ inputs
+            return torch.cat([inputs.square().sum(0, keepdim=True), probed])
         blocks = _in_blocks(inputs, width)
         return wide_product(blocks.mT, blocks)
 
     @staticmethod
-    def _best(rows: Tensor, candidates: list[Tensor], hessian: Tensor, recipe: Recipe) -> Tensor:
+    def _best(
+        rows: Tensor, candidates: list[Tensor], hessian: Tensor | _Sketch, recipe: Recipe
+    ) -> Tensor:
         """For some rows, and their scales [rows of blocks, blocks]."""
         width = recipe.block_width(Role.FACTOR_B) or rows.size(1)
         height = len(rows) if len(candidates[0]) == 1 else recipe.square_side(Role.FACTOR_B)
@@ -100,7 +133,8 @@ class WeightedScales(Fitter):
         if hessian is None or (is_whole and amax is not None) or not weight.any():
             return FittedWeight(codes, scales)
 
-        if hessian.dim() > 1:
+        weighting = hessian if recipe.block_width(Role.FACTOR_B) else _sketch(hessian)
+        if weighting is hessian:
             diagonal = hessian.diagonal(dim1=1, dim2=2)
             diagonal += _DAMPING * diagonal.mean(1, keepdim=True)
 
@@ -114,7 +148,7 @@ class WeightedScales(Fitter):
             target.split(count * height), torch.atleast_2d(scales).split(count), strict=True
         )
         chosen = [
-            self._best(rows, _candidates(usual, amax, recipe, weight.dtype), hessian, recipe)
+            self._best(rows, _candidates(usual, amax, recipe, weight.dtype), weighting, recipe)
             for rows, usual in pieces
         ]
         scales = torch.cat(chosen).reshape(scales.shape).contiguous()
