@@ -39,6 +39,7 @@ struct job {
     size_t steps_done;
     size_t step_count;
     double last_news;
+    json_t *preview;
     int result;
     struct error error;
 };
@@ -133,6 +134,14 @@ struct job_status job_poll(struct job *job)
     return status;
 }
 
+json_t *job_preview(struct job *job)
+{
+    pthread_mutex_lock(&job->lock);
+    json_t *preview = json_deep_copy(job->preview);
+    pthread_mutex_unlock(&job->lock);
+    return preview;
+}
+
 void job_cancel(struct job *job)
 {
     job->cancelled = true;
@@ -156,6 +165,7 @@ int job_finish(struct job *job)
         fail_with(job->error);
 
     close(job->news);
+    json_decref(job->preview);
     free(job->error.message);
     free(job);
     return result;
@@ -222,6 +232,17 @@ void job_progress_in_step(struct job *job, double share)
             job,
             fmax(((double)job->steps_done + share) / (double)job->step_count, job->status.share),
             false);
+    pthread_mutex_unlock(&job->lock);
+}
+
+void job_show(struct job *job, json_t *preview)
+{
+    if (!job || !preview)
+        return;
+
+    pthread_mutex_lock(&job->lock);
+    json_decref(job->preview);
+    job->preview = json_incref(preview);
     pthread_mutex_unlock(&job->lock);
 }
 

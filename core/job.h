@@ -6,6 +6,7 @@
 #define CORE_JOB_H
 
 #include "base/error.h"
+#include "core/system/json.h"
 
 #define PROGRESS_UNKNOWN (-1.0)
 
@@ -30,6 +31,9 @@ NEVER_NULL struct job *job_start(job_work *work, void *argument);
 int job_descriptor(const struct job *job);
 struct job_status job_poll(struct job *job);
 
+/* The last that the work has shown, for the caller to release; or NULL. */
+json_t *job_preview(struct job *job);
+
 /* Asks the work to stop soon. Call it again while waiting, to wake work that blocks anew. */
 void job_cancel(struct job *job);
 
@@ -46,6 +50,9 @@ PRINTF_LIKE(3) void job_progress(struct job *job, double share, const char *form
  */
 PRINTF_LIKE(4) void job_step(struct job *job, size_t done, size_t total, const char *format, ...);
 void job_progress_in_step(struct job *job, double share);
+
+/* Shows what it has found so far, which must not change afterwards. */
+void job_show(struct job *job, json_t *preview);
 
 bool job_cancelled(const struct job *job);
 

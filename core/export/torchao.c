@@ -83,6 +83,9 @@ int write_torchao(struct buffer *out, text_list *notes, const struct selection *
     bool smooths = false;
     int status = 0;
 
+    if (baseline->trains)
+        return write_float8_training(out, notes, selection, baseline);
+
     list_quantised(&layers, selection, baseline);
     each_item (layer, &layers) {
         const char *assignment = keep_once(&assignments, find_assignment(layer));

@@ -8,4 +8,8 @@
 int write_torchao(struct buffer *out, text_list *notes, const struct selection *selection,
                   const struct trace *baseline);
 
+/* float8_training.c: what that does where the command trains. */
+int write_float8_training(struct buffer *out, text_list *notes, const struct selection *selection,
+                          const struct trace *baseline);
+
 #endif

@@ -17,9 +17,13 @@ struct series {
     char *name;
     LIST(struct point) points;
     bool is_joined;
+    const char *guide; /* if set, it is only a faint guide, drawn in this mark behind the others */
 };
 
-/* The label has the unit. A chart with no label for y is a number line. */
+/*
+ * The label has the unit. A chart with no label for y is a number line. With none for x, it shares
+ * the axis of the chart below; and an empty one takes no row.
+ */
 struct axis {
     const char *label;
     bool is_logarithmic;
@@ -29,6 +33,7 @@ struct panel {
     text_list rows; /* of the table, the heading first, with tabs between cells */
     struct axis x;
     struct axis y;
+    bool is_zoomed; /* y need not start at zero */
     struct series series[MOST_SERIES];
     int series_count;
     char *conclusion;

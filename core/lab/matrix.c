@@ -39,15 +39,15 @@ double matrix_distance(struct matrix a, struct matrix b)
     return sqrt(sum / (double)matrix_size(a));
 }
 
-struct product {
+struct multiplication {
     struct matrix a;
     struct matrix b;
     struct matrix out;
 };
 
 /* Columns of the result are side by side in `panel`, so that the inner loop is one vector. */
-FOR_EACH_PROCESSOR static void multiply_tile(const struct product *product, const double *panel,
-                                             long row, long column)
+FOR_EACH_PROCESSOR static void multiply_tile(const struct multiplication *product,
+                                             const double *panel, long row, long column)
 {
     long depth = product->a.columns;
     double sums[TILE_ROWS][TILE_COLUMNS] = {{0}};
@@ -68,7 +68,7 @@ FOR_EACH_PROCESSOR static void multiply_tile(const struct product *product, cons
 
 static void multiply_strip(void *context, size_t index)
 {
-    const struct product *product = context;
+    const struct multiplication *product = context;
     struct matrix b = product->b;
     long first = (long)index * STRIP_COLUMNS;
     double *panel = allocate((size_t)b.columns * TILE_COLUMNS, sizeof *panel);
@@ -85,7 +85,7 @@ static void multiply_strip(void *context, size_t index)
 
 struct matrix exact_product(struct matrix a, struct matrix b, struct job *job)
 {
-    struct product product = {a, b, matrix_new(a.rows, b.rows)};
+    struct multiplication product = {a, b, matrix_new(a.rows, b.rows)};
 
     for_each_in_parallel((size_t)(b.rows + STRIP_COLUMNS - 1) / STRIP_COLUMNS, multiply_strip,
                          &product, job, NULL);

@@ -94,6 +94,39 @@ struct fp8emu_description cast_in(const char *text, enum fp8emu_role role)
     return cast;
 }
 
+const struct product_of_training products[PRODUCT_COUNT] = {
+    {"fprop", "the layer's output", {FP8EMU_FACTOR_A, FP8EMU_FACTOR_B}},
+    {"dgrad", "the input's gradient", {FP8EMU_GRADIENT, FP8EMU_FACTOR_B}},
+    {"wgrad", "the weight's gradient", {FP8EMU_GRADIENT, FP8EMU_FACTOR_A}},
+};
+
+fp8emu_recipe *recipe_open_product(const char *text, enum product product)
+{
+    fp8emu_recipe *whole = recipe_open(text);
+    const char *own =
+        fp8emu_recipe_backward(whole, product == PRODUCT_DGRAD ? FP8EMU_DGRAD : FP8EMU_WGRAD);
+
+    if (product == PRODUCT_FPROP || !*own)
+        return whole;
+
+    fp8emu_recipe *recipe = recipe_open(own);
+    fp8emu_recipe_free(whole);
+    return recipe;
+}
+
+int count_rounded_backward(const char *text)
+{
+    int count = 0;
+
+    for (enum product product = PRODUCT_DGRAD; product < PRODUCT_COUNT; product++) {
+        fp8emu_recipe *recipe = recipe_open_product(text, product);
+
+        count += cast_of(recipe, FP8EMU_GRADIENT).format.bits > 0;
+        fp8emu_recipe_free(recipe);
+    }
+    return count;
+}
+
 const struct site_tensor *tensors_of_kind(enum site_kind kind)
 {
     static const struct site_tensor factors[] = {{"a", "a", FP8EMU_FACTOR_A, false},

@@ -7,6 +7,7 @@
 #include "rewrite/sites/site.h"
 
 #define DEFAULT_RECIPE "e4m3"
+#define TRAINING_RECIPE "te-current" /* the default, where the command trains */
 #define NO_RECIPE "none"
 
 /* Settings may follow a code or a shortcut, after a comma. The caller frees the canonical text. */
@@ -25,6 +26,25 @@ bool same_recipe_with(const char *a, const char *b, const char *settings);
 /* How a recipe casts one tensor; and the same from its text. */
 struct fp8emu_description cast_of(const fp8emu_recipe *recipe, enum fp8emu_role role);
 struct fp8emu_description cast_in(const char *text, enum fp8emu_role role);
+
+enum product {
+    PRODUCT_FPROP,
+    PRODUCT_DGRAD,
+    PRODUCT_WGRAD,
+    PRODUCT_COUNT,
+};
+
+extern const struct product_of_training {
+    const char *name;
+    const char *result;
+    enum fp8emu_role factors[2]; /* the gradient first, if it is one */
+} products[PRODUCT_COUNT];
+
+/* The recipe that casts the factors of one product. */
+NEVER_NULL fp8emu_recipe *recipe_open_product(const char *text, enum product product);
+
+/* How many of the two backward products round the gradient. */
+int count_rounded_backward(const char *text);
 
 /* The tensors that a kind of site can cast, the forward ones first. */
 struct site_tensor {

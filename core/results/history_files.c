@@ -94,11 +94,11 @@ static void run_arguments(text_list *out, const struct open_request *request)
     if (request->follow_imports)
         list_push(out, copy_text("--follow-imports"));
 
+    if (!request->targets.count)
+        list_push(out, copy_text("--demo"));
     if (request->settings) {
         eval_settings_arguments(out, request->settings);
-    } else if (!request->targets.count) {
-        list_push(out, copy_text("--demo"));
-    } else if (request->evaluator) {
+    } else if (request->evaluator && request->targets.count) {
         list_push(out, copy_text("--eval"));
         list_push(out, copy_text(request->evaluator));
     }

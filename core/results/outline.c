@@ -100,6 +100,12 @@ static void add_layer(struct outline *outline, struct table *keys, const struct 
 void outline_make(struct outline *out, const struct selection *selection,
                   const struct trace *baseline)
 {
+    /* The cost model is of inference. */
+    if (baseline->trains) {
+        *out = (struct outline){0};
+        return;
+    }
+
     double tokens = count_tokens(baseline);
     double other_flops = baseline->flops;
     struct table keys = {0};

@@ -36,6 +36,7 @@ struct result *result_new(const json_t *object)
     json_t *calibration = json_object_get(object, "calibration");
     json_t *tokens = json_object_get(object, "tokens");
     json_t *writing = json_object_get(object, "writing");
+    json_t *training = json_object_get(object, "training");
     const json_t *timing = json_object_get(object, "timing");
 
     result->device = copy_text(json_member_text(object, "device"));
@@ -45,6 +46,7 @@ struct result *result_new(const json_t *object)
     result->calibration = json_is_object(calibration) ? json_incref(calibration) : NULL;
     result->tokens = json_array_size(tokens) ? json_incref(tokens) : NULL;
     result->writing = json_object_size(writing) ? json_incref(writing) : NULL;
+    result->training = json_object_size(training) ? json_incref(training) : NULL;
     result->bf16_kl = json_member_number(object, "bf16_kl");
     result->first_sample = copy_text(json_member_text(object, "first_sample"));
     result->misses_budget = json_is_true(json_object_get(object, "misses_budget"));
@@ -97,9 +99,13 @@ static double rounded_flops(const struct activity *activity)
 {
     double flops = 0;
 
-    each_item (layer, &activity->layers)
+    each_item (layer, &activity->layers) {
+        bool is_halved = layer->is_rounded_backward && layer->products &&
+                         count_rounded_backward(layer->recipe) == 1;
+
         flops += (layer->is_rounded ? layer->flops - layer->backward_flops : 0) +
-                 (layer->is_rounded_backward ? layer->backward_flops : 0);
+                 (layer->is_rounded_backward ? layer->backward_flops / (1 + is_halved) : 0);
+    }
     return flops;
 }
 
@@ -350,6 +356,7 @@ void result_free(struct result *result)
     json_decref(result->calibration);
     json_decref(result->tokens);
     json_decref(result->writing);
+    json_decref(result->training);
 
     char *texts[] = {result->device,    result->device_name,    result->torch_version,
                      result->data,      result->recipe,         result->digest,

@@ -81,8 +81,9 @@ struct result {
     json_t *calibration; /* "data", "reused", "seconds", "unreached" and "clipped"; or NULL */
     json_t
         *tokens; /* the first samples: lists of "text", "kl", "baseline" and "patched"; or NULL */
-    json_t *writing; /* "baseline" and "patched", from the evaluator's write(); or NULL */
-    double bf16_kl;  /* of the plain model in bf16, or 0 if that is not known */
+    json_t *writing;  /* "baseline" and "patched", from the evaluator's write(); or NULL */
+    json_t *training; /* the curves and their verdict: docs/training.md has them; or NULL */
+    double bf16_kl;   /* of the plain model in bf16, or 0 if that is not known */
     enum standing standing;
     bool misses_budget; /* of its search, on the measured or the held-out samples */
     bool is_untrained;

@@ -26,6 +26,8 @@ static json_t *layer_to_json(const struct layer *layer)
                   statistics_to_json(&layer->statistics));
 
     add_fitting(object, layer);
+    json_object_update_new(
+        object, json_pack("{s:O*, s:O*}", "products", layer->products, "lags", layer->lags));
     if (layer->backward_flops > 0) {
         json_object_set_new(object, "backward_flops", json_finite(layer->backward_flops));
         json_object_set_new(object, "rounded_backward", json_boolean(layer->is_rounded_backward));
@@ -89,6 +91,8 @@ static void add_what_applies(json_t *object, const struct result *result)
         json_object_set_new(object, "revision", json_text(result->revision));
     if (*result->written)
         json_object_set_new(object, "written", json_text(result->written));
+    if (result->training)
+        json_object_set(object, "training", result->training);
     if (result->calibration)
         json_object_set(object, "calibration", result->calibration);
     if (result->frontier)

@@ -88,9 +88,12 @@ static void add_layer(struct activity *activity, const json_t *entry, bool may_b
     int precise = find_name(json_member_text(entry, "precise"), precise_names, PRECISE_COUNT);
 
     if (!layer) {
-        list_push(&activity->layers, (struct layer){.path = copy_text(path),
-                                                    .weight = read_weight(entry),
-                                                    .structure = read_structure(entry)});
+        list_push(&activity->layers,
+                  (struct layer){.path = copy_text(path),
+                                 .weight = read_weight(entry),
+                                 .structure = read_structure(entry),
+                                 .products = json_incref(json_object_get(entry, "products")),
+                                 .lags = json_incref(json_object_get(entry, "lags"))});
         layer = list_last(&activity->layers);
         read_fitting(layer, entry);
     }
@@ -141,6 +144,8 @@ void activity_free(struct activity *activity)
         free(layer->statistics.items);
         free(layer->gains.items);
         free(layer->static_amaxes.items);
+        json_decref(layer->products);
+        json_decref(layer->lags);
     }
     free(activity->layers.items);
     free(activity->members.items);
@@ -172,6 +177,7 @@ struct trace *trace_read(const json_t *report, size_t site_count)
         json_is_true(json_object_get(json_object_get(report, "model"), "untrained"));
     trace->parameters = json_member_number(json_object_get(report, "model"), "parameters");
     trace->generates = json_is_true(json_object_get(json_object_get(report, "model"), "generates"));
+    trace->trains = json_is_true(json_object_get(report, "trains"));
     trace->calibrates = json_is_true(json_object_get(report, "calibrates"));
     trace->revision = copy_text(json_member_text(report, "revision"));
     trace->writing = copy_text(json_member_text(report, "writing"));

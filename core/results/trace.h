@@ -67,6 +67,8 @@ struct layer {
     bool is_rounded_backward;
     LIST(struct fit_gain) gains;
     LIST(struct static_amax) static_amaxes;
+    json_t *products; /* of a training run, for each sampled step: see blame.h; or NULL */
+    json_t *lags;     /* by tensor: how far it outgrew its delayed amax; or NULL */
 };
 
 /* Over all calls. */
@@ -106,6 +108,7 @@ struct trace {
     bool is_untrained;
     double parameters;
     bool generates;
+    bool trains;
     bool calibrates;        /* the evaluator has data for that */
     char *revision;         /* the commit of a model on the Hub, or "" */
     char *writing;          /* what the plain model wrote, or "" */

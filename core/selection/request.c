@@ -151,6 +151,16 @@ static int select_by_scheme(text_list *notices, struct plan *plan, const struct 
     return 0;
 }
 
+bool use_training_recipe(struct plan *plan, const struct trace *baseline)
+{
+    bool applies = baseline && baseline->trains && plan->style != STYLE_MPEMU &&
+                   same_text(plan->recipe, DEFAULT_RECIPE);
+
+    if (applies)
+        plan_set_recipe(plan, plan_keep_text(plan, TRAINING_RECIPE));
+    return applies;
+}
+
 static int select_by_recipe(text_list *notices, struct plan *plan,
                             const struct plan_request *request, const struct trace *baseline)
 {
@@ -158,6 +168,8 @@ static int select_by_recipe(text_list *notices, struct plan *plan,
     char *recipe = NULL;
     site_list sites = {0};
 
+    if (!has_recipe && !request->plan)
+        use_training_recipe(plan, baseline);
     if (has_recipe && recipe_with_options(&recipe, request->recipe ? request->recipe : plan->recipe,
                                           &request->options) < 0)
         return -1;

@@ -44,4 +44,7 @@ int request_apply(text_list *notices, struct plan *plan, const struct plan_reque
 void find_sites(site_list *out, const text_list *filters, const struct plan *plan,
                 const struct trace *baseline);
 
+/* Where the command trains, it replaces the default recipe with one that rounds gradients too. */
+bool use_training_recipe(struct plan *plan, const struct trace *baseline);
+
 #endif

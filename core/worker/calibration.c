@@ -7,20 +7,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Of the code. The worker adds a digest of the weights and the data. */
-static json_t *store_key(const struct workspace *workspace)
-{
-    char *model = model_identity(&workspace->request);
-    uint64_t hashes[2] = {hash_bytes(model, strlen(model))};
-
-    each_item (file, &workspace->files) {
-        hashes[1] = file->hash;
-        hashes[0] = hash_bytes(hashes, sizeof hashes);
-    }
-    free(model);
-    return json_sprintf("%016" PRIx64, hashes[0]);
-}
-
 /* Values are stored by site id, as numbers hold for one scan only. */
 static json_t *name_sites(const struct selection *selection, const struct trace *baseline)
 {
@@ -45,9 +31,10 @@ static json_t *name_sites(const struct selection *selection, const struct trace 
 json_t *calibration_to_json(const struct selection *selection, const struct trace *baseline)
 {
     char *folder = user_path(PLACE_CACHE, "calibration");
-    json_t *object = json_pack(
-        "{s:o, s:o, s:o, s:o}", "folder", json_path(folder), "key", store_key(selection->workspace),
-        "given", json_path(selection->calibration), "sites", name_sites(selection, baseline));
+    json_t *object =
+        json_pack("{s:o, s:o, s:o, s:o}", "folder", json_path(folder), "key",
+                  json_sprintf("%016" PRIx64, code_hash(selection->workspace)), "given",
+                  json_path(selection->calibration), "sites", name_sites(selection, baseline));
 
     free(folder);
     return object;

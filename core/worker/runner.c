@@ -4,9 +4,11 @@
 #include "core/plan/store.h"
 #include "core/system/files.h"
 #include "core/system/paths.h"
+#include "core/workspace/identity.h"
 #include "core/workspace/packages.h"
 #include "python.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 struct runner *runner_new(const struct workspace *workspace, const struct run_options *options)
@@ -140,12 +142,27 @@ static int measure_noise(struct runner *runner, struct job *job)
     return 0;
 }
 
+/* A kept baseline counts sites by their numbers, so it names all that those depend on. */
+static json_t *baseline_request(const struct runner *runner)
+{
+    struct stamp program = stamp_of("/proc/self/exe");
+    char *folder = user_path(PLACE_CACHE, "baselines");
+    json_t *code = json_sprintf("%" PRIx64 " %" PRIx64 " %" PRIu64, code_hash(runner->workspace),
+                                hash_bytes(runner->is_instrumented, runner->workspace->site_count),
+                                program.modified);
+    json_t *request =
+        json_pack("{s:s, s:o, s:o}", "op", "baseline", "folder", json_path(folder), "code", code);
+
+    free(folder);
+    return request;
+}
+
 static int measure_baseline(struct runner *runner, struct job *job)
 {
     json_t *reply = NULL;
 
     if (start_first_lane(runner, job) < 0 ||
-        lane_call(&reply, runner->lanes, json_pack("{s:s}", "op", "baseline"), job) < 0)
+        lane_call(&reply, runner->lanes, baseline_request(runner), job) < 0)
         return -1;
 
     read_baseline(runner, reply);

@@ -255,10 +255,12 @@ static int handle(struct worker *worker, const json_t *event, struct job *job)
                        "%s", json_member_text(event, "message"));
 
     double share = json_member_number(event, "share");
-    if (same_text(name, "progress") && worker->is_quiet)
+    if (same_text(name, "progress") && worker->is_quiet) {
         job_progress_in_step(job, share);
-    else if (same_text(name, "progress"))
+    } else if (same_text(name, "progress")) {
+        job_show(job, json_object_get(event, "training"));
         job_progress(job, share, "%s", json_member_text(event, "label"));
+    }
     return 0;
 }
 

@@ -118,6 +118,8 @@ static const struct setting {
      NULL},
     {"--calibration-command", "calibration_command", AT(calibration_command), TYPE_TEXT,
      FOR_COMMAND, NULL},
+    {"--steps", "steps", AT(steps), TYPE_COUNT, FOR_COMMAND, NULL},
+    {"--seeds", "seeds", AT(seeds), TYPE_COUNT, FOR_COMMAND, NULL},
 };
 
 static void *member_of(const struct eval_settings *settings, const struct setting *setting)

@@ -31,6 +31,8 @@ struct eval_settings {
     int calibration_samples;
 
     char *calibration_command; /* a line for the shell */
+    int steps;
+    int seeds;
     text_list command;
     text_list metrics; /* regular expressions */
 };

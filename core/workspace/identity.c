@@ -84,6 +84,19 @@ char *evaluation_identity(const struct open_request *request)
     return model;
 }
 
+uint64_t code_hash(const struct workspace *workspace)
+{
+    char *model = model_identity(&workspace->request);
+    uint64_t hashes[2] = {hash_bytes(model, strlen(model))};
+
+    each_item (file, &workspace->files) {
+        hashes[1] = file->hash;
+        hashes[0] = hash_bytes(hashes, sizeof hashes);
+    }
+    free(model);
+    return hashes[0];
+}
+
 char *path_for_model(enum place place, const char *folder, const struct workspace *workspace,
                      const char *suffix)
 {

@@ -24,4 +24,7 @@ NEVER_NULL char *path_for_model(enum place place, const char *folder,
 /* A model's folder as an absolute path, or else its name. */
 NEVER_NULL char *model_location(const char *model);
 
+/* Of the model's name and the text of all its code, but not of its weights or data. */
+uint64_t code_hash(const struct workspace *workspace);
+
 #endif

@@ -80,6 +80,17 @@ FP8EMU_API const char *fp8emu_recipe_text(const fp8emu_recipe *recipe);
 /* The same, without `skip=` and `only=`. */
 FP8EMU_API const char *fp8emu_recipe_numerics(const fp8emu_recipe *recipe);
 
+/* The two products of a layer's backward pass, which `dgrad.` and `wgrad.` reach. */
+enum fp8emu_backward {
+    FP8EMU_DGRAD, /* the gradient and b give a's gradient */
+    FP8EMU_WGRAD, /* the gradient and a give b's gradient */
+    FP8EMU_BACKWARD_COUNT,
+};
+
+/* The recipe to cast that product's factors with, owned by this one; "" if it is this one. */
+FP8EMU_API const char *fp8emu_recipe_backward(const fp8emu_recipe *recipe,
+                                              enum fp8emu_backward product);
+
 /* Where the recipe differs from the shipped kernels that it resembles, in sentences; or "". */
 FP8EMU_API const char *fp8emu_recipe_note(const fp8emu_recipe *recipe);
 

@@ -119,6 +119,18 @@ static void explain_tensors(const fp8emu_recipe *recipe)
     free(tensors.items);
 }
 
+static void explain_backward(const char *text)
+{
+    for (enum product product = PRODUCT_DGRAD; product < PRODUCT_COUNT; product++) {
+        fp8emu_recipe *own = recipe_open_product(text, product);
+
+        if (!same_text(fp8emu_recipe_text(own), text))
+            print("    %-12s %s has its own recipe: %s\n", products[product].name,
+                  products[product].result, fp8emu_recipe_text(own));
+        fp8emu_recipe_free(own);
+    }
+}
+
 static void explain_the_rest(const fp8emu_recipe *recipe)
 {
     print("\n  Products\n");
@@ -127,7 +139,9 @@ static void explain_the_rest(const fp8emu_recipe *recipe)
     if (!same_text(fp8emu_recipe_get(recipe, FP8EMU_FACTOR_A, "icp"), "none")) {
         explain_setting(recipe, FP8EMU_FACTOR_A, "icp_dtype");
         explain_setting(recipe, FP8EMU_FACTOR_A, "icp_math");
+        explain_setting(recipe, FP8EMU_FACTOR_A, "icp_signs");
     }
+    explain_backward(fp8emu_recipe_text(recipe));
     if (cast_of(recipe, FP8EMU_FACTOR_A).smooth >= 0) {
         explain_number(recipe, FP8EMU_FACTOR_A, "smooth");
         explain_setting(recipe, FP8EMU_FACTOR_A, "smooth_at");

@@ -106,6 +106,9 @@ const struct flag flags[] = {
      "add your own files that the targets import"},
 
     {.help = "Measuring"},
+    {"--steps", "N", SETTING, OPENING,
+     "stop a training command after N optimizer steps; with --demo, train the demo"},
+    {"--seeds", "N", SETTING, OPENING, "run a training command with N seeds (default: 1)"},
     {"--metric", "REGEX", ITEM_OF(settings.metrics), OPENING,
      "with -- COMMAND: the pattern of a metric in its output"},
     {"--device", "DEVICE", AT(run.device), ALL, "auto (the default), cpu, cuda or cuda:N"},

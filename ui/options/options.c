@@ -13,6 +13,8 @@
 #include "flag_table.h"
 #include "ui/text/report.h"
 
+#define DEMO_TRAINER "fp8swap.worker.demo.trainer"
+#define DEMO_STEPS 100
 #define EVALUATORS "--eval FILE.py, --hf MODEL, --demo, or -- COMMAND"
 
 static int add_tensorcast_recipe(struct options *options, const json_t *keys)
@@ -119,11 +121,29 @@ static bool always_measures(enum command_name command)
            command == COMMAND_TUNE || command == COMMAND_EXPORT;
 }
 
+static bool trains_demo(const struct options *options)
+{
+    return options->demo && !options->tour &&
+           text_list_has(&options->settings.command, DEMO_TRAINER);
+}
+
+/* The demo has a training script of its own. */
+static void settle_demo(struct options *options)
+{
+    struct eval_settings *settings = &options->settings;
+
+    options->demo |= options->tour;
+    if (options->demo && (settings->steps || settings->seeds) && !settings->command.count) {
+        split_text(&settings->command, "python -m " DEMO_TRAINER, " ");
+        settings->steps = settings->steps ? settings->steps : DEMO_STEPS;
+    }
+}
+
 static int check_evaluators(const struct options *options)
 {
     enum command_name command = options->command;
     int count = !!options->evaluator + options->demo + !!options->settings.model +
-                !!options->settings.command.count;
+                (options->settings.command.count && !trains_demo(options));
 
     if (count > 1)
         return fail("Choose one of " EVALUATORS ".");
@@ -200,11 +220,11 @@ static void settle_request(struct options *options)
 
     if (options->settings.model || options->settings.command.count)
         request->settings = &options->settings;
-    if (options->demo || options->evaluator)
+    else if (options->demo || options->evaluator)
         request->evaluator = options->demo ? demo_evaluator() : path_absolute(options->evaluator);
     if (options->evaluator && !request->targets.count)
         list_push(&request->targets, path_parent(request->evaluator));
-    if (options->settings.command.count && !request->targets.count)
+    if (options->settings.command.count && !request->targets.count && !options->demo)
         list_push(&request->targets, path_absolute("."));
 
     if (options->ref) {
@@ -243,7 +263,7 @@ int options_parse(struct options *out, int count, char **arguments)
     if (out->help || out->version)
         return 0;
 
-    out->demo |= out->tour;
+    settle_demo(out);
     if (out->no_measure && !out->settings.samples)
         out->settings.samples = 1; /* which shows the layers */
     if (out->kv_cache && !out->scheme_options.kv_cache)

@@ -57,3 +57,18 @@ const struct estimate *worst_explained(const struct session *session, const laye
     }
     return worst;
 }
+
+struct blame blame_layers(const struct session *session, const layer_list *layers)
+{
+    const struct run_record *run = last_result(session);
+    struct blame worst = {0};
+
+    each_item (layer, layers) {
+        const struct layer *measured = measured_layer(session, layer->site, layer->path);
+
+        if (run && measured)
+            worst =
+                worse_blame(worst, blame_layer(measured, telling_step(run->kept.result->training)));
+    }
+    return worst;
+}

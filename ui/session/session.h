@@ -7,6 +7,7 @@
 #include "core/lab/findings.h"
 #include "core/lab/gpus.h"
 #include "core/patch/patch.h"
+#include "core/results/blame.h"
 #include "core/results/history.h"
 #include "core/search/fixes.h"
 #include "core/search/frontier.h"
@@ -59,6 +60,8 @@ struct model_facts {
     char *first_metric;
     char *computed; /* the digest of the weights and inputs that runs and estimates are from */
     bool is_warm;
+    json_t *live_curves; /* of a training run that is under way, or NULL */
+    long step;           /* under the cursor of the curves */
 };
 
 /* The patch that the diff shows. */
@@ -125,6 +128,14 @@ const struct layer *measured_layer(const struct session *session, size_t site, c
 
 /* The explanation of the most harmful of these layers, those that are on first; or NULL. */
 const struct estimate *worst_explained(const struct session *session, const layer_list *layers);
+
+/* The gravest of what the training runs found in these layers, under their present recipes. */
+struct blame blame_layers(const struct session *session, const layer_list *layers);
+
+static inline bool is_training(const struct session *session)
+{
+    return session->model.trace && session->model.trace->trains;
+}
 
 static inline struct patient patient_of(const struct session *session,
                                         const struct estimate *estimate)

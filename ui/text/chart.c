@@ -54,8 +54,9 @@ static struct scale fit_scale(const struct panel *panel, bool is_y, int cells)
     }
 
     /* A linear y axis starts at zero, so that heights can be compared. */
-    scale.low =
-        !isfinite(scale.low) || (is_y && !scale.is_logarithmic) ? fmin(scale.low, 0) : scale.low;
+    scale.low = !isfinite(scale.low) || (is_y && !scale.is_logarithmic && !panel->is_zoomed)
+                    ? fmin(scale.low, 0)
+                    : scale.low;
     scale.high = scale.high > scale.low ? scale.high : scale.low + 1;
     return scale;
 }
@@ -125,11 +126,13 @@ static void draw_axes(const struct plot *plot, const struct panel *panel)
         double value = tick_at(&plot->y, 2, i);
         int row = bottom - 1 - (int)lround(place_of(&plot->y, value));
 
-        figure(text, value, 2);
+        figure(text, value, panel->is_zoomed ? 3 : 2);
         page_write(plot->page, row, plot->left - 1 - (int)strlen(text), INK_FAINT, text);
         page_write(plot->page, row, plot->left - 1, INK_FAINT, "+");
     }
 
+    if (!panel->x.label)
+        return;
     for (int column = plot->left - 1; column < plot->left + plot->x.cells; column++)
         page_write(plot->page, bottom, column, INK_FAINT, "-");
     draw_x_figures(plot, bottom + 1, true);
@@ -150,20 +153,31 @@ static void join_points(const struct plot *plot, const struct series *series, in
 
         for (int step = 1; step < steps; step++)
             put(plot, x[0] + (x[1] - x[0]) * step / steps, y[0] + (y[1] - y[0]) * step / steps, ink,
-                ".");
+                series->guide ? series->guide : ".");
     }
+}
+
+static int ink_of(const struct panel *panel, int index)
+{
+    return panel->series[index].guide ? INK_FAINT : INK_SERIES + index;
 }
 
 static void draw_series(const struct plot *plot, const struct panel *panel,
                         const char *const *symbols)
 {
     for (int i = 0; i < panel->series_count; i++)
-        join_points(plot, &panel->series[i], INK_SERIES + i);
+        join_points(plot, &panel->series[i], ink_of(panel, i));
 
-    for (int i = 0; i < panel->series_count; i++)
-        each_item (point, &panel->series[i].points)
-            put(plot, place_of(&plot->x, point->x), place_of(&plot->y, point->y), INK_SERIES + i,
-                symbols[i]);
+    for (int are_guides = 1; are_guides >= 0; are_guides--) {
+        for (int i = 0; i < panel->series_count; i++) {
+            const char *guide = panel->series[i].guide;
+
+            each_item (point, &panel->series[i].points)
+                if ((guide != NULL) == are_guides)
+                    put(plot, place_of(&plot->x, point->x), place_of(&plot->y, point->y),
+                        ink_of(panel, i), guide ? guide : symbols[i]);
+        }
+    }
 }
 
 static void draw_legend(struct page *page, int row, const char *label, const struct panel *panel,
@@ -172,8 +186,13 @@ static void draw_legend(struct page *page, int row, const char *label, const str
     int column = page_write(page, row, 0, INK_FAINT, label);
 
     for (int i = 0; i < panel->series_count; i++) {
-        column = page_write(page, row, column + 3, INK_SERIES + i, symbols[i]);
-        column = page_write(page, row, column + 1, INK_SERIES + i, panel->series[i].name);
+        const struct series *series = &panel->series[i];
+
+        if (*series->name) {
+            column = page_write(page, row, column + 3, ink_of(panel, i),
+                                series->guide ? series->guide : symbols[i]);
+            column = page_write(page, row, column + 1, ink_of(panel, i), series->name);
+        }
     }
 }
 
@@ -182,8 +201,9 @@ void page_add_chart(struct page *page, const struct panel *panel, int rows)
     bool is_line = !panel->y.label;
     int top = page_grow(page, is_line ? NUMBER_LINE_ROWS : rows);
     int left = is_line ? 1 : MARGIN;
+    int axis_rows = !panel->x.label ? 0 : *panel->x.label ? 3 : 2;
     struct plot plot = {page, top + 1, left, fit_scale(panel, false, page->width - left - 1),
-                        fit_scale(panel, true, is_line ? 1 : rows - 4)};
+                        fit_scale(panel, true, is_line ? 1 : rows - 1 - axis_rows)};
 
     draw_legend(page, top, is_line ? panel->x.label : panel->y.label, panel,
                 is_line ? number_line_marks : marks);

@@ -2,6 +2,7 @@
 #include "describe.h"
 
 #include "gain.h"
+#include "training.h"
 
 enum {
     MOST_RULES = 12,
@@ -137,6 +138,10 @@ static void add_result(struct buffer *out, const struct result *result, const te
     describe_main_metrics(out, &result->metrics, result, budgets);
     if (!is_brief)
         describe_yardstick(out, result);
+    if (result->training) {
+        describe_training(out, result);
+        buffer_add_byte(out, '\n');
+    }
     if (result->is_untrained)
         buffer_add_text(out, UNTRAINED_WARNING);
     buffer_add_byte(out, '\n');

@@ -1,5 +1,6 @@
 /* Runs and rankings in lists, two runs compared, and what to do after one. */
 #include "describe.h"
+#include "training.h"
 
 #include "core/results/budget.h"
 #include "core/system/paths.h"
@@ -31,7 +32,9 @@ void describe_briefly(struct buffer *out, const struct kept_run *run, int recipe
     buffer_format(out, "%3ld  %5zu  %4.0f%%  %-9s %-*.*s  ", run->number, result->sites.count,
                   100 * result->flops_emulated, standing_of(result), width, width,
                   brief_recipe(result));
-    if (result->metrics.count) {
+    if (result->training) {
+        describe_training_briefly(out, result->training);
+    } else if (result->metrics.count) {
         add_field(out, result->metrics.items->name);
         buffer_add_byte(out, ' ');
         describe_delta(out, result->metrics.items);
@@ -119,6 +122,28 @@ static void suggest_budgets(text_list *out, const metric_list *metrics, const te
         list_push(out, format_text("%s=%.2g", metric->name, SUGGESTED_SHARE * harm));
 }
 
+static void add_training_command(struct buffer *out, const struct kept_run *run)
+{
+    const json_t *training = run->result->training;
+    struct blame blame = blame_run(run->result, NULL);
+    cure_list cures = {0};
+
+    list_cures(&cures, &blame);
+    if (cures.count) {
+        char *cured = recipe_with(blame.layer->recipe, cures.items->settings);
+
+        buffer_format(out, "To %s, run it again with --recipe %s\n", cures.items->help, cured);
+        free(cured);
+    } else if (json_member_count(training, "seeds_needed")) {
+        buffer_format(out, "To settle it, run it again with --seeds %.0f\n",
+                      json_member_number(training, "seeds_needed"));
+    } else if (!blame.fault) {
+        buffer_add_text(out, "To train in real FP8: fp8swap export --torchao");
+        add_plan_and_code(out, run);
+    }
+    cures_free(&cures);
+}
+
 void describe_next_commands(struct buffer *out, const struct kept_run *run,
                             const text_list *budgets)
 {
@@ -127,6 +152,11 @@ void describe_next_commands(struct buffer *out, const struct kept_run *run,
 
     buffer_format(out, "\nThis is run %ld. To see all of it: fp8swap runs %ld --details\n",
                   run->number, run->number);
+    if (result->training && result->sites.count) {
+        add_training_command(out, run);
+        return;
+    }
+
     if (!result->evaluations)
         suggest_budgets(&suggested, &result->metrics, budgets);
     each_item (budget, &suggested) {

@@ -33,7 +33,7 @@ static const struct entry {
     struct form_field field;
 } entries[] = {
     {"Hugging Face model", "by its name or folder; needs no code", FOR_ALL, ACTION_MODEL, {"--hf"}},
-    {"A command", "a script that prints metrics, such as loss: 0.5", FOR_ALL, ACTION_SCRIPT},
+    {"A command", "a script that trains, or prints metrics: loss: 0.5", FOR_ALL, ACTION_SCRIPT},
     {"An existing file", "a .py file that defines evaluate()", FOR_ALL, ACTION_EVALUATOR_FILE},
     {"A new evaluator", "from a template for this code, in $EDITOR", FOR_ALL, ACTION_NEW_EVALUATOR},
     {"Data", "the default for the model's task", FOR_MODELS,
@@ -57,6 +57,9 @@ static const struct entry {
     {"Metric pattern", "JSON lines, or text such as loss: 0.5", FOR_COMMANDS,
      SETTING("--metric", "Pattern",
              .hint = "such as top-1 (?P<accuracy>\\S+); leave it empty to read name: value")},
+    {"Training steps", "all that the script takes", FOR_COMMANDS,
+     SETTING("--steps", "Optimizer steps", .hint = COUNT_HINT)},
+    {"Training seeds", "1", FOR_COMMANDS, SETTING("--seeds", "Seeds", .hint = COUNT_HINT)},
 };
 
 struct shown_entries {

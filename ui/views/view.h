@@ -60,6 +60,7 @@ enum effect_kind {
     EFFECT_REOPEN,     /* `recent` */
     EFFECT_PATCH,      /* bring the session's patch up to date */
     EFFECT_SEARCH,     /* make the kept search `number` the session's ranking */
+    EFFECT_STEP,       /* move the cursor of the training curves to step `number` */
     EFFECT_EXPERIMENT, /* run `experiment` on `values` */
 };
 
@@ -87,6 +88,7 @@ enum news {
     NEWS_RUNS,
     NEWS_RANKING, /* one has begun, or has ended */
     NEWS_ESTIMATES,
+    NEWS_STEP,
     NEWS_PATCH, /* there is a new one; the old one is freed afterwards */
 };
 

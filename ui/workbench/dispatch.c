@@ -19,6 +19,9 @@ void carry_out(struct app *app, struct effect effect)
         build_shown_patch(app);
     } else if (effect.kind == EFFECT_SEARCH) {
         show_search(app, effect.number);
+    } else if (effect.kind == EFFECT_STEP) {
+        app->session.model.step = effect.number;
+        tell_views(app, NEWS_STEP);
     } else if (effect.kind == EFFECT_EXPERIMENT) {
         queue_experiment(app, effect);
     }

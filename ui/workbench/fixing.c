@@ -91,6 +91,11 @@ void try_worst_fixes(struct app *app)
 
 void explain_target(struct app *app, struct call call)
 {
+    if (is_training(&app->session)) {
+        offer_cures(app);
+        return;
+    }
+
     struct target target = current_target(app);
     const struct estimate *worst = worst_explained(&app->session, &target.layers);
     layer_list on = {0};
@@ -122,6 +127,8 @@ void complete_fix(completion_list *out, const char *text, const void *context)
     struct buffer help = {0};
     fix_list fixes = {0};
 
+    if (is_training(&app->session))
+        complete_cure(out, text, app);
     if (layer)
         list_tried_fixes(&fixes, patient_of(&app->session, layer), app->session.model.estimates);
     each_item (fix, &fixes) {
@@ -159,6 +166,10 @@ void apply_fix(struct app *app, struct call call)
     const struct fix *chosen = NULL;
     fix_list fixes = {0};
 
+    if (is_training(&app->session)) {
+        apply_cure(app, call);
+        return;
+    }
     if (!layer) {
         say(app, ROLE_WARNING, "Press %s first, to try the fixes on this layer.",
             key_of(&app->session, ACTION_EXPLAIN));

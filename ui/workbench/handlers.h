@@ -142,6 +142,13 @@ const struct kept_run *run_to_report(const struct app *app);
 /* Takes over the text, and shows it in Results: with a run, or for NULL alone. */
 void show_outcome(struct app *app, struct run_record *run, const char *title, struct buffer *text);
 
+/* training.c. The last three stand in for fixing.c's where the command trains. */
+void follow_training(struct app *app);
+void take_training_recipe(struct app *app);
+void offer_cures(struct app *app);
+void complete_cure(completion_list *out, const char *text, const struct app *app);
+void apply_cure(struct app *app, struct call call);
+
 /* remembering.c. `computed` is the new baseline's digest, or NULL if there is none. */
 void save_findings(const struct app *app);
 void restore_findings(struct app *app);

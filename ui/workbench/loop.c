@@ -87,6 +87,7 @@ void follow_jobs(struct app *app)
             job_cancel(task->job);
     }
 
+    follow_training(app);
     if (app->waiting && !app->prompt.is_open && !is_busy(app, TASK_OPEN) &&
         !(actions[app->waiting].needs_model && is_busy(app, TASK_MODEL))) {
         enum action action = app->waiting;

@@ -101,6 +101,7 @@ static void take_baseline(struct app *app)
         apply_launch_options(app);
     if (!plan_count(app->opened.plan) && is_of_model(app->opened.workspace))
         start_with_default(app);
+    take_training_recipe(app);
     advise_on_baseline(app);
 }
 
@@ -165,7 +166,12 @@ void load_model(struct app *app)
 
 bool claim_model(struct app *app, struct call call)
 {
-    bool is_plain_run = call.action == ACTION_RUN || call.action == ACTION_VERIFY;
+    const struct eval_settings *settings =
+        app->opened.workspace ? app->opened.workspace->request.settings : NULL;
+
+    /* A command's default recipe depends on whether it trains. */
+    bool is_plain_run = (call.action == ACTION_RUN || call.action == ACTION_VERIFY) &&
+                        !(settings && settings->command.count);
 
     if (!is_busy(app, TASK_OPEN) && !app->opened.runner) {
         show_view(app, &evaluator_view, NULL);

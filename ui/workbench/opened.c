@@ -9,6 +9,7 @@ static void forget_model(struct model_facts *model)
     selection_free(&model->tuned_from);
     ranking_free(model->ranking);
     searches_free(&model->searches);
+    json_decref(model->live_curves);
     free(model->measured);
     free(model->computed);
     free(model->device_name);

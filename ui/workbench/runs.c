@@ -22,6 +22,8 @@ struct run_record *add_run(struct app *app, struct kept_run run, struct error er
     run.time = run.time ? run.time : time_stamp();
     if (run.result)
         index_sites(&app->session, run.result);
+    if (run.result && run.result->training)
+        app->session.model.step = telling_step(run.result->training);
     if (run.result && *run.result->first_nan)
         say(app, ROLE_WARNING, "The first NaN or overflow came from %s.", run.result->first_nan);
 

@@ -3,6 +3,7 @@
 
 #include "core/results/budget.h"
 #include "ui/text/describe.h"
+#include "ui/text/training.h"
 
 #include <math.h>
 
@@ -31,6 +32,8 @@ PRINTF_LIKE(3) static void add_part(struct pen *pen, enum role role, const char 
 
 static const char *short_name(const char *metric)
 {
+    if (same_text(metric, "training.loss"))
+        return "loss";
     return ends_with(metric, ".kl") ? "KL" : ends_with(metric, "relative_error") ? "error" : metric;
 }
 
@@ -88,6 +91,20 @@ static void add_gain(struct pen *pen, const struct gain *gain)
                  seconds.bf16 / seconds.planned);
 }
 
+static void add_training(struct pen *pen, const json_t *training)
+{
+    const char *verdict = json_member_text(training, "verdict");
+    struct buffer text = {0};
+
+    describe_training_briefly(&text, training);
+    add_part(pen,
+             same_text(verdict, "worse")       ? ROLE_ERROR
+             : same_text(verdict, "unsettled") ? ROLE_WARNING
+                                               : ROLE_GOOD,
+             "Training %s%s", same_text(verdict, "matches") ? "" : "is ", buffer_text(&text));
+    buffer_free(&text);
+}
+
 static void add_run(struct pen *pen, const struct session *session, const struct run_record *run)
 {
     const struct result *result = run->kept.result;
@@ -99,6 +116,9 @@ static void add_run(struct pen *pen, const struct session *session, const struct
         add_part(pen, ROLE_DIM, "Earlier");
     if (result->is_untrained)
         add_part(pen, ROLE_WARNING, "Untrained weights");
+
+    if (result->training)
+        add_training(pen, result->training);
 
     const struct metric *headline = add_headline(pen, session, result);
     if (result->standing == STANDING_DIFFERS)

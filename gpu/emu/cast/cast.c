@@ -11,6 +11,9 @@
 #define ROTATION_CEILING 0x1p118F
 
 /* The stream of noise that gives the signs. No count of calls comes near it. */
+/* TransformerEngine's +++-+------+-+--, twice, with the first in the lowest bit. */
+#define TE_SIGNS 0xD7E8D7E8U
+
 #define SIGN_DRAW (1ULL << 63)
 
 static int check_tensor(const struct fp8emu_tensor *tensor)
@@ -99,6 +102,7 @@ static void plan_rotation(fp8emu_cast *cast, const int *choices, enum fp8emu_ope
     spec->rotated_storage = spec->rotates_in && choices[SETTING_ICP_MATH] ? (int)dtype : FP8EMU_F32;
 
     cast->shape.sign_key = fp8emu_noise_key(cast->shape.seed, SIGN_DRAW);
+    cast->shape.fixed_signs = choices[SETTING_ICP_SIGNS] ? TE_SIGNS : 0;
     cast->shape.norm = storage_round(norm, choices[SETTING_ICP_DTYPE]);
     cast->shape.norm_error = norm / cast->shape.norm;
 }

@@ -58,8 +58,9 @@ struct cast_shape {
     struct layout layout;
     unsigned long long seed;
     unsigned long long sign_key;
-    float mask;  /* minus infinity for none */
-    float floor; /* ordinary values lie strictly between these */
+    unsigned fixed_signs; /* of every 32 positions; 0 where they follow the key */
+    float mask;           /* minus infinity for none */
+    float floor;          /* ordinary values lie strictly between these */
     float ceiling;
     float alarm;      /* values of a smaller magnitude need no mending */
     float norm;       /* the magnitude of the rotation's entries */
@@ -113,11 +114,11 @@ FP8EMU_INLINE unsigned long long cast_noise_key(const struct cast_shape *shape,
 }
 
 /* The signs of the 32 positions from `position` rounded down, the first in the lowest bit. */
-FP8EMU_INLINE unsigned rotation_signs(unsigned long long key, unsigned position)
+FP8EMU_INLINE unsigned rotation_signs(const struct cast_shape *shape, unsigned position)
 {
-    unsigned noise = fp8emu_noise(key, position / 32);
+    unsigned noise = fp8emu_noise(shape->sign_key, position / 32);
 
-    return noise ^ noise >> 16;
+    return shape->fixed_signs ? shape->fixed_signs : noise ^ noise >> 16;
 }
 
 FP8EMU_INLINE float with_sign_bit(float magnitude, unsigned signs, unsigned bit)

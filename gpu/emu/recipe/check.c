@@ -57,10 +57,47 @@ static int check_operand(const fp8emu_recipe *recipe, enum operand operand)
     return 0;
 }
 
+/* A static or delayed amax is kept once for a tensor, and serves all its products. */
+static bool shares_amax(const struct treatment *factor, const struct treatment *operand)
+{
+    const int *own = factor->choices;
+    const int *usual = operand->choices;
+
+    return own[SETTING_AMAX] == usual[SETTING_AMAX] &&
+           own[SETTING_HISTORY] == usual[SETTING_HISTORY] &&
+           own[SETTING_BLOCK] == usual[SETTING_BLOCK] &&
+           !((own[SETTING_ICP] ^ usual[SETTING_ICP]) & ICP_QK);
+}
+
+static int check_backward(const fp8emu_recipe *recipe, int product)
+{
+    const struct backward_product *row = &backward_products[product];
+    const struct treatment *factors = &recipe->operands[backward_place(product, 0)];
+    fp8emu_recipe own;
+
+    for (int i = 0; i < 2; i++)
+        if (factors[i].choices[SETTING_AMAX] != FP8EMU_AMAX_DYNAMIC &&
+            !shares_amax(&factors[i], &recipe->operands[row->factors[i]]))
+            return emu_fail("%s cannot have a static or delayed amax of its own. Add "
+                            "%s.amax=dynamic, or set amax, history, block and icp for the recipe.",
+                            row->word.name, row->word.name);
+
+    recipe_of_product(&own, recipe, product);
+    if (check_operand(&own, row->factors[0]) < 0 || check_operand(&own, OPERAND_GRAD) < 0)
+        return -1;
+    if (!*recipe->backward[product] || factors->choices[SETTING_ACCUM] == ACCUM_FP32 ||
+        (factors[0].format == FORMAT_NONE && factors[1].format == FORMAT_NONE))
+        return 0;
+    return recipe_check_product(&own, row->factors[0], OPERAND_GRAD);
+}
+
 int recipe_check(const fp8emu_recipe *recipe)
 {
     for (int i = 0; i < OPERAND_COUNT; i++)
         if (check_operand(recipe, i) < 0)
+            return -1;
+    for (int i = 0; recipe->names_products && i < FP8EMU_BACKWARD_COUNT; i++)
+        if (check_backward(recipe, i) < 0)
             return -1;
     if (recipe->operands->choices[SETTING_ACCUM] == ACCUM_FP32)
         return 0;

@@ -29,6 +29,24 @@ const struct preset presets[] = {
      "TransformerEngine's HYBRID: e4m3 forward, e5m2 gradients, delayed scales",
      "By default, TransformerEngine leaves attention's own products in high precision. To match "
      "that, select only the linear layers."},
+    {"te-current", "a=e4m3,b=e4m3,grad=e5m2,quotient=multiply",
+     "TransformerEngine's current scaling: e4m3 forward, e5m2 gradients", ""},
+    {"te-block",
+     "a=e4m3,b=e4m3,grad=e4m3,block=1x128,b.block=128x128,scale=e8m0,scalemode=topbinade",
+     "TransformerEngine's block scaling: e4m3 by 1x128, weights by 128x128", ""},
+    {"te-mxfp8", "a=e4m3,b=e4m3,grad=e4m3,block=1x32,scale=e8m0,scalemode=topbinade",
+     "TransformerEngine's MXFP8 for training: e4m3 with a scale for every 32 values", ""},
+    {"te-nvfp4",
+     "a=e2m1,b=e2m1,grad=e2m1,block=1x16,b.block=16x16,scale=e4m3,grad.round=stochastic,"
+     "wgrad.icp,wgrad.icp_signs=te",
+     "NVIDIA's NVFP4 for training: stochastic gradients, and a rotated weight gradient",
+     "NVIDIA's runs leave the last blocks and the head in bf16. To match that, add rules."},
+    {"ao-rowwise", "a=e4m3,b=e4m3,grad=e4m3,block=row,scale=e8m0,scalemode=topbinade",
+     "torchao's rowwise training: e4m3 with a power-of-two scale for each row", ""},
+    {"ao-rowwise-hp",
+     "a=e4m3,b=e4m3,grad=e4m3,block=row,scale=e8m0,scalemode=topbinade,dgrad.b.block=tensor,"
+     "wgrad=none",
+     "torchao's rowwise_with_gw_hp: the same, but the weight's gradient is not rounded", ""},
     {"fa3", "e4m3,block=128x128,icp=qk",
      "FlashAttention-3's paper: 128x128 blocks, Q and K rotated; see also fa3-kernel",
      "This is the method of the paper. The shipped kernel has one scale for each head and rotates "

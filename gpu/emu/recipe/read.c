@@ -39,6 +39,14 @@ static int find_setting(struct lookup *lookup, int count)
     return -1;
 }
 
+static int find_product(struct lookup *lookup)
+{
+    for (int i = 0; i < FP8EMU_BACKWARD_COUNT; i++)
+        if (lookup_offer(lookup, backward_products[i].word.name))
+            return i;
+    return -1;
+}
+
 static int set_format(struct reader *reader, struct reach reach, struct lookup *lookup)
 {
     int format = format_look_up(lookup);
@@ -179,8 +187,10 @@ static int read_for_operand(fp8emu_recipe *recipe, const char *name, const char 
     int operand = find_word(&operand_lookup, operand_words);
     int setting = find_setting(&key_lookup, SETTING_COUNT);
 
-    if (operand < 0)
+    if (operand < 0) {
+        find_product(&operand_lookup);
         return lookup_fail(&operand_lookup, "operand");
+    }
     if (setting >= OPERAND_SETTINGS || find_word(&(struct lookup){.word = key}, open_settings) >= 0)
         return emu_fail("%s is for the whole recipe. Leave out '%s.'.", key, name);
     if (setting < 0)
@@ -208,9 +218,43 @@ static int read_setting(struct reader *reader, const char *key, const char *valu
         return add_globs(reader->recipe->only, key, value);
 
     found = find_word(&lookup, operand_words);
-    if (found < 0)
+    if (found < 0) {
+        find_product(&lookup); /* for the nearest word */
         return lookup_fail(&lookup, "setting");
+    }
     return set_format(reader, (struct reach){found, found + 1}, &(struct lookup){.word = value});
+}
+
+/* What follows "wgrad": "=none", ".icp", ".a=none" or ".a.block=row". */
+static int read_for_product(struct reader *reader, int product, char *key, const char *value)
+{
+    const struct backward_product *row = &backward_products[product];
+    struct reach reach = {backward_place(product, 0), backward_place(product, 2)};
+
+    reader->recipe->names_products = true;
+    for (int i = 0; key && i < 2; i++) {
+        const char *operand = operand_words[row->factors[i]].name;
+
+        if (strcspn(key, ".") == strlen(operand) && strncmp(key, operand, strlen(operand)) == 0) {
+            reach = (struct reach){backward_place(product, i), backward_place(product, i + 1)};
+            strsep(&key, ".");
+            break;
+        }
+    }
+    if (!key && !value)
+        return emu_fail("%s needs a format or a setting, as in %s=none or %s.round=stochastic.",
+                        row->word.name, row->word.name, row->word.name);
+    if (!key)
+        return set_format(reader, reach, &(struct lookup){.word = value});
+
+    int setting = find_setting(&(struct lookup){.word = key}, SETTING_SMOOTH_AT);
+    if (setting < 0 || setting == SETTING_FIT)
+        return emu_fail("%s multiplies grad and %s. After '%s.' name one of those, a setting of "
+                        "their casts, icp or accum; not '%.32s'.",
+                        row->word.name, operand_words[row->factors[0]].name, row->word.name, key);
+    if (setting >= OPERAND_SETTINGS && reach.end - reach.first < 2)
+        return emu_fail("%s is for both factors. Write %s.%s.", key, row->word.name, key);
+    return set_choice(reader->recipe, reach, setting, value);
 }
 
 static int read_parts(struct reader *reader, char *text);
@@ -220,7 +264,7 @@ static int read_parts(struct reader *reader, char *text);
 static int read_word(struct reader *reader, const char *word)
 {
     struct lookup lookup = {.word = word};
-    char copy[128];
+    char copy[256];
 
     for (const struct preset *preset = presets; preset->name; preset++) {
         if (lookup_offer(&lookup, preset->name)) {
@@ -251,9 +295,11 @@ static int read_parts(struct reader *reader, char *text)
         char *value = part;
         char *key = strsep(&value, "=");
         const char *name = strsep(&key, ".");
-        int status = key     ? read_for_operand(reader->recipe, name, key, value)
-                     : value ? read_setting(reader, name, value)
-                             : read_word(reader, name);
+        int product = find_product(&(struct lookup){.word = name});
+        int status = product >= 0 ? read_for_product(reader, product, key, value)
+                     : key        ? read_for_operand(reader->recipe, name, key, value)
+                     : value      ? read_setting(reader, name, value)
+                                  : read_word(reader, name);
         if (status < 0)
             return -1;
     }
@@ -278,7 +324,9 @@ int recipe_read(fp8emu_recipe *recipe, char *text)
 
     *recipe = (fp8emu_recipe){.mask = DEFAULT_MASK, .smooth = NO_SMOOTHING};
     for (int i = 0; i < SETTING_COUNT; i++)
-        choose(recipe, every_operand, i, UNSET);
+        choose(recipe, (struct reach){0, TREATMENT_COUNT}, i, UNSET);
+    for (int i = OPERAND_COUNT; i < TREATMENT_COUNT; i++)
+        recipe->operands[i].format = UNSET;
 
     if (!text[strspn(text, ",")])
         return emu_fail("The recipe is empty. Name a format, such as e4m3.");

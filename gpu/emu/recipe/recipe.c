@@ -60,11 +60,13 @@ int fp8emu_recipe_parse(fp8emu_recipe **out, const char *text)
     locale_t users = uselocale(plain);
     drop_spaces(copy);
     fold_case(copy);
-    if (recipe_read(recipe, copy) == 0 && recipe_check(recipe) == 0) {
+    if (recipe_read(recipe, copy) == 0) {
         recipe_spell(recipe);
+        status = recipe_check(recipe);
+    }
+    if (status == 0) {
         *out = recipe;
         recipe = NULL;
-        status = 0;
     }
     uselocale(users);
 
@@ -89,6 +91,25 @@ const char *fp8emu_recipe_text(const fp8emu_recipe *recipe)
 const char *fp8emu_recipe_numerics(const fp8emu_recipe *recipe)
 {
     return recipe->numerics;
+}
+
+const char *fp8emu_recipe_backward(const fp8emu_recipe *recipe, enum fp8emu_backward product)
+{
+    return (unsigned)product < FP8EMU_BACKWARD_COUNT ? recipe->backward[product] : "";
+}
+
+void recipe_of_product(fp8emu_recipe *out, const fp8emu_recipe *recipe, int product)
+{
+    const struct treatment *factors = &recipe->operands[backward_place(product, 0)];
+
+    *out = (fp8emu_recipe){.seed = recipe->seed, .mask = DEFAULT_MASK, .smooth = NO_SMOOTHING};
+    for (int i = 0; i < OPERAND_COUNT; i++) {
+        out->operands[i] = factors[i == OPERAND_GRAD];
+        if (i > OPERAND_B && i != OPERAND_GRAD)
+            out->operands[i].format = FORMAT_NONE;
+        if (i > OPERAND_B ? i != OPERAND_GRAD : factors->choices[SETTING_FIT] >= FP8EMU_FIT_GPTQ)
+            out->operands[i].choices[SETTING_FIT] = FP8EMU_FIT_NEAREST;
+    }
 }
 
 static bool is_role(enum fp8emu_role role)

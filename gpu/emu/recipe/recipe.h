@@ -26,7 +26,8 @@ struct treatment {
 };
 
 struct fp8emu_recipe {
-    struct treatment operands[OPERAND_COUNT];
+    struct treatment operands[TREATMENT_COUNT];
+    bool names_products; /* its text has a part for one */
     unsigned long long seed;
     float mask;    /* minus infinity for none */
     double smooth; /* NO_SMOOTHING, or from 0 to 1 */
@@ -35,6 +36,7 @@ struct fp8emu_recipe {
     char smooth_text[NUMBER_SIZE];
     char skip[GLOBS_SIZE]; /* module paths, as globs with | between them */
     char only[GLOBS_SIZE];
+    char backward[FP8EMU_BACKWARD_COUNT][NUMERICS_SIZE];
     char numerics[NUMERICS_SIZE];
     char text[NUMERICS_SIZE + 2 * (GLOBS_SIZE + sizeof ",skip=")];
 };
@@ -47,6 +49,9 @@ int recipe_settle(fp8emu_recipe *recipe);
 
 /* Fills in the texts. Recipes that do the same get the same spelling. */
 void recipe_spell(fp8emu_recipe *recipe);
+
+/* A settled recipe that has the treatments of one backward product, and no others. */
+void recipe_of_product(fp8emu_recipe *out, const fp8emu_recipe *recipe, int product);
 
 /* Refuses settings that cannot work together. */
 int recipe_check(const fp8emu_recipe *recipe);

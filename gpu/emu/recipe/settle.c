@@ -53,14 +53,35 @@ static void settle(struct treatment *treatment)
     if (!treatment->choices[SETTING_ICP]) {
         reset(treatment, SETTING_ICP_DTYPE);
         reset(treatment, SETTING_ICP_MATH);
+        reset(treatment, SETTING_ICP_SIGNS);
     }
     settle_scaling(treatment);
+}
+
+/* A backward product's factor takes from its operand all that was not set for the product. */
+static void settle_factor(struct treatment *factor, const struct treatment *operand)
+{
+    if (factor->format == UNSET)
+        factor->format = operand->format;
+    for (int i = 0; i < SETTING_COUNT; i++)
+        if (factor->choices[i] == UNSET)
+            factor->choices[i] = operand->choices[i];
+
+    int *icp = &factor->choices[SETTING_ICP];
+    *icp = *icp != UNSET && *icp & ICP_QK ? ICP_QK | ICP_PV : 0;
+    reset(factor, SETTING_SMOOTH_AT);
+    settle(factor);
 }
 
 int recipe_settle(fp8emu_recipe *recipe)
 {
     int asked = FP8EMU_AMAX_DYNAMIC;
     bool is_granted = false;
+
+    for (int i = 0; i < FP8EMU_BACKWARD_COUNT; i++)
+        for (int j = 0; j < 2; j++)
+            settle_factor(&recipe->operands[backward_place(i, j)],
+                          &recipe->operands[backward_products[i].factors[j]]);
 
     for (int i = 0; i < OPERAND_COUNT; i++) {
         struct treatment *treatment = &recipe->operands[i];

@@ -98,7 +98,7 @@ static void spell_weight_setting(fp8emu_recipe *recipe, int setting)
                        recipe->operands[i].choices[setting]);
 }
 
-void recipe_spell(fp8emu_recipe *recipe)
+static void spell_operands(fp8emu_recipe *recipe)
 {
     spell_formats(recipe);
     for (int i = 0; i < OPERAND_SETTINGS; i++) {
@@ -125,6 +125,76 @@ void recipe_spell(fp8emu_recipe *recipe)
              (double)recipe->mask);
     if (recipe->mask != DEFAULT_MASK)
         add_part(recipe, NULL, "mask", recipe->mask_text);
+}
+
+/* A field of a treatment is a setting, or else its format. */
+enum {
+    FIELD_FORMAT = -1
+};
+
+static int field_of(const struct treatment *treatment, int field)
+{
+    if (field == FIELD_FORMAT)
+        return treatment->format;
+    return field < OPERAND_SETTINGS && treatment->format == FORMAT_NONE ? UNSET
+                                                                        : treatment->choices[field];
+}
+
+static void add_field(fp8emu_recipe *recipe, const char *owner, int field, int value)
+{
+    if (field == FIELD_FORMAT)
+        add_part(recipe, NULL, owner, formats[value].names[0]);
+    else
+        add_choice(recipe, owner, field, value);
+}
+
+/* Adds what the text so far would get wrong about one field of a backward product. */
+static void spell_product_field(fp8emu_recipe *recipe, int product, int field)
+{
+    const struct backward_product *row = &backward_products[product];
+    const struct treatment *wanted = &recipe->operands[backward_place(product, 0)];
+    int values[2] = {field_of(&wanted[0], field), field_of(&wanted[1], field)};
+    char text[NUMERICS_SIZE];
+    fp8emu_recipe implied;
+
+    snprintf(text, sizeof text, "%.*s", NUMERICS_SIZE - 1, recipe->text);
+    recipe_read(&implied, text);
+
+    for (int i = 0; i < 2; i++) {
+        char owner[16];
+
+        if (values[i] == field_of(&implied.operands[backward_place(product, i)], field))
+            continue;
+        if (values[0] == values[1]) {
+            add_field(recipe, row->word.name, field, values[i]);
+            return;
+        }
+        snprintf(owner, sizeof owner, "%s.%s", row->word.name, operand_words[row->factors[i]].name);
+        add_field(recipe, owner, field, values[i]);
+    }
+}
+
+static void spell_product(fp8emu_recipe *recipe, int product)
+{
+    size_t length = strlen(recipe->text);
+    fp8emu_recipe own;
+
+    for (int field = FIELD_FORMAT; field < SETTING_COUNT; field++)
+        if (field != SETTING_FIT)
+            spell_product_field(recipe, product, field);
+    if (strlen(recipe->text) == length)
+        return;
+
+    recipe_of_product(&own, recipe, product);
+    spell_operands(&own);
+    snprintf(recipe->backward[product], NUMERICS_SIZE, "%.*s", NUMERICS_SIZE - 1, own.text);
+}
+
+void recipe_spell(fp8emu_recipe *recipe)
+{
+    spell_operands(recipe);
+    for (int i = 0; recipe->names_products && i < FP8EMU_BACKWARD_COUNT; i++)
+        spell_product(recipe, i);
 
     /* The presets are written in this same form. */
     for (const struct preset *preset = presets; preset->name; preset++)

@@ -18,6 +18,14 @@ const struct word operand_words[] = {
     {0},
 };
 
+const struct backward_product backward_products[FP8EMU_BACKWARD_COUNT] = {
+    {{"dgrad", "the format of both factors of the input's gradient; dgrad.SETTING is for it alone"},
+     {OPERAND_B, OPERAND_GRAD}},
+    {{"wgrad",
+      "the format of both factors of the weight's gradient; wgrad.SETTING is for it alone"},
+     {OPERAND_A, OPERAND_GRAD}},
+};
+
 const struct word open_settings[] = {
     {"seed", "a whole number that picks the noise of stochastic rounding and the signs of icp"},
     {"mask", "an addend at or below this number is a mask, and is not rounded; or none"},
@@ -143,6 +151,12 @@ static const struct word rotation_sums[] = {
     {0},
 };
 
+static const struct word rotation_signs[] = {
+    {"seeded", "the rotation's signs are random, and follow seed="},
+    {"te", "the rotation has TransformerEngine's 16 fixed signs"},
+    {0},
+};
+
 static const struct word smoothed_layers[] = {
     {"norms", "only layers after a norm are smoothed, as a checkpoint can hold"},
     {"all", "every layer is smoothed"},
@@ -166,6 +180,7 @@ const struct setting settings[SETTING_COUNT] = {
      .bare = ICP_QK | ICP_PV},
     {"icp_dtype", rotation_types, .help = "the type of the rotation's matrix"},
     {"icp_math", rotation_sums, .help = "the precision of the rotation's result"},
+    {"icp_signs", rotation_signs, .help = "the signs that the rotation begins with"},
     {"accum", accumulator_words, .help = "how products are summed"},
     {"smooth_at", smoothed_layers, .help = "which layers smooth= acts on"},
 };
@@ -201,6 +216,8 @@ static void visit_openers(fp8emu_visitor *visit, void *context)
         visit_key(word->name, word->help, visit, context);
     for (const struct word *word = operand_words; word->name; word++)
         visit_key(word->name, word->help, visit, context);
+    for (int i = 0; i < FP8EMU_BACKWARD_COUNT; i++)
+        visit_key(backward_products[i].word.name, backward_products[i].word.help, visit, context);
 }
 
 void fp8emu_recipe_words(const char *setting, fp8emu_visitor *visit, void *context)
@@ -210,11 +227,14 @@ void fp8emu_recipe_words(const char *setting, fp8emu_visitor *visit, void *conte
         return;
     }
 
-    const char *dot = strchr(setting, '.');
+    const char *dot = strrchr(setting, '.');
     const char *name = dot ? dot + 1 : setting;
 
     for (const struct word *word = operand_words; word->name; word++)
         if (strcmp(word->name, name) == 0)
+            visit_formats(visit, context);
+    for (int i = 0; i < FP8EMU_BACKWARD_COUNT; i++)
+        if (strcmp(backward_products[i].word.name, name) == 0)
             visit_formats(visit, context);
 
     for (int i = 0; i < SETTING_COUNT; i++)

@@ -18,6 +18,9 @@ enum operand {
     OPERAND_DO,
     OPERAND_DS,
     OPERAND_COUNT,
+
+    /* After those, the two factors of each backward product: see `backward_products`. */
+    TREATMENT_COUNT = OPERAND_COUNT + 2 * FP8EMU_BACKWARD_COUNT,
 };
 
 enum setting_name {
@@ -36,6 +39,7 @@ enum setting_name {
     SETTING_ICP = OPERAND_SETTINGS,
     SETTING_ICP_DTYPE,
     SETTING_ICP_MATH,
+    SETTING_ICP_SIGNS,
     SETTING_ACCUM,
     SETTING_SMOOTH_AT,
     SETTING_COUNT,
@@ -74,10 +78,22 @@ struct preset {
     const char *note; /* where it differs from shipped kernels, or "" */
 };
 
+struct backward_product {
+    struct word word;
+    enum operand factors[2]; /* the forward pass's, and the gradient */
+};
+
+extern const struct backward_product backward_products[FP8EMU_BACKWARD_COUNT];
 extern const struct preset presets[]; /* ends with a row that has no name */
 extern const struct word operand_words[];
 extern const struct word open_settings[]; /* whose values are not words */
 extern const struct setting settings[SETTING_COUNT];
+
+/* Where a recipe has the treatment of a backward product's factor 0 or 1. */
+static inline int backward_place(int product, int factor)
+{
+    return OPERAND_COUNT + 2 * product + factor;
+}
 
 /* N, for the choices 1xN and NxN; otherwise 0. */
 static inline int block_size(int block)

@@ -3,11 +3,13 @@
 
 #include "base/text.h"
 #include "ui/text/explanations.h"
+#include "ui/text/training.h"
 
 #include <math.h>
 
 enum {
     FIXES_WIDTH = 34,
+    PRODUCTS_WIDTH = 50,
     LEAST_PROFILE_WIDTH = 30,
     LEAST_LISTED = 3,
     MOST_LISTED = 8,
@@ -100,4 +102,24 @@ void draw_cause(const struct session *session, struct area *area, const struct e
     draw_fixes(session, charts, estimate);
     if (is_close)
         draw_close_up(area, layer, area->width);
+}
+
+void draw_products(const struct session *session, struct area *area, const struct blame *blame)
+{
+    struct area table = take_top(area, 1 + PRODUCT_COUNT);
+    struct buffer text = {0};
+    cure_list cures = {0};
+
+    describe_products(&text, blame->layer, session->model.step);
+    draw_lines(take_left(&table, PRODUCTS_WIDTH), &text, 1, 0, ROLE_TEXT);
+
+    buffer_truncate(&text, 0);
+    list_cures(&cures, blame);
+    buffer_format(&text, "%s offers the fixes\n", key_of(session, ACTION_EXPLAIN));
+    each_item (cure, &cures)
+        buffer_format(&text, "%s\n", cure->settings);
+    draw_lines(table, &text, 1, 0, ROLE_TEXT);
+
+    cures_free(&cures);
+    buffer_free(&text);
 }

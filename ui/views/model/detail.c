@@ -6,6 +6,7 @@
 #include "core/results/precise.h"
 #include "ui/text/describe.h"
 #include "ui/text/explanations.h"
+#include "ui/text/training.h"
 
 #include <math.h>
 
@@ -141,20 +142,30 @@ void draw_detail(const struct pane *pane, struct area area)
 
     const struct estimate *explained =
         state->zoom == ZOOM_TENSORS ? NULL : worst_explained(pane->session, &layers);
+    struct blame blame =
+        state->zoom == ZOOM_TENSORS ? (struct blame){0} : blame_layers(pane->session, &layers);
+    bool has_cause = explained || blame.fault;
+
     describe_cells(&text, pane->session, &layers, &summary,
-                   explained && area.height < ROOMY_HEIGHT);
+                   has_cause && area.height < ROOMY_HEIGHT);
     if (explained)
         describe_harm(&text, pane->session, explained, layers.count > 1);
+    if (blame.fault) {
+        buffer_add_byte(&text, ' ');
+        describe_blame(&text, &blame);
+    }
 
     int rows =
         draw_wrapped((struct area){.width = area.width - 1}, ROLE_TEXT, buffer_text(&text), 0);
-    struct area words = take_top(&area, MIN(MAX(rows, 2), MAX(area.height / 2, explained ? 4 : 2)));
+    struct area words = take_top(&area, MIN(MAX(rows, 2), MAX(area.height / 2, has_cause ? 4 : 2)));
     take_left(&words, 1);
     draw_wrapped(words, summary.objection ? ROLE_WARNING : ROLE_TEXT, buffer_text(&text), 0);
 
     if (explained)
         draw_cause(pane->session, &area, explained, state->zoom);
-    if (!explained || area.height >= LEAST_TENSOR_ROWS)
+    if (blame.fault)
+        draw_products(pane->session, &area, &blame);
+    if (!has_cause || area.height >= LEAST_TENSOR_ROWS)
         draw_tensors(pane->session, area, worst_layer(pane->session, &layers, summary.sqnr));
 
     buffer_free(&text);

@@ -200,6 +200,8 @@ static const char *title_of(const struct session *session, const struct model_st
 {
     if (shows_harm(session))
         return session->harm.counts_all ? "Harm if all were on" : "Harm in this plan";
+    if (shows_gradients(session))
+        return frame_text("Gradient error near step %ld", session->model.step);
     return state->worst.count ? "Rounding error" : "Layers";
 }
 

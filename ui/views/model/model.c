@@ -102,7 +102,7 @@ static void hear(const struct pane *pane, enum news news)
         release(pane);
     if (news == NEWS_CLOSING || news == NEWS_SITES)
         state->is_built = false;
-    if (news == NEWS_RUNS || news == NEWS_ESTIMATES)
+    if (news == NEWS_RUNS || news == NEWS_ESTIMATES || news == NEWS_STEP)
         state->is_summed = false;
     if (news == NEWS_CHOICE && state->grid.count)
         state->has_moved = true;

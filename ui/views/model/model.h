@@ -34,7 +34,7 @@ struct summary {
     enum precise precise;
     const char *objection;
     double flops;
-    double sqnr;       /* the worst, or NaN */
+    double sqnr;       /* the worst, or NaN; in a training run, that of the gradients */
     double harm;       /* the share of those that count, or NaN */
     double harm_if_on; /* what the others would add, or NaN */
 };
@@ -88,6 +88,7 @@ void summarise_cells(struct model_state *state, const struct session *session);
 const struct summary *summary_at(const struct model_state *state, struct grid_place place);
 
 bool shows_harm(const struct session *session);
+bool shows_gradients(const struct session *session);
 
 /* From 0 to SHADE_COUNT - 1, or -1 where nothing is known. */
 int shade_of(const struct summary *summary, const struct session *session);
@@ -103,6 +104,9 @@ void draw_detail(const struct pane *pane, struct area area);
 /* cause.c: the profiles beside the fixes; and close up, the heat map and the lists. */
 void draw_cause(const struct session *session, struct area *area, const struct estimate *estimate,
                 bool is_close);
+
+/* cause.c: the same for a training run. */
+void draw_products(const struct session *session, struct area *area, const struct blame *blame);
 
 /* tensors.c: a table, and a histogram of the tensor that fared worst. */
 void draw_tensors(const struct session *session, struct area area, struct layer_ref layer);

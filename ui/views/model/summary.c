@@ -28,7 +28,10 @@ struct summary summarise_layers(const struct session *session, const layer_list 
             summary.precise = layer_precise(workspace_site(session->workspace, ref->site), seen);
         if (!summary.objection)
             summary.objection = objection_to(session, ref->site, ref->path);
-        if (measured)
+        if (measured && measured->products)
+            summary.sqnr =
+                fmin(summary.sqnr, -20 * log10(gradient_error(measured, session->model.step)));
+        else if (measured && !shows_gradients(session))
             summary.sqnr = fmin(summary.sqnr, statistics_worst_sqnr(&measured->statistics));
 
         summary.flops += seen->flops;
@@ -56,6 +59,17 @@ const struct summary *summary_at(const struct model_state *state, struct grid_pl
 bool shows_harm(const struct session *session)
 {
     return session->harm.estimates && !isnan(session->harm.mean);
+}
+
+bool shows_gradients(const struct session *session)
+{
+    const struct run_record *run = is_training(session) ? last_result(session) : NULL;
+
+    if (run)
+        each_item (site, &run->kept.result->sites)
+            if (site->activity.layers.count && site->activity.layers.items->products)
+                return true;
+    return false;
 }
 
 /* A layer of average harm is at the top of the faintest shade, and each next one is twice that. */

@@ -6,7 +6,11 @@
 #include "ui/views/view.h"
 
 /* The first is of the session's ranking, and the others are of the pane's run. */
-extern const struct view ranking_page, metrics_page, tokens_page, texts_page, frontier_page;
+extern const struct view ranking_page, metrics_page, tokens_page, texts_page, frontier_page,
+    curves_page;
+
+/* curves.c. `cursor` is the step to mark, or 0. */
+void draw_curves(struct area area, const json_t *training, long cursor);
 
 /* What the metrics page keeps. Results sets `marked`. */
 struct metrics_state {

@@ -70,6 +70,8 @@ static void list_pages(struct results_state *state, const struct session *sessio
 
     if (run && session->model.tuned_run == (size_t)(run - session->runs.items) + 1)
         state->pages[count++] = &frontier_page;
+    if (run && run->kept.result && run->kept.result->training)
+        state->pages[count++] = &curves_page;
     state->pages[count++] = run ? &metrics_page : &ranking_page;
     if (run && run->kept.result && run->kept.result->texts.count)
         state->pages[count++] = &texts_page;
@@ -107,7 +109,12 @@ static void follow_news(struct results_state *state, const struct session *sessi
                                         : !entry->run && number == session->model.shown_search)
             state->cursor.at = i;
     }
-    state->is_inside = state->goes_to == NEWS_RANKING;
+
+    /* A training run that has just failed opens on its curves, where Enter offers the cure. */
+    const struct run_record *run = current_entry(state) ? current_entry(state)->run : NULL;
+    state->is_inside =
+        state->goes_to == NEWS_RANKING ||
+        (run && run->is_recent && run->kept.result && blame_run(run->kept.result, NULL).fault);
 }
 
 static struct effect update(const struct pane *pane)
@@ -241,6 +248,11 @@ static void draw(const struct pane *pane, struct area area)
 {
     struct results_state *state = pane->state;
 
+    if (pane->session->model.live_curves) {
+        draw_rule(take_top(&area, 1), "Training", "under way");
+        draw_curves(area, pane->session->model.live_curves, 0);
+        return;
+    }
     if (!state->shown.view) {
         draw_advice(area, "Results",
                     "Nothing has been run yet. Switch some sites on, and press %s to measure what "
@@ -367,7 +379,8 @@ const struct view results_view = {
                        {ACTION_HARM, "harm"},
                        {ACTION_FORMAT, "format"}},
                .others = {ACTION_ENTER, ACTION_TOGGLE, ACTION_LEFT, ACTION_RIGHT, ACTION_PREVIOUS,
-                          ACTION_NEXT_MATCH, ACTION_PREVIOUS_MATCH, ACTION_INSPECT, ACTION_EDIT}},
+                          ACTION_NEXT_MATCH, ACTION_PREVIOUS_MATCH, ACTION_INSPECT, ACTION_EDIT,
+                          ACTION_FIX}},
     .draw = draw,
     .act = act,
     .adjust_offers = adjust_offers,

@@ -28,7 +28,7 @@ static void prepare_rotation(struct workspace *workspace, const fp8emu_cast *cas
 
     for (unsigned i = 0; order > 1 && i < WIDEST_RUN; i++)
         workspace->factors[i] = with_sign_bit(
-            cast->shape.norm, rotation_signs(cast->shape.sign_key, i % order), i % order % 32);
+            cast->shape.norm, rotation_signs(&cast->shape, i % order), i % order % 32);
 }
 
 static struct run input_run(const struct cast_job *job, const struct band *band, int row)

@@ -14,7 +14,7 @@ FP8EMU_INLINE void apply_signs(float (&values)[HELD], const cast_shape &shape, c
 #pragma unroll
     for (int first = 0; first < HELD; first += LANES) {
         unsigned start = (origin + (is_vertical ? 0 : column_of(first))) & within;
-        unsigned signs = rotation_signs(shape.sign_key, start) >> start % 32;
+        unsigned signs = rotation_signs(&shape, start) >> start % 32;
 
 #pragma unroll
         for (int lane = 0; lane < LANES; lane++)

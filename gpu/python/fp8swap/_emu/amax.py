@@ -15,7 +15,9 @@ def measure_amax(x: Tensor, heads: int = 1) -> Tensor:
     """One f32 value for each head. The matrices of `x` belong to the heads in turn."""
     if not x.numel():
         return x.new_zeros(heads, dtype=torch.float32)
-    if heads == 1:
+    if heads == 1 and x.is_cuda:
+        return torch.linalg.vector_norm(x.detach(), torch.inf, dtype=torch.float32).view(1)
+    if heads == 1:  # on a CPU, this is the quicker
         least, greatest = x.detach().aminmax()
         return torch.maximum(-least, greatest).float().view(1)
     return x.detach().abs().amax((-2, -1)).reshape(-1, heads).amax(0).float()

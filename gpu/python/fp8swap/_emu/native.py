@@ -126,6 +126,7 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "recipe_accumulates": (c_bool, [c_void_p, c_int, c_int]),
     "recipe_text": (c_char_p, [c_void_p]),
     "recipe_numerics": (c_char_p, [c_void_p]),
+    "recipe_backward": (c_char_p, [c_void_p, c_int]),
     "recipe_describe": (None, [POINTER(Description), c_void_p, c_int]),
     "recipe_get": (c_char_p, [c_void_p, c_int, c_char_p]),
     "tc_clear": (None, [POINTER(TensorCast)]),

@@ -40,7 +40,16 @@ class Recipe:
         self.rounds = [cast.format.bits > 0 for cast in described]
         self.accumulator = self.get("accum")
         self.uses_tensor_cores: bool = weight.sums == native.SUMS_NATIVE
-        self.is_off = not any(self.casts)
+
+        # The backward products that have a recipe of their own, by the role of their other factor.
+        self.backward: dict[int, Recipe] = {
+            role: parse(own.decode())
+            for product, role in enumerate((Role.FACTOR_B, Role.FACTOR_A))
+            if (own := emu.fp8emu_recipe_backward(self.handle, product))
+        }
+        products = [self.backward.get(role, self) for role in (Role.FACTOR_A, Role.FACTOR_B)]
+        self.rounds_gradient: bool = any(each.rounds[Role.GRADIENT] for each in products)
+        self.is_off: bool = not any(any(each.casts) for each in (self, *products))
         self.is_noisy = native.ROUND_STOCHASTIC in [c.rounding for c in described if c.format.bits]
         self.seed = int(self.get("seed"))
         self.canonical: str = emu.fp8emu_recipe_text(self.handle).decode()

@@ -100,6 +100,13 @@ class Statistics:
         block, row = self._place(device)
         return block[row, Counts.amax.offset :][:4].view(torch.float32)
 
+    def tallies(self, device: torch.device) -> torch.Tensor:
+        """How many values it has seen, clipped and flushed so far, left on the device."""
+        import torch
+
+        block, row = self._place(device)
+        return block[row, : Counts.masked.offset].view(torch.int64)
+
     @classmethod
     def holding(cls, summary: Summary) -> Statistics:
         """Finished counts, for others to `include`."""

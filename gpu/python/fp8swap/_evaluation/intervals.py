@@ -9,7 +9,7 @@ Interval = tuple[float, float]
 _NORMAL = 1.95996
 
 
-def _student_t(freedom: int) -> float:
+def student_t(freedom: int) -> float:
     """The 97.5% point: exact for one and two degrees of freedom, and then within 0.3%."""
     if freedom < 3:
         return (12.706, 4.303)[freedom - 1]
@@ -22,7 +22,7 @@ def of_mean(differences: Tensor, weights: Tensor) -> Interval:
     """Student's, for two or more paired differences, whose weights add up to 1."""
     count, mean = len(differences), float((differences * weights).sum())
     spread = float(((differences - mean) * weights).norm()) * math.sqrt(count / (count - 1))
-    margin = _student_t(count - 1) * spread
+    margin = student_t(count - 1) * spread
     return mean - margin, mean + margin
 
 

@@ -28,13 +28,23 @@ def is_delayed(layer: Handle) -> bool:
     return "delayed" in recipe_of(layer).amax_sources
 
 
+@constant
+def _are_alike(layer: Handle) -> bool:
+    """Whether both backward products find the same amax in the gradient."""
+    return not recipe_of(layer).backward and not recipe_of(layer).rotates[Role.GRADIENT]
+
+
 def may_outgrow(layer: Handle, x: Tensor) -> bool:
     """Whether rotating it can give values beyond fp16, so that they must be held in f32."""
     return autocast_dtype(x) == torch.float16 and rotates_widely(layer, Role.FACTOR_A)
 
 
-def has_gradient_format(layer: Handle) -> bool:
-    return setting(layer, "format", Role.GRADIENT) != "none"
+@constant
+def casts_backward(layer: Handle, role: int | None = None) -> bool:
+    """Whether the backward product whose other factor has this role, or either, is ours."""
+    recipe = recipe_of(layer)
+    has_own = bool(recipe.backward) if role is None else role in recipe.backward
+    return recipe.rounds[Role.GRADIENT] or has_own
 
 
 def _is_checkpointed() -> bool:
@@ -51,20 +61,25 @@ def is_needed(a: Tensor, b: Tensor, layer: Handle) -> bool:
     trains = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
     if has_accumulator(layer) or may_outgrow(layer, a):
         return True
-    return has_gradient_format(layer) and (trains or _is_checkpointed())
+    return casts_backward(layer) and (trains or _is_checkpointed())
 
 
 @opaque("product", lambda a, b, *rest: a.new_empty(*a.shape[:2], b.size(1), dtype=rest[-1]))
 def _product(
     a: Tensor, b: Tensor, layer: Layer, a_role: int, b_role: int, dtype: torch.dtype
 ) -> Tensor:
+    own = layer.for_product(b_role) if a_role == Role.GRADIENT else layer
+
+    def compute() -> Tensor:
+        return multiply(prepare(a, own, a_role, dtype), prepare(b, own, b_role, dtype), dtype)
+
     with torch.autocast(a.device.type, enabled=False):
-        return multiply(prepare(a, layer, a_role, dtype), prepare(b, layer, b_role, dtype), dtype)
+        return layer.audit(layer, a, b, (a_role, b_role), compute) if layer.audit else compute()
 
 
 def _input_gradient(gradient: Tensor, other: Tensor, layer: Handle, role: int) -> Tensor:
     """`gradient @ other`, where `other` is a factor of the forward product."""
-    if has_gradient_format(layer):
+    if casts_backward(layer, role):
         return _multiply_stacks(gradient, other.mT, layer, Role.GRADIENT, role, gradient.dtype)
     return gradient @ quantized(other, layer, role, -1).to(gradient.dtype)
 
@@ -107,9 +122,9 @@ def _timed_product(a: Tensor, b: Tensor, layer: Layer, dtype: torch.dtype) -> tu
 
 @opaque("timed_gradient", lambda g, other, *_: g.new_empty(*g.shape[:2], other.size(2)))
 def _timed_gradient(
-    gradient: Tensor, other: Tensor, time: Tensor, layer: Layer, role: int
+    gradient: Tensor, other: Tensor, time: Tensor, layer: Layer, role: int, is_measured: bool
 ) -> Tensor:
-    with clock.back_at(time):
+    with clock.back_at(time, is_measured):
         return _input_gradient(gradient, other, layer, role)
 
 
@@ -128,9 +143,11 @@ class _DelayedProduct(torch.autograd.Function):
         a, b, time = ctx.saved_tensors
         for_a = for_b = None
         if ctx.needs_input_grad[0]:
-            for_a = _timed_gradient(gradient, b, time, ctx.layer, Role.FACTOR_B).to(a.dtype)
+            for_a = _timed_gradient(gradient, b, time, ctx.layer, Role.FACTOR_B, False).to(a.dtype)
         if ctx.needs_input_grad[1]:
-            for_b = _timed_gradient(gradient.mT, a, time, ctx.layer, Role.FACTOR_A).to(b.dtype)
+            is_measured = for_a is not None and _are_alike(ctx.layer)
+            for_b = _timed_gradient(gradient.mT, a, time, ctx.layer, Role.FACTOR_A, is_measured)
+            for_b = for_b.to(b.dtype)
         return for_a, for_b, None, None
 
 
@@ -196,6 +213,6 @@ class _RoundGradient(torch.autograd.Function):
 
 def round_gradient(result: Tensor, layer: Handle, axis: int) -> Tensor:
     """For operations whose backward products are PyTorch's own: their gradient is cast once."""
-    if result.requires_grad and has_gradient_format(layer):
+    if result.requires_grad and setting(layer, "format", Role.GRADIENT) != "none":
         return _RoundGradient.apply(result, layer, axis)
     return result

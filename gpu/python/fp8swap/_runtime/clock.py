@@ -12,6 +12,7 @@ from .._emu import noise
 
 class _Replay(threading.local):
     pinned: int | None = None  # the time of the call whose gradients are being computed
+    is_measured = False  # the gradient of that call, by its other backward product
     repeating: int | None = None  # how far activation checkpointing has repeated a forward pass
 
 
@@ -37,14 +38,19 @@ class Clock:
         return torch.tensor([-1 if time is None else time], device="cpu")
 
     @contextlib.contextmanager
-    def back_at(self, then: Tensor) -> Iterator[None]:
+    def back_at(self, then: Tensor, is_measured: bool = False) -> Iterator[None]:
         """Forward tensors are cast with the scales of the call that began `then`."""
         earlier = self._replay.pinned
         self._replay.pinned = int(then) if then.numel() and int(then) >= 0 else None
+        self._replay.is_measured = is_measured
         try:
             yield
         finally:
-            self._replay.pinned = earlier
+            self._replay.pinned, self._replay.is_measured = earlier, False
+
+    @property
+    def is_gradient_measured(self) -> bool:
+        return self._replay.is_measured
 
     def replayed_time(self) -> int | None:
         replay = self._replay

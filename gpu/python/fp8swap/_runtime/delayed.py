@@ -26,8 +26,8 @@ class History:
 
     def __init__(self, recipe: Recipe, role: int) -> None:
         self._length, self._is_gradient = int(recipe.get("history", role)), role >= Role.GRADIENT
-        margin = int(recipe.get("margin", role))
-        self._first = math.ldexp(finfo(recipe.get("format", role)).max, -margin)  # a scale of 1
+        self._margin = 2.0 ** int(recipe.get("margin", role))
+        self._first = finfo(recipe.get("format", role)).max / self._margin  # a scale of 1
         self._window: Tensor | None = None  # the newest step first
         self._rewinds, self._backward_pass = noise.count_rewinds(), -1
 
@@ -49,12 +49,11 @@ class History:
 
     def _take(self, peak: Tensor) -> None:
         """One that is zero or not finite leaves the scale as it was."""
-        torch.where(peak.isfinite() & (peak > 0), peak, self._amax, out=self._amax)
+        torch.where(peak.nan_to_num(0.0, 0.0) > 0, peak, self._amax, out=self._amax)
 
-    def _advance(self, window: Tensor) -> None:
+    def _advance(self, window: Tensor, seen: Tensor) -> None:
         self._take(window.amax(0))
-        window.copy_(window.roll(1, 0))
-        window[0] = 0
+        window.copy_(torch.cat([seen.nan_to_num(0.0, math.inf)[None], window[:-1]]))
 
         if not self._is_gradient:
             self._row = (self._steps[-1][1] + 1) % _REMEMBERED_STEPS if self._steps else 0
@@ -79,13 +78,26 @@ class History:
         if backward_pass != -1 and not self._is_gradient and self._window is not None:
             return self._replay(is_same_step)
 
+        is_same_pass = backward_pass != -1 and backward_pass == self._backward_pass
+        if is_same_pass and clock.is_gradient_measured:
+            return self._amax
+
         seen = measure()
         if not self._fits(seen):
             self._start(seen, resumes)
 
         assert self._window is not None
-        if not is_same_step and (backward_pass == -1 or backward_pass != self._backward_pass):
-            self._advance(self._window)
+        if is_same_step or is_same_pass:
+            torch.fmax(self._window[0], seen, out=self._window[0])
+        else:
+            self._advance(self._window, seen)
         self._backward_pass = backward_pass
-        self._window[0] = torch.fmax(self._window[0], seen)
         return self._amax
+
+    def worst_lag(self) -> float:
+        """By how much a step that is still in the history outgrew the amax that it was cast by."""
+        if self._window is None or self._length < 2:
+            return 0.0
+        oldest_first = self._window.flip(0)
+        used = oldest_first.cummax(0).values[:-1] * self._margin
+        return float((oldest_first[1:] / used).nan_to_num(0.0, 0.0).max())

@@ -25,6 +25,9 @@ from .weights import KeptWeights
 
 _MOST_PAIRS = 64
 
+# It is handed a product of ours: the layer, both factors, their roles, and what computes it.
+Audit = Callable[["Layer", Tensor, Tensor, tuple[int, int], Callable[[], Tensor]], Tensor]
+
 _numbers = itertools.count()
 _own_keys: weakref.WeakValueDictionary[str, OwnKey] = weakref.WeakValueDictionary()
 
@@ -59,6 +62,8 @@ class Layer:
         self.calls = 0
         self.observe_with(None)
         self.kept: KeptWeights | None = None  # where rounded weights are kept between calls
+        self.audit: Audit | None = None
+        self._products: dict[int, Layer] = {}
         self._statistics: dict[int, Statistics] | None = None
         self._pairs: dict[tuple[Any, ...], Pair] = {}
         self._last_pair: Pair | None = None
@@ -76,6 +81,18 @@ class Layer:
         self.state, self.key = state, self._own_key.text
         self._cast, self._encode, self._casts_apart = state.cast, state.encode, not state.is_fixed
         self._drop_pairs()
+
+    def for_product(self, role: int) -> Layer:
+        """What casts the factors of the backward product whose other factor has this role."""
+        if (recipe := self.recipe.backward.get(role)) is None:
+            return self
+
+        if role not in self._products:
+            self._products[role] = Layer(recipe.text, self.path)
+            if self.state is not None and recipe.has_state:
+                self._products[role].use_state(self.state.for_product(recipe))
+        self._products[role].collect_into(self._statistics)
+        return self._products[role]
 
     def observe_with(self, observer: Callable[[Any], Any] | None) -> None:
         """An observer is handed each call, and runs it."""

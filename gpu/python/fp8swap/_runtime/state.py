@@ -36,7 +36,8 @@ class State:
     def __init__(
         self, recipe: Recipe, name: str, values: LayerValues | None, resumes: bool = False
     ) -> None:
-        if recipe.rounds[Role.GRADIENT] and (recipe.smooth is not None or recipe.fits_to_inputs):
+        is_for_training = recipe.rounds_gradient or recipe.backward
+        if is_for_training and (recipe.smooth is not None or recipe.fits_to_inputs):
             raise ValueError(
                 f"'{recipe.text}' rounds gradients, but fit=gptq, fit=weighted and smooth= are for "
                 "weights that no longer change. Leave out one or the other."
@@ -51,7 +52,7 @@ class State:
         self._fitted = FittedWeights(values) if values.fitted else None
         self._is_weight_checked = values.samples is None or bool(values.fitted)
         self._placed: dict[tuple[object, ...], Tensor | None] = {}
-        self._histories = {
+        self.histories = {
             role: History(recipe, role)
             for role, source in enumerate(recipe.amax_sources)
             if source == "delayed"
@@ -59,7 +60,15 @@ class State:
 
         # Whether a cast needs only its `static_amax`, so that both factors can be cast at once.
         is_by_head = any(recipe.is_by_head(role) for role in (Role.FACTOR_A, Role.FACTOR_B))
-        self.is_fixed = not (self._histories or values.smoothing or values.fitted or is_by_head)
+        self.is_fixed = not (self.histories or values.smoothing or values.fitted or is_by_head)
+
+    def for_product(self, recipe: Recipe) -> "State":
+        """For a backward product with a recipe of its own, which takes the same amaxes."""
+        state = State(recipe, self._name, None if self._lacks_values else self.values, self.resumes)
+        state.histories = {
+            role: self.histories.get(role, own) for role, own in state.histories.items()
+        }
+        return state
 
     @property
     def has_sought_values(self) -> bool:
@@ -129,7 +138,7 @@ class State:
         role, given = kind.role, piece or _NO_PIECE
         if role == Role.PROBABILITY and given.amax is not None and not self.recipe.rotates[role]:
             return piece  # whose amax is 1, whatever the data
-        if history := self._histories.get(role):
+        if history := self.histories.get(role):
             measure = functools.partial(self.measure, x, kind, piece)
             return given._replace(
                 amax=history.amax_for(measure, given.follows_another, self.resumes)

@@ -14,6 +14,10 @@ class Refusal(Exception):
     """A fault whose message says it all, so no traceback is shown."""
 
 
+class Conclusive(Refusal):
+    """A failure that has nothing to do with counting FLOPs, so that another try would not help."""
+
+
 class Outdated(Refusal):
     """An input has changed since the baseline, which must be measured again."""
 

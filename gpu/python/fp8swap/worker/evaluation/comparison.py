@@ -10,11 +10,12 @@ from torch import Tensor
 from ..._evaluation import intervals, measures
 from ..._evaluation.predictions import estimate_divergences
 from ..._evaluation.texts import common_length
+from .curves import judge
 from .outputs import Outputs
 
 Row = dict[str, Any]
 
-_LOWER_IS_BETTER = ("kl", "kl_median", "kl_p99", "relative_error")
+_LOWER_IS_BETTER = ("kl", "kl_median", "kl_p99", "relative_error", "loss")
 _MOST_TEXTS = 256
 _MOST_PROMPT_CHARACTERS = 4000
 
@@ -182,9 +183,16 @@ def _compare_text(name: str, baseline: Outputs, patched: Outputs) -> Iterator[Ro
     yield row | {"samples": len(pairs)}
 
 
+def _compare_curves(baseline: Outputs, patched: Outputs) -> Row:
+    found = judge(baseline.curves, patched.curves)
+    row = _row("training", "loss", found.baseline, found.patched)
+    return row | _ends(found.interval) if found.interval else row
+
+
 def compare(baseline: Outputs, patched: Outputs) -> list[Row]:
     """One row for each metric."""
-    rows = [_compare_number(name, baseline, patched) for name in baseline.numbers]
+    rows = [_compare_curves(baseline, patched)] if baseline.curves else []
+    rows += [_compare_number(name, baseline, patched) for name in baseline.numbers]
     for name in baseline.tensors:
         rows += _compare_tensor(name, baseline, patched)
     for name in baseline.texts:

@@ -29,6 +29,8 @@ class Outputs:
     texts: dict[str, dict[str, Any]] = field(default_factory=dict)
     excerpts: list[dict[str, Any]] = field(default_factory=list)  # of the samples behind "logits"
     chosen: dict[str, choices.Choice] = field(default_factory=dict)
+    curves: list[list[float]] = field(default_factory=list)  # of a training loss, for each seed
+    exact_steps: int | None = None  # of those that would repeat bit for bit, unless all would
 
     def __post_init__(self) -> None:
         """A baseline that is read from its file gives this process its choices."""
@@ -36,6 +38,10 @@ class Outputs:
 
     def digest(self) -> str:
         """Equal only for outputs that are equal bit for bit."""
+        if self.curves:  # what such a script prints is mostly times
+            exact = [curve[: self.exact_steps] for curve in self.curves]
+            return hashlib.sha256(repr(exact).encode()).hexdigest()
+
         hasher = hashlib.sha256(repr((self.numbers, self.texts)).encode())
         for tensors in (self.tensors, *self.predictions.values()):
             for name, tensor in tensors.items():
@@ -45,6 +51,8 @@ class Outputs:
         return hasher.hexdigest()
 
     def is_spoilt(self) -> bool:
+        if self.curves:  # a second run would not pay: the products show where it began
+            return False
         if not all(map(math.isfinite, self.numbers.values())):
             return True
         return any(x.sum().isnan() and x.isnan().any() for x in self.tensors.values())
@@ -58,7 +66,7 @@ def _as_vector(values: Any) -> Tensor:
     return torch.as_tensor(values).detach().flatten().to("cpu", torch.float64, copy=True)
 
 
-def _add_samples(outputs: Outputs, name: str, given: Samples) -> None:
+def add_samples(outputs: Outputs, name: str, given: Samples) -> None:
     values = _as_vector(given.values)
     weights = torch.ones_like(values) if given.weights is None else _as_vector(given.weights)
     if not len(values) or len(weights) != len(values):
@@ -105,7 +113,7 @@ def _add(outputs: Outputs, name: str, value: Any) -> bool:
         value = value.tolist() if value.dtype.kind in "UO" else torch.as_tensor(value)
 
     if isinstance(value, Samples):
-        _add_samples(outputs, name, value)
+        add_samples(outputs, name, value)
     elif isinstance(value, Predictions):
         outputs.tensors[name], outputs.predictions[name] = value.finish()
         outputs.excerpts = value.excerpts

@@ -49,7 +49,8 @@ def _report_values(probe: Probe) -> dict[str, Any]:
 def _report_layer(probe: Probe, fetched: list[Tensor]) -> dict[str, Any]:
     counted = probe.statistics if evaluation.request.collect_statistics else {}
     summaries = {Role.NAMES[role]: counted[role].read(fetched) for role in sorted(counted)}
-    rounds, form = probe.recipe.rounds, None if probe.is_bypassed else probe.form
+    rounds, form = list(probe.recipe.rounds), None if probe.is_bypassed else probe.form
+    rounds[Role.GRADIENT] = probe.recipe.rounds_gradient
     return {
         "path": probe.path or "",
         "calls": probe.calls,
@@ -72,6 +73,7 @@ def _report_compiled(site: Site) -> dict[str, Any]:
 def _report_site(site: Site, probes: list[Probe], fetched: list[Tensor]) -> dict[str, Any]:
     operands = list({kind: None for probe in probes for kind in probe.operands})
     layers = [_report_layer(probe, fetched) for probe in probes]
+    is_seen = not site.is_compiled or (evaluation.request.trains and layers)
     return {
         "site": site.number,
         "device": max((probe.device for probe in probes), default=""),  # a GPU before the CPU
@@ -79,7 +81,7 @@ def _report_site(site: Site, probes: list[Probe], fetched: list[Tensor]) -> dict
         "members": site.members,
         "traffic": sum((probe.traffic for probe in probes), Counter[str]()),
         "compiled": site.is_compiled,
-        "layers": [_report_compiled(site)] if site.is_compiled else layers,
+        "layers": layers if is_seen else [_report_compiled(site)],
     }
 
 
@@ -98,7 +100,7 @@ def _report_sites() -> list[dict[str, Any]]:
     by_site: dict[Site, list[Probe]] = {
         site: [] for site in evaluation.switches.values() if site.is_compiled
     }
-    if by_site:
+    if by_site and not evaluation.request.trains:
         evaluation.note("Calls inside torch.compile are not counted; such a site shows one call.")
 
     for probe in list(evaluation.called):

@@ -38,6 +38,9 @@ class Request:
     collect_statistics: bool = False
     find_first_nan: bool = False
     holdout: bool = False  # the evaluator's second set of samples
+    trains: bool = False  # as the baseline has shown
+    steps: int = 0  # after which a training command is stopped, or 0
+    seed: int = 0  # which of the seeds this run of a command has
 
     def plain(self) -> "Request":
         """The same selection, with nothing else asked for."""
@@ -57,12 +60,14 @@ class Findings:
     culprit: tuple[int, str] | None = None
     other_copy: str | None = None
     operands: int = 0  # their digest, if that was asked for
+    read: list[str] = field(default_factory=list)  # the files that a command read
     written: str = ""  # the folder of what a command wrote
 
     def add(self, other: "Findings") -> None:
         """Takes in another process's. The workbench adds up a site that is listed twice."""
         self.sites += other.sites
         self.flops += other.flops
+        self.read += other.read
         self.operands = (self.operands + other.operands) % (1 << 63)
         self.notes += [note for note in other.notes if note not in self.notes]
         self.uncounted += [name for name in other.uncounted if name not in self.uncounted]

@@ -1,6 +1,7 @@
 """What the session asks of an evaluator."""
 
 import abc
+from pathlib import Path
 from typing import Any
 
 from ..._calibration.deriving import Sharing
@@ -30,6 +31,20 @@ class Evaluator(abc.ABC):
     @abc.abstractmethod
     def run(self, request: Request, paths: list[str]) -> tuple[Outputs, Findings]:
         """`paths` are the files of the sites that are on."""
+
+    def recall_baseline(
+        self, request: Request, folder: Path, code: str
+    ) -> tuple[Outputs, Findings] | None:
+        """Each baseline begins here. It gives one that was kept in `folder`, if that is fresh."""
+        return None
+
+    def forget_recalled_baseline(self) -> bool:
+        """Returns whether there was one."""
+        return False
+
+    def preview(self) -> dict[str, Any] | None:
+        """The "label", "share" and "training" curves of a run that is under way."""
+        return None
 
     def run_together(self, requests: list[Request]) -> list[tuple[Outputs, Findings]]:
         """In one pass over the weights, for one that describes more than one `plans_at_once`."""

@@ -15,6 +15,7 @@ from ..evaluation.observer import Observer, Spell, is_routine, without_compiler
 from ..evaluation.request import Findings, Request
 from .calibrating.passes import Pass
 from .flops.measuring import Measurement
+from .training.audit import Audit
 
 
 def _is_spoilt(x: Any, by_infinity: bool) -> bool:
@@ -80,6 +81,8 @@ def _observer(request: Request) -> Observer | None:
         return _Digester()
     if request.find_first_nan:
         return _FirstNan()
+    if request.trains and request.collect_statistics:
+        return Audit()
     return _WeightWatcher() if request.watch_weights else None
 
 

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 
 from ..._evaluation import progress as _progress
 from ..evaluation.current import evaluation
-from .channel import Channel
+from .channel import Channel, Message
 
 _INTERVAL = 0.1
+_PREVIEW_INTERVAL = 0.2
 _UNKNOWN = -1.0
 
 
@@ -22,6 +23,7 @@ class Reporter:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._told: tuple[float, float, str] | None = None
+        self.preview: Callable[[], Message | None] = lambda: None
         _progress.listeners.append(self._hear)
 
     def _hear(self, done: float, total: float, label: str) -> None:
@@ -58,7 +60,11 @@ class Reporter:
 
         def tick() -> None:
             while not finished.wait(_INTERVAL):
-                send(evaluation.calls)
+                if preview := self.preview():
+                    self._channel.send("progress", **preview)
+                    finished.wait(_PREVIEW_INTERVAL)
+                else:
+                    send(evaluation.calls)
 
         self._told = None
         send(0)

@@ -14,6 +14,7 @@ from ..._calibration.deriving import Sharing
 from ..._runtime.switch import ENABLED
 from ..caching import keep
 from ..digests import digest_of
+from ..evaluation import curves
 from ..evaluation.comparison import compare, compare_texts, compare_tokens, sendable_text
 from ..evaluation.outputs import Outputs
 from ..evaluation.request import Calibration, Findings, Request
@@ -21,7 +22,7 @@ from ..evaluators.command.evaluator import CommandEvaluator
 from ..evaluators.evaluator import Evaluator
 from ..evaluators.file import FileEvaluator
 from ..evaluators.hub.evaluator import HubEvaluator
-from ..faults import Outdated, Refusal
+from ..faults import Conclusive, Outdated, Refusal
 from ..instrumenting.overlay import Overlay, Sources
 from ..observers import depth, parts
 from ..observers.calibrating.calibrator import Calibrator, Prepared, wanting_values
@@ -33,6 +34,7 @@ from .profiling import profile_fusions
 from .progress import Reporter
 
 _PLAN = "FP8SWAP_PLAN"
+_BASELINE = "Measuring the baseline"
 _ESTIMATE_COST = 3  # in evaluations
 
 
@@ -51,6 +53,12 @@ def _sources(message: Message) -> Sources:
     return Sources(_path(message["root"]), import_roots, packages, "patched" in message)
 
 
+def _is_repeat(plain: tuple[Outputs, Findings], again: tuple[Outputs, Findings]) -> bool:
+    """Only the meter sees the calls inside torch.compile."""
+    is_same = plain[0].digest() == again[0].digest()
+    return is_same and plain[1].calls().items() <= again[1].calls().items()
+
+
 class Session:
     def __init__(self, channel: Channel, message: Message) -> None:
         self._wanted_device = message["device"]
@@ -64,6 +72,7 @@ class Session:
         self._flow: dict[str, dict[str, str]] = {}  # the baseline's fused groups and norms
         self._weighted: list[tuple[int, str]] = []  # its layers that have a weight
         self._writing = ""
+        self._baseline_message: Message = {}
         self._yardstick: list[float | None] = []  # once it has been measured
         self._remarks: list[str] = []
         self._seconds = 0.0
@@ -79,6 +88,7 @@ class Session:
             os.environ[_PLAN] = _path(message["plan"])
 
         self._evaluator = self._open(Overlay(ask, _sources(message)), message, scratch)
+        self._reporter.preview = self._evaluator.preview
 
     def _open(self, overlay: Overlay, message: Message, scratch: Path) -> Evaluator:
         options = message["options"]
@@ -113,41 +123,62 @@ class Session:
     def loaded(self) -> Message:
         return {**self._evaluator.describe(), "device_name": devices.name(self._device)}
 
-    def _count_flops(self, label: str, calls: int) -> tuple[Outputs, Findings]:
+    def _count_flops(
+        self, label: str, request: Request, calls: int = 0
+    ) -> tuple[Outputs, Findings]:
         """Some code cannot run under the meter. That costs the count, and not the result."""
-        request = Request(count_calls=True, digest_operands=not self._evaluator.knows_its_data)
         try:
-            return self._run(label, replace(request, count_flops=True), calls)
-        except Outdated:
+            return self._run(label, request, calls)
+        except (Outdated, Conclusive):
             raise
         except Exception as error:
             cause = str(error).strip().splitlines()[-1:] or [type(error).__name__]
 
-        outputs, found = self._run(label, request, calls)
+        outputs, found = self._run(label, replace(request, count_flops=False), calls)
         self._remarks.append(f"FLOPs could not be counted in this evaluation: {cause[0]}")
         return outputs, found
 
-    def baseline(self, message: Message) -> Message:
-        """Evaluates twice with every site off, to learn whether the model may be kept warm."""
-        self._calibration_digest_path.unlink(missing_ok=True)
+    def _measure_warm(self, metered: Request) -> tuple[Outputs, Findings, bool]:
+        """Evaluates twice, to learn whether the model may be kept warm."""
         with depth.sampling() as self._blocks:
-            watch = Request(
-                is_baseline=True, count_calls=True, watch_weights=not self._evaluator.is_cold
-            )
-            self._baseline, first = self._run("Measuring the baseline", watch)
-        expected, digest = first.calls(), self._baseline.digest()
+            watch = Request(is_baseline=True, count_calls=True, watch_weights=True)
+            baseline, first = self._run(_BASELINE, watch)
 
-        def is_repeat(outputs: Outputs, found: Findings) -> bool:
-            """Only the meter sees the calls inside torch.compile."""
-            return outputs.digest() == digest and expected.items() <= found.calls().items()
-
-        label, calls = "Repeating the baseline", sum(expected.values())
-        again, traced = self._count_flops(label, calls)
-        repeats = is_repeat(again, traced)
+        label, calls = "Repeating the baseline", sum(first.calls().values())
+        again = self._count_flops(label, metered, calls)
 
         # Counting FLOPs can itself change the kernels that run, so it alone proves nothing.
-        if not repeats and not self._evaluator.is_cold:
-            repeats = is_repeat(*self._run(label, Request(count_calls=True), calls))
+        repeats = _is_repeat((baseline, first), again) or _is_repeat(
+            (baseline, first), self._run(label, Request(count_calls=True), calls)
+        )
+        return baseline, again[1], repeats
+
+    def _measure_cold(self, metered: Request, message: Message) -> tuple[Outputs, Findings, bool]:
+        """A command that trains is metered in its first step alone, and so runs only once."""
+        metered = replace(metered, is_baseline=True)
+        code = digest_of(message["code"], devices.name(self._device))
+        with self._reporter.stage(_BASELINE):
+            recalled = self._evaluator.recall_baseline(
+                metered, Path(_path(message["folder"])), code
+            )
+
+        first = recalled or self._count_flops(_BASELINE, metered)
+        if first[0].curves:
+            return *first, True
+        plain = self._run("Repeating the baseline", Request(is_baseline=True, count_calls=True))
+        return plain[0], first[1], _is_repeat(plain, first)
+
+    def baseline(self, message: Message) -> Message:
+        """Evaluates with every site off."""
+        self._calibration_digest_path.unlink(missing_ok=True)
+        self._baseline_message = message
+        digests = not self._evaluator.knows_its_data
+        metered = Request(count_calls=True, count_flops=True, digest_operands=digests)
+        self._baseline, traced, repeats = (
+            self._measure_cold(metered, message)
+            if self._evaluator.is_cold
+            else self._measure_warm(metered)
+        )
 
         weighted = [layer for seen in traced.sites for layer in seen["layers"] if layer["weight"]]
         limits = self._evaluator.engine_limits([layer["path"] for layer in weighted])
@@ -170,7 +201,8 @@ class Session:
             "repeats": repeats,
             "writing": sendable_text(self._writing),
             "calibrates": self._evaluator.can_calibrate,
-            "digest": digest,
+            "digest": self._baseline.digest(),
+            "trains": bool(self._baseline.curves),
             "computed": digest_of(self._evaluator.digest, traced.operands),
             "cold": self._evaluator.is_cold,
             "metrics": compare(self._baseline, self._baseline),
@@ -318,6 +350,15 @@ class Session:
             self._ahead = list(zip(requests, self._evaluator.run_together(requests), strict=True))
 
     def evaluate(self, message: Message) -> Message:
+        try:
+            return self._evaluate(message)
+        except Outdated:
+            if not self._evaluator.forget_recalled_baseline():
+                raise
+        self.baseline(self._baseline_message)
+        return self._evaluate(message)
+
+    def _evaluate(self, message: Message) -> Message:
         self._seconds = self._seconds or message.get("expected_seconds", 0)  # in a fresh worker
         request = _request(
             message, collect_statistics=message["observe"], holdout=message["holdout"]
@@ -342,17 +383,23 @@ class Session:
             data = self._evaluator.calibration_data()
             calibration, remarks = describe(prepared, found.sites, data)
 
+        training = None
+        if baseline.curves:
+            training, doubts = curves.describe(baseline.curves, outputs.curves)
+            remarks += doubts
+
         used = sorted({seen["device"] for seen in found.sites} - {""})
         device = next((name for name in used if name != "cpu"), "cpu" if used else self._device)
         return {
             **vars(found),
             "metrics": compare(baseline, outputs),
+            "training": training,
             "texts": compare_texts(baseline, outputs),
             **(self._for_the_eye(request, baseline, outputs) if message["observe"] else {}),
             "depth": [] if request.holdout else depth.errors(self._blocks, blocks),
             "digest": outputs.digest() if message["digest"] else "",
             "seconds": seconds,
-            "timing": self._time_both(request) if message.get("time") else None,
+            "timing": self._time_both(request) if message.get("time") and not training else None,
             "fusion": self._profile(request, device) if message.get("profile") else None,
             "device": device,
             "device_name": devices.name(device),

@@ -7,6 +7,7 @@ import functools
 import importlib
 import json
 import os
+import random
 import runpy
 import socket
 import sys
@@ -20,6 +21,7 @@ from ...evaluation.request import Calibration, Request
 from ...instrumenting.overlay import NAME, Overlay, Sources
 from ...internals import COMPILER
 from .file_hooks import FileHooks
+from .seeds import seed_module
 
 FOLDER = "FP8SWAP_RUN"
 REQUEST = "request.json"
@@ -42,6 +44,7 @@ class Child:
         self._overlay.copy_prefix = given["files"]["prefix"]
         self._file_hooks = FileHooks(self._ask, given["files"])
         self._contexts = contextlib.ExitStack()
+        self._process = 0
 
         # Until there are tensors, the plain ops pass everything through.
         self._ops = SimpleNamespace(**vars(spellings) | vars(fusions))
@@ -62,10 +65,18 @@ class Child:
         self._announce_model()
         self._report()
 
-    def _report(self) -> None:
+    def _list_inputs(self) -> list[str]:
+        modules = (getattr(each, "__dict__", {}) for each in list(sys.modules.values()))
+        paths = (*self._file_hooks.read, *(each.get("__file__") for each in modules))
+        return [
+            path.removeprefix(self._overlay.copy_prefix) for path in paths if isinstance(path, str)
+        ]
+
+    def _report(self, is_last: bool = False) -> None:
         from ...evaluation.report import findings
 
         found = findings(self._overlay.spell)
+        found.read = self._list_inputs() if is_last and self._request.is_baseline else []
         found.other_copy = self._overlay.find_other_copy(self._paths)
         with contextlib.suppress(OSError):  # it may outlive the command
             partial = self._folder / f"{os.getpid()}.partial"
@@ -75,11 +86,13 @@ class Child:
     def _conclude(self) -> None:
         from ...evaluation.current import evaluation
 
+        self._trainer.send()
         evaluation.conclude()
-        self._report()
+        self._report(is_last=True)
 
     def _begin_watching(self, module: ModuleType) -> None:
         self._file_hooks.wrap_native(module)
+        seed_module(module, self._request.seed, self._process)
         if module.__name__ == COMPILER:
             module.on_compile_start(self._announce_model)
         if module.__name__ != "torch":
@@ -88,6 +101,7 @@ class Child:
         from ...evaluation.current import evaluation
         from ...instrumenting import ops, tracing
         from ...observers import observing, origins
+        from .trainer import Trainer
 
         vars(self._ops).update(vars(ops))
         tracing.watch()
@@ -97,6 +111,8 @@ class Child:
         if self._request.count_flops:
             importlib.import_module(COMPILER)  # to be switched off before the script uses it
         self._contexts.enter_context(observing.following(self._request))
+        self._trainer = Trainer(self._ask, self._request, self._contexts.close)
+        self._trainer.install()
         os.register_at_fork(after_in_child=evaluation.forget)
 
         # Pools kill their processes, and forked ones leave without running `atexit`.
@@ -124,6 +140,9 @@ class Child:
 
     def start(self) -> None:
         self._restart_for_script()
+        rank = os.environ.get("RANK", "")
+        self._process = int(rank) if rank.isdecimal() else self._ask("count_process") or 0
+        seed_module(random, self._request.seed, self._process)
         self._file_hooks.install()
         self._overlay.install(self._ops, self._begin_watching)
 

@@ -44,6 +44,7 @@ class FileHooks:
         self._ask, self._files = ask, files
         self._temporary = os.path.realpath(tempfile.gettempdir())  # which tries to write there
         self._thread = threading.local()
+        self.read: set[str] = set()
 
     def _is_shared(self, path: str) -> bool:
         return is_within(path, self._files["shared"]) or is_compiler_cache(path)
@@ -64,8 +65,10 @@ class FileHooks:
         with contextlib.suppress(OSError, ValueError):
             status = os.stat(path)
             is_newer = self._files["baseline_began"] < status.st_ctime_ns <= self._files["began"]
-            if is_newer and stat.S_ISREG(status.st_mode):
-                self._ask("changed", path)
+            if stat.S_ISREG(status.st_mode):
+                self.read.add(path)
+                if is_newer:
+                    self._ask("changed", path)
 
     def _open(self, name: Any, _: Any, flags: int) -> None:
         if not flags & os.O_WRONLY and not flags & os.O_TRUNC:

@@ -60,6 +60,7 @@ class Process:
     def __init__(self) -> None:
         self._outputs: list[_Output] = []
         self._is_marked = False
+        self._status, self._printed = 0, ("", "")
 
     def mark_start_of_model(self) -> None:
         if not self._is_marked:
@@ -71,18 +72,19 @@ class Process:
         """What it wrote to each of its outputs."""
         self._outputs = first, second = [_Output(), _Output()]
         try:
-            status = subprocess.call(
+            self._status = subprocess.call(
                 words, cwd=folder, env=environment, stdout=first.writing, stderr=second.writing
             )
         except OSError as error:
             raise Refusal(f"Cannot run {words[0]}: {error.strerror}.") from None
         finally:
             self._is_marked = True
-            output, errors = first.close(), second.close()
+            self._printed = first.close(), second.close()
+        return self._printed
 
-        if status != 0:
+    def check_status(self) -> None:
+        if status := self._status:
             ending = f"exited with status {status}" if status > 0 else f"got signal {-status}"
-            texts = (text.replace(MODEL_STARTS, "") for text in (errors, output))
+            texts = (text.replace(MODEL_STARTS, "") for text in reversed(self._printed))
             last = "\n".join(next(filter(None, texts), "").splitlines()[-20:])
             raise Refusal(f"The command {ending}." + f" Its last output:\n{last}" * bool(last))
-        return output, errors

@@ -51,6 +51,7 @@ def _is_own_weight(probe: Probe, weight: Tensor) -> bool:
 class Measurement(Observer):
     def __init__(self, digests: bool) -> None:
         self.meter = FlopMeter(digests)
+        self._is_over = False  # a training run is measured only in its first step
         self.forget()
 
     def forget(self) -> None:
@@ -65,6 +66,7 @@ class Measurement(Observer):
         eager = without_compiler if internals.COMPILER in sys.modules else contextlib.nullcontext
         with eager(), self.meter, register_module_forward_hook(self.meter.flow.see_module):
             yield
+        self._is_over = True
 
     @functools.cached_property
     def _embeddings(self) -> set[int]:
@@ -73,6 +75,9 @@ class Measurement(Observer):
     def __call__(self, call: Call) -> Any:
         probe = call.layer
         assert isinstance(probe, Probe)
+        if self._is_over:
+            return call.run(probe)
+
         is_layer = call.function is functional.linear and _is_own_weight(probe, call.operands[-1])
         if is_layer and probe.path:
             self.meter.flow.see_linear(probe.path, call.operands[0])
