@@ -168,7 +168,7 @@ static int select_by_recipe(text_list *notices, struct plan *plan,
     char *recipe = NULL;
     site_list sites = {0};
 
-    if (!has_recipe && !request->plan)
+    if (!has_recipe && !request->plan && request->has_default)
         use_training_recipe(plan, baseline);
     if (has_recipe && recipe_with_options(&recipe, request->recipe ? request->recipe : plan->recipe,
                                           &request->options) < 0)

@@ -1,6 +1,7 @@
 """Notices when TorchScript or FX captures instrumented code, where a toggle cannot reach it."""
 
 import functools
+import sys
 from typing import Any
 
 import torch
@@ -33,10 +34,11 @@ def _watch_tracing(owner: Any, name: str, tool: str) -> None:
 
     @functools.wraps(trace)
     def watched(*args: Any, **kwargs: Any) -> Any:
-        evaluation.note(
-            f"The evaluator uses {tool}. Traced code keeps the state that it was traced in, "
-            "so check the result with --verify, or evaluate the model without tracing."
-        )
+        if not sys._getframe(1).f_globals.get("__name__", "").startswith("torch._"):  # Inductor
+            evaluation.note(
+                f"The evaluator uses {tool}. Traced code keeps the state that it was traced in, "
+                "so check the result with --verify, or evaluate the model without tracing."
+            )
         return trace(*args, **kwargs)
 
     setattr(owner, name, watched)

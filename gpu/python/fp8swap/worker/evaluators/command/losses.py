@@ -13,14 +13,14 @@ class Losses:
         self._by_rank: dict[int, list[float]] = defaultdict(list)
         self._starts: list[str] = []
         self._stopped: set[int] = set()
-        self.is_exact = True  # a CPU repeats every step bit for bit
+        self.is_exact = True  # only eager code on a CPU repeats every step bit for bit
 
     def answers(self) -> dict[str, Callable[..., Any]]:
         return {"losses": self._add, "start": self._starts.append, "stop": self._stop}
 
-    def _add(self, rank: int, losses: list[float], is_on_cpu: bool) -> None:
+    def _add(self, rank: int, losses: list[float], is_exact: bool) -> None:
         self._by_rank[rank] += losses
-        self.is_exact &= is_on_cpu
+        self.is_exact &= is_exact
 
     def _stop(self, rank: int) -> int:
         self._stopped.add(rank)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, distributed
 
 from ...._emu import noise
+from ... import internals
 from ...digests import digest_of
 from ...evaluation.current import evaluation
 from ...evaluation.observer import without_compiler
@@ -42,7 +43,8 @@ class Trainer:
     def send(self) -> None:
         if self._unsent:
             losses = torch.stack([x.to(self._unsent[0].device) for x in self._unsent])
-            self._ask("losses", self._rank, losses.tolist(), losses.is_cpu)
+            is_exact = losses.is_cpu and not internals.has_compiled()
+            self._ask("losses", self._rank, losses.tolist(), is_exact)
             self._unsent.clear()
         self._sent_at = time.monotonic()
 
