@@ -128,11 +128,11 @@ static void a_new_folder_replaces_nothing(void **state)
     assert_int_equal(check_new_folder(fixture->folder), -1);
     assert_int_equal(check_new_folder(under_file), -1);
     assert_int_equal(begin_new_folder(&first, path), 0);
-    assert_int_equal(begin_new_folder(&second, path), 0);
     assert_false(is_folder(path));
 
     assert_int_equal(finish_new_folder(first, path), 0);
     assert_int_equal(check_new_folder(path), 0);
+    assert_int_equal(begin_new_folder(&second, path), 0);
     fixture_put(fixture, "deep/out/mine", "");
     assert_int_equal(finish_new_folder(second, path), -1);
     assert_true(folder_has(path, "mine"));

@@ -21,7 +21,7 @@
 #define PASTE_OFF "\033[?2004l"
 #define DRAGS_ON "\033[?1002h"
 #define DRAGS_OFF "\033[?1002l"
-#define MOUSE_OFF DRAGS_OFF "\033[?1000l\033[?1006l"
+#define MOUSE_OFF "\033[?1002l\033[?1000l\033[?1006l"
 
 enum {
     ESCAPE_MS = 25,

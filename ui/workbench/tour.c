@@ -5,7 +5,7 @@
 
 static void add_guess(struct buffer *out, const struct app *app)
 {
-    char answer = steps[app->tour.step].answer(&app->session);
+    int answer = steps[app->tour.step].answer(&app->session);
 
     if (answer == app->tour.guess)
         buffer_format(out, "Yes, %c.", answer);

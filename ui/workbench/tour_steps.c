@@ -97,12 +97,12 @@ static bool has_met_the_budget(const struct app *app)
            budget_load(&load, &session->budgets, &result->metrics) == 0 && load <= 1;
 }
 
-static char by_rise(const struct session *session)
+static int by_rise(const struct session *session)
 {
     return rise(session) < 0.03 ? 'a' : rise(session) < 1 ? 'b' : 'c';
 }
 
-static char by_cause(const struct session *session)
+static int by_cause(const struct session *session)
 {
     enum cause cause =
         worst_layer(session) ? diagnose(worst_layer(session)->explanation).cause : CAUSE_NONE;
@@ -110,7 +110,7 @@ static char by_cause(const struct session *session)
     return cause == CAUSE_CLIPPING ? 'a' : cause == CAUSE_FLUSHING ? 'b' : 'c';
 }
 
-static char by_small_rise(const struct session *session)
+static int by_small_rise(const struct session *session)
 {
     return rise(session) < 0.02 ? 'a' : rise(session) < 0.2 ? 'b' : 'c';
 }

@@ -7,9 +7,9 @@
 /* In a text, {NAME} is the key of that action or a figure, and {guess} says how the guess was. */
 struct step {
     const char *text;
-    const char *choices;                           /* of a guess, which ends the step; or NULL */
-    bool (*is_done)(const struct app *app);        /* NULL for a guess, and for the last step */
-    char (*answer)(const struct session *session); /* to the last guess, as it was measured */
+    const char *choices;                          /* of a guess, which ends the step; or NULL */
+    bool (*is_done)(const struct app *app);       /* NULL for a guess, and for the last step */
+    int (*answer)(const struct session *session); /* to the last guess, as it was measured */
 };
 
 enum {

@@ -192,8 +192,8 @@ class Session:
             for layer in seen["layers"]
             if layer["weight"] and not self._evaluator.is_cold
         ]
-        saved = {"outputs": vars(self._baseline), "blocks": self._blocks, "flow": self._flow}
-        saved |= {"weighted": self._weighted, "writing": self._writing}
+        saved: Message = {"outputs": vars(self._baseline), "blocks": self._blocks}
+        saved |= {"flow": self._flow, "weighted": self._weighted, "writing": self._writing}
         keep(saved | {"model": self._evaluator.digest if repeats else None}, self._baseline_path)
         return {
             **vars(traced),
