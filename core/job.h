@@ -6,7 +6,8 @@
 #define CORE_JOB_H
 
 #include "base/error.h"
-#include "core/system/json.h"
+
+#include <jansson.h>
 
 #define PROGRESS_UNKNOWN (-1.0)
 

@@ -1,17 +1,13 @@
 import os
-import runpy
-import shutil
 import sys
-import types
 
 import pytest
 import torch
 
 from forking import forking_python
 from fp8swap._emu import native
-from fp8swap.worker.demo import model
 from screen import Screen
-from support import EVALUATOR, MODEL, PROGRAM, fp8swap, run, write_tree
+from support import EVALUATOR, MODEL, PROGRAM, run, write_tree
 
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 
@@ -38,18 +34,6 @@ def cpu_path():
 
     yield use
     library.fp8emu_set_cpu_path(best)
-
-
-@pytest.fixture
-def patched_demo(tmp_path):
-    """Patches a copy of the demo's model with a recipe, and imports it."""
-
-    def patch(recipe):
-        copy = shutil.copy(model.__file__, tmp_path)
-        fp8swap("patch", copy, "--recipe", recipe, "--write")
-        return types.SimpleNamespace(**runpy.run_path(copy))
-
-    return patch
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -16,12 +16,34 @@ import pyte
 ENTER, ESCAPE, TAB, DOWN, CLEAR_LINE = "\r", "\x1b", "\t", "\x1b[B", "\x05\x15"
 
 
+class Cells(pyte.Screen):
+    """With xterm's scrolling by several lines, which curses uses and pyte lacks."""
+
+    def _scroll(self, count, step, edge):
+        row, margins = self.cursor.y, self.margins or (0, self.lines - 1)
+        self.cursor.y = margins[edge]
+        for _ in range(count or 1):
+            step()
+        self.cursor.y = row
+
+    def scroll_up(self, count=1):
+        self._scroll(count, self.index, 1)
+
+    def scroll_down(self, count=1):
+        self._scroll(count, self.reverse_index, 0)
+
+
+class Stream(pyte.ByteStream):
+    csi = pyte.ByteStream.csi | {"S": "scroll_up", "T": "scroll_down"}
+    events = pyte.ByteStream.events | {"scroll_up", "scroll_down"}
+
+
 class Screen:
     def __init__(self, command, columns=120, rows=40, env=None, cwd=None):
         self.master, self.slave = pty.openpty()
         self.modes = termios.tcgetattr(self.slave)
-        self.cells = pyte.Screen(columns, rows)
-        self.stream = pyte.ByteStream(self.cells)
+        self.cells = Cells(columns, rows)
+        self.stream = Stream(self.cells)
         self.raw = b""
         self.resize(columns, rows)
 

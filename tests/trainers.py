@@ -35,12 +35,12 @@ JUMP = (
     START
     + """\
 teacher = torch.randn(32, 16) / 32**0.5
-model = nn.Sequential(nn.Linear(32, 64, bias=False), nn.Linear(64, 16, bias=False))
-optimizer = torch.optim.SGD(model.parameters(), 0.5, momentum=0.9)
-for step in range(104):
-    x = torch.randn(128, 32) * (8 if step == 90 else 1)
+model = nn.Sequential(nn.Linear(32, 64), nn.Linear(64, 16))
+optimizer = torch.optim.SGD(model.parameters(), 1.0)
+for step in range(60):
+    x = torch.randn(128, 32) * (8 if step == 40 else 1)
     y = x @ teacher
-    loss = (model(x) - y).square().mean()
+    loss = (model(x) - y).square().mean() / y.square().mean()
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()

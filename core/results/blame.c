@@ -52,9 +52,10 @@ double gradient_error(const struct layer *layer, long step)
 
 long telling_step(const json_t *training)
 {
-    uint64_t parts_at = json_member_count(training, "parts_at");
+    uint64_t step = json_member_count(training, "spike_at");
 
-    return (long)(parts_at ? parts_at : json_member_count(training, "steps"));
+    step = step ? step : json_member_count(training, "parts_at");
+    return (long)(step ? step : json_member_count(training, "steps"));
 }
 
 struct blame worse_blame(struct blame a, struct blame b)
@@ -145,7 +146,8 @@ struct blame blame_run(const struct result *result, const struct result_site **s
 {
     struct blame worst = {0};
 
-    if (!same_text(json_member_text(result->training, "verdict"), "worse"))
+    if (!same_text(json_member_text(result->training, "verdict"), "worse") &&
+        !json_member_count(result->training, "spike_at"))
         return worst;
 
     each_item (each, &result->sites) {

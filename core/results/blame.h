@@ -40,13 +40,14 @@ struct blame {
     double weight; /* among blames of one fault */
 };
 
-/* The step at which a run's curves part, or else its last. What comes later shows only effects. */
+/* The step at which a run's curves spike or part, or else its last. What comes later shows only
+ * effects. */
 long telling_step(const json_t *training);
 
 struct blame blame_layer(const struct layer *layer, long until);
 struct blame worse_blame(struct blame a, struct blame b);
 
-/* FAULT_NONE unless the verdict is "worse". `site` may be NULL. */
+/* FAULT_NONE unless the verdict is "worse", or the loss spiked. `site` may be NULL. */
 struct blame blame_run(const struct result *result, const struct result_site **site);
 
 struct cure {

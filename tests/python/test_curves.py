@@ -28,6 +28,7 @@ def verdicts(*arguments):
 def test_noise_is_rarely_called_a_difference(seeds, spread):
     found = verdicts(seeds, spread)
     assert found["worse"] + found["better"] <= 0.07 * found.total()
+    assert not any(judge(*runs(seeds, spread)).spike_at for _ in range(50))
 
 
 def test_a_real_difference_is_found_and_never_called_a_match():

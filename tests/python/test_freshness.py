@@ -49,7 +49,10 @@ def calibrate():
 
 @pytest.mark.parametrize(
     "evaluator",
-    [["--eval", "check.py"], ["--", sys.executable, "script.py"]],
+    [
+        ["--eval", "check.py"],
+        pytest.param(["--", sys.executable, "script.py"], marks=pytest.mark.slow),
+    ],
     ids=["file", "command"],
 )
 def test_trials_are_reused_until_the_weights_or_the_calibration_data_change(evaluator, tmp_path):

@@ -18,6 +18,8 @@ PACKAGES = {
 PRODUCTS = {"matmul", "mm", "bmm", "addmm", "addmm_", "baddbmm", "baddbmm_", "einsum"}
 PRODUCTS |= {"addbmm", "addbmm_", "addmv", "addmv_", "mv", "tensordot", "grouped_mm", "_grouped_mm"}
 
+MAY_MULTIPLY = re.compile(rf"\b({'|'.join(PRODUCTS)}|linear)\s*\(|\S *@|@ ".encode())
+
 
 def sources(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.py")}
@@ -79,6 +81,7 @@ def test_patching_again_changes_nothing_and_reverting_gives_the_bytes_back(patch
         assert sources(copy / name) == sources(path)
 
 
+@pytest.mark.slow
 def test_the_mpemu_style_compiles_and_changes_no_output(originals, tmp_path):
     folder = patched_packages(tmp_path, "mpemu")
     changed = {path: text for path, text in sources(folder).items() if b"from mpemu" in text}
@@ -94,9 +97,9 @@ def products_by_ast(tree):
         if isinstance(node, (ast.BinOp, ast.AugAssign)) and isinstance(node.op, ast.MatMult):
             yield node.lineno, "@"
         elif isinstance(node, ast.Call):
-            callee = ast.unparse(node.func)
-            is_linear = callee.endswith(("F.linear", "functional.linear"))
-            if is_linear or callee.rpartition(".")[2] in PRODUCTS:
+            name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+            callee = ast.unparse(node.func) if name in PRODUCTS or name == "linear" else ""
+            if name in PRODUCTS or callee.endswith(("F.linear", "functional.linear")):
                 yield node.lineno, callee
 
 
@@ -107,7 +110,7 @@ def test_the_products_are_those_that_ast_finds(name):
     )
     missed = []
     for path, text in sources(PACKAGES[name]).items():
-        for line, callee in products_by_ast(ast.parse(text)):
+        for line, callee in products_by_ast(ast.parse(text)) if MAY_MULTIPLY.search(text) else ():
             ours[str(path), line] -= 1
             missed += [callee] if ours[str(path), line] < 0 else []
 

@@ -25,8 +25,9 @@ from letters import letters
 from support import PROGRAM, fp8swap, read_tree, run
 
 # Dense, tied, capped, experts in three layouts, hybrids, a vision-language model, and encoders.
-FAMILIES = "qwen3 gemma2 mixtral gpt_oss deepseek_v3 qwen3_next falcon_h1 qwen3_vl_moe".split()
-FAMILIES += ["bert", "modernbert:reranker"]
+SLOW = "qwen3 mixtral deepseek_v3 qwen3_next qwen3_vl_moe modernbert:reranker".split()
+FAMILIES = ["gemma2", "gpt_oss", "falcon_h1", "bert"]
+FAMILIES += [pytest.param(name, marks=pytest.mark.slow) for name in SLOW]
 DATA = "--samples=6", "--batch=2", "--length=48", "--calibration-samples=4"
 
 

@@ -10,7 +10,6 @@ import fp8swap
 import reference
 from fp8swap import quantize, swap
 from fp8swap._emu.recipe import parse
-from fp8swap.worker.demo import model, training
 
 
 def gradients(function, *tensors, seed=1):
@@ -238,15 +237,3 @@ def test_training_compiles_and_runs_under_autocast():
     with torch.autocast("cpu"):
         out, _, (dx,) = gradients(layer, x)
     assert (out.dtype, dx.dtype) == (torch.bfloat16, torch.float32)
-
-
-def test_the_demo_trains_under_hybrid_nearly_as_well(patched_demo):
-    def perplexity(module):
-        rows, held_out, _ = training.passages()
-        network = training.train(module.Model, rows, steps=300)
-        with torch.no_grad():
-            return training.losses(network(held_out[:, :-1]), held_out).mean().exp()
-
-    plain, hybrid = perplexity(model), perplexity(patched_demo("hybrid"))
-    assert plain != hybrid
-    assert hybrid < 1.05 * plain

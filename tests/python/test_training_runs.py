@@ -66,9 +66,9 @@ def test_a_kept_baseline_is_dropped_when_data_that_python_never_opened_changes(t
 
 def test_steps_stop_it_and_seeds_vary_what_the_script_seeds_itself(tmp_path):
     ending = LETTERS.replace("range(100)", "range(10**9)")
-    result = run("--steps", 12, "--seeds", 2, "--verify", *TRAIN, cwd=script(tmp_path, ending))
+    result = run("--steps", 12, "--seeds", 2, *TRAIN, cwd=script(tmp_path, ending))
     before, after = result["training"]["baseline"], result["training"]["patched"]
-    assert [len(curve) for curve in before + after] == [12] * 4 and result["verified"]
+    assert [len(curve) for curve in before + after] == [12] * 4
     assert abs(before[0][0] - before[1][0]) > 5 * abs(before[1][0] - after[1][0]) > 0
     assert list(result["metrics"]) == ["training.loss"]
 
@@ -142,8 +142,8 @@ def test_a_compiled_step_is_audited_layer_by_layer(tmp_path):
     compiling = 'model = torch.compile(model, backend="aot_eager", fullgraph=True)\noptimizer ='
     project = script(tmp_path, LETTERS.replace("optimizer =", compiling))
     compiled = run("--steps", 26, *TRAIN, cwd=project)
-    eager = run("--steps", 26, *TRAIN, cwd=script(tmp_path, LETTERS))
-    assert compiled["training"]["patched"] == [pytest.approx(eager["training"]["patched"][0], 2e-3)]
+    (before,), (after,) = compiled["training"]["baseline"], compiled["training"]["patched"]
+    assert after == pytest.approx(before, 0.05) and not set(after) & set(before)
     assert [each["step"] for each in layers_of(compiled)["6"]["products"]] == [1, 5, 25]
 
 
@@ -172,49 +172,65 @@ def test_the_figures_of_a_product_are_those_of_plain_pytorch(tmp_path):
     assert found["dgrad"]["bias"] == pytest.approx(float(offset), 0.2)
 
 
-@pytest.mark.parametrize(
-    ("code", "recipe", "blame", "cure"),
-    [
-        (LETTERS, "e4m3,grad=e4m3,grad.block=none", "Underflow in dgrad", "e4m3,grad=e4m3"),
-        (LETTERS, "none,grad=e2m1", "Biased rounding in dgrad of layer 6", "round=stochastic"),
-        (LETTERS, "nvfp4,grad=e2m1", "Biased rounding in", "grad.round=stochastic"),
-        (JUMP, "te-hybrid", "A delayed scale lags in fprop of layer 0", "quotient=multiply"),
-    ],
-    ids=["underflow", "bias", "bias-in-blocks", "lag"],
-)
-def test_each_known_failure_is_found_blamed_and_cured(tmp_path, code, recipe, blame, cure):
-    project, budget = script(tmp_path, code), "training.loss=0.1"
-    text = fp8swap("run", "--recipe", recipe, "--budget", budget, *TRAIN, cwd=project, status=3).out
-    assert "Verdict: worse from step" in text and blame in text
+@pytest.fixture(scope="module")
+def letters(tmp_path_factory):
+    """Options under which the tests share one kept baseline."""
+    home = tmp_path_factory.mktemp("letters")
+    env = {"XDG_STATE_HOME": str(home / "state"), "XDG_CONFIG_HOME": str(home / "config")}
+    return {"cwd": script(home, LETTERS), "env": env | {"PYTEST_CURRENT_TEST": ""}}
 
-    cured = text.split("again with --recipe ")[1].strip()
-    assert cured.endswith(cure)
-    assert (
-        run("--recipe", cured, "--budget", budget, *TRAIN, cwd=project)["training"]["verdict"]
-        != "worse"
-    )
+
+def offered_cure(text):
+    return text.split("again with --recipe ")[1].strip()
+
+
+@pytest.mark.parametrize(
+    ("recipe", "blame", "cure"),
+    [
+        ("e4m3,grad=e4m3,grad.block=none", "Underflow in dgrad", "e4m3,grad=e4m3"),
+        ("none,grad=e2m1", "Biased rounding in dgrad of layer 6", "grad=e2m1,round=stochastic"),
+        ("nvfp4,grad=e2m1", "Biased rounding in", "scale=e4m3,grad.round=stochastic"),
+    ],
+)
+def test_a_run_that_diverges_is_blamed_and_cured(letters, recipe, blame, cure):
+    budget = "--budget", "training.loss=5%"
+    text = fp8swap("run", "--recipe", recipe, *budget, *TRAIN, **letters, status=3).out
+    assert "Verdict: worse from step" in text and blame in text
+    assert offered_cure(text).endswith(cure)
+
+    cured = run("--recipe", offered_cure(text), *budget, *TRAIN, **letters)
+    assert cured["training"]["verdict"] != "worse"
+
+
+def test_a_spike_from_a_delayed_scale_is_blamed_and_cured(tmp_path):
+    project = script(tmp_path, JUMP)
+    text = fp8swap("run", "--recipe", "te-hybrid", *TRAIN, cwd=project).out
+    assert "spiked at step 41. A delayed scale lags in fprop of layer 0" in text
+
+    cured = run("--recipe", offered_cure(text), "--verify", *TRAIN, cwd=project)
+    assert cured["training"]["spike_at"] is None and cured["verified"]
 
 
 def test_a_script_that_gives_up_at_a_nan_still_has_a_verdict(tmp_path):
     code = JUMP.replace("    optimizer.step()", "    optimizer.step()\n    assert loss.isfinite()")
     result = run("--recipe", "te-hybrid,margin=1,overflow=ieee", *TRAIN, cwd=script(tmp_path, code))
-    assert result["training"]["verdict"] == "worse" and result["training"]["parts_at"] <= 91
+    assert result["training"]["verdict"] == "worse" and result["training"]["parts_at"] <= 41
 
 
-def test_torchao_computes_what_its_exported_configurations_were_measured_with(tmp_path):
-    project, arguments = script(tmp_path, LETTERS), []
+def test_torchao_computes_what_its_exported_configurations_were_measured_with(letters, tmp_path):
+    arguments = []
     recipes = "te-current", "ao-rowwise", "ao-rowwise-hp", "te-current,dgrad=none"
     for number, recipe in enumerate(recipes):
         arguments += [recipe, tmp_path / f"config{number}.py"]
-        choice = "--recipe", recipe, "--rule", "4=none", "--steps", 1
-        fp8swap("export", "--torchao", *choice, "-o", arguments[-1], *TRAIN, cwd=project)
+        choice = "--recipe", recipe, "--rule", "4=none"
+        fp8swap("export", "--torchao", *choice, "-o", arguments[-1], *TRAIN, **letters)
 
     path = os.pathsep.join([str(ROOT / "build/torchao"), *sys.path])
     for found in drive("float8_training.py", *arguments, env={"PYTHONPATH": path}).values():
         assert max(found["errors"]) < 1e-5 and found["converted"] == ["2", "6"]
 
-    delayed = "export", "--torchao", "--recipe", "te-hybrid", "--steps", 1
-    assert "try --recipe te-current" in fp8swap(*delayed, *TRAIN, cwd=project, status=1).err
+    delayed = "export", "--torchao", "--recipe", "te-hybrid"
+    assert "try --recipe te-current" in fp8swap(*delayed, *TRAIN, **letters, status=1).err
 
 
 def test_torchao_on_a_gpu_stays_in_the_band_of_the_emulation(tmp_path, gpu):

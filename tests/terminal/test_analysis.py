@@ -32,7 +32,7 @@ def test_attentions_tensors_are_all_in_view_of_a_small_window(workbench, trained
     errors = {row[0]: float(row[3]) for row in rows}
     assert list(errors) == ["Q", "K", "V", "P"]
     assert errors["P"] < 25 < errors["Q"]
-    demo.send(ENTER).expect("Exponents of P")
+    demo.send("z").expect("Exponents of P")
 
 
 def test_one_layer_of_a_site_is_switched_off_by_a_rule(demo):

@@ -101,7 +101,7 @@ def test_the_editor_opens_at_the_site_and_the_selection_is_kept(workbench, proje
 
 def test_the_mouse_works_and_can_be_turned_off(screen):
     screen.click("[ ] forward", 1).expect("3 of 6 on")
-    screen.click("4 Lab").expect("[4 Lab]", "[formats]")
+    screen.click("4 Lab").expect("[4 Lab]", "[play]")
     row, column = screen.send("1").find("[x] forward")
     screen.send("".join(f"\x1b[<0;{column + 2};{row + 1}{end}" for end in "Mm")).expect("0 of 6 on")
     screen.command("mouse").expect("The mouse is off")

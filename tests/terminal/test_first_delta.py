@@ -140,7 +140,7 @@ def test_with_a_hugging_face_model_and_on_to_a_checkpoint(workbench, tmp_path):
     screen.send("3", "]").expect("Text 1 of", "Baseline", "Patched")
 
     screen.send("X").expect("not now: it needs a GPU").send(ESCAPE)
-    screen.send("A", ENTER).expect("the best within", seconds=LOADING).expect_gone("cancel")
+    screen.send("A", ENTER).expect("[frontier]", "Held out", seconds=LOADING).expect_gone("cancel")
     screen.send(ENTER, "G", " ").expect("This is now the plan")
 
     screen.send("2", "g", " ").expect("3 unservable", "must have the same scheme")

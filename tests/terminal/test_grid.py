@@ -91,7 +91,7 @@ def test_harm_is_a_share_of_the_plan_and_the_prediction_is_true(screen):
     screen.send("r").expect_gone("KL ~", seconds=60)
     assert number_after(screen, "KL ") == pytest.approx(predicted, rel=0.5)
 
-    screen.send("n").expect("│>").send(ENTER).expect("Error of each block's output")
+    screen.send("n").expect("│>").send("z", "z").expect("Error of each block's output")
 
 
 def test_the_delta_the_estimates_the_budget_and_a_ranking_come_back(screen, workbench, deep):

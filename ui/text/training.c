@@ -86,6 +86,9 @@ void describe_training(struct buffer *out, const struct result *result)
                       : " One seed cannot tell this from chance: try %.0f. A match is within %.2g.",
             json_member_number(training, "seeds_needed"), margin);
 
+    if (json_member_count(training, "spike_at"))
+        buffer_format(out, " The loss spiked at step %.0f.",
+                      json_member_number(training, "spike_at"));
     if (blame.fault) {
         buffer_add_byte(out, ' ');
         describe_blame(out, &blame);

@@ -8,7 +8,7 @@
 /* "worse from step 23" */
 void describe_training_briefly(struct buffer *out, const json_t *training);
 
-/* The verdict in sentences, and the cause if it is "worse". */
+/* The verdict in sentences, and the cause of what went wrong. */
 void describe_training(struct buffer *out, const struct result *result);
 void describe_blame(struct buffer *out, const struct blame *blame);
 

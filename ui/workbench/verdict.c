@@ -102,6 +102,8 @@ static void add_training(struct pen *pen, const json_t *training)
              : same_text(verdict, "unsettled") ? ROLE_WARNING
                                                : ROLE_GOOD,
              "Training %s%s", same_text(verdict, "matches") ? "" : "is ", buffer_text(&text));
+    if (json_member_count(training, "spike_at"))
+        add_part(pen, ROLE_ERROR, "a spike at step %.0f", json_member_number(training, "spike_at"));
     buffer_free(&text);
 }
 

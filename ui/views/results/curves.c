@@ -5,7 +5,7 @@
 
 enum {
     LOWEST_CHART = 5,
-    MOST_TEXT_ROWS = 3,
+    MOST_TEXT_ROWS = 4,
     CURSOR_STOPS = 50,
 };
 

@@ -17,6 +17,7 @@ _SMOOTHING_SHARE = 20
 _MARGIN = 0.01  # of the final loss
 _LEAST_MARGIN = 0.001  # of the loss's fall, where it ends near 0
 _GROSS = 0.1  # of either: more than seeds differ by
+_SPIKE = 20  # times the usual difference of one step
 _FIRST_SEEDS = 3
 _MOST_SEEDS = 100
 
@@ -53,6 +54,7 @@ class Judgement:
     interval: intervals.Interval | None
     verdict: str = "unsettled"
     parts_at: int | None = None
+    spike_at: int | None = None
     seeds_needed: int | None = None
 
 
@@ -65,6 +67,13 @@ def _parting_step(differences: Tensor, margin: float) -> int:
     start = int(within[-1]) + 1 if len(within) else 0
     beyond = (finite[start:] > margin).nonzero()
     return start + (int(beyond[0]) if len(beyond) else 0) + 1
+
+
+def _spiking_step(differences: Tensor, least: float) -> int | None:
+    """The final loss would hide one bad step, from which a larger model might not recover."""
+    differences = differences.nan_to_num(0.0)
+    spikes = (differences > max(least, _SPIKE * float(differences.abs().median()))).nonzero()
+    return int(spikes[0]) + 1 if len(spikes) else None
 
 
 def _seeds_to_settle(deltas: Tensor, margin: float) -> int:
@@ -95,7 +104,8 @@ def judge(baseline: Curves, patched: Curves) -> Judgement:
 
     # A loss that jumps about by itself, as a GAN's does, needs more to be grossly worse.
     jitter = float((old[:, last] - final).square().nanmean().sqrt())
-    is_gross = bool((deltas > max(_GROSS * abs(final), _GROSS * fall, 2 * jitter)).all())
+    gross = max(_GROSS * abs(final), _GROSS * fall, 2 * jitter)
+    is_gross = bool((deltas > gross).all())
     smoothed = _smoothed(differences, max(steps // _SMOOTHING_SHARE, 1)).nan_to_num(0.0)
     low, high = interval or (-float(smoothed.abs().max()), float(smoothed.abs().max()))
 
@@ -108,6 +118,9 @@ def judge(baseline: Curves, patched: Curves) -> Judgement:
         found.verdict = "matches"
     else:
         found.seeds_needed = _seeds_to_settle(deltas, margin)
+
+    if found.verdict != "worse":
+        found.spike_at = _spiking_step(differences, gross)
     return found
 
 
@@ -133,7 +146,8 @@ def describe(baseline: Curves, patched: Curves) -> tuple[dict[str, Any], list[st
         )
 
     facts = {
-        name: getattr(found, name) for name in ("steps", "verdict", "parts_at", "seeds_needed")
+        name: getattr(found, name)
+        for name in ("steps", "verdict", "parts_at", "spike_at", "seeds_needed")
     }
     curves = {"baseline": sendable(baseline), "patched": sendable(patched)}
     margin = found.margin if math.isfinite(found.margin) else None

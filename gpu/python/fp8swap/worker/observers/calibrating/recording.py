@@ -40,7 +40,7 @@ class Recording:
             if has_site_run and isinstance(module, nn.Linear):
                 recorder = self._recorder(name, number, scope)
                 if recorder and not (nn.parameter.is_lazy(module.weight) or module.weight.is_meta):
-                    recorder.add_weight(values_of(module.weight))
+                    recorder.add_weight(nn.Parameter(values_of(module.weight), False))
 
     def add_to_store(self, modules: list[nn.Module], paths: set[str] | None) -> None:
         """The layers with these paths, or all."""

@@ -105,7 +105,7 @@ class CausalModel(_TextSide, Scoring):
 class MaskedModel(TextTask, Scoring):
     packing = "all"
     unused_weights = "pooler"
-    _embeddings: dict[int, torch.Tensor] | None = None  # by the first row, in one evaluation
+    pooled: dict[int, torch.Tensor] | None = None  # by the first row, in one evaluation
 
     def prepare(self, group: list[Sample]) -> Mapping[str, Any]:
         """Which tokens are masked follows from the sample alone."""
@@ -130,20 +130,18 @@ class MaskedModel(TextTask, Scoring):
 
     def predict(self, model: Any, rows: slice, batch: Batch) -> Iterator[Prediction]:
         targets = batch.pop("targets")
-        output = model(**batch, output_hidden_states=self._embeddings is not None)
-        if self._embeddings is not None:
-            self._embeddings[rows.start] = pool(output.hidden_states[-1], batch["attention_mask"])
+        output = model(**batch, output_hidden_states=self.pooled is not None)
+        if self.pooled is not None:
+            self.pooled[rows.start] = pool(output.hidden_states[-1], batch["attention_mask"])
 
         for row, wanted in zip(output.logits, targets.to(output.logits.device), strict=True):
             yield row[wanted != _IGNORED], wanted[wanted != _IGNORED]
 
     def evaluate(self, model: Any) -> dict[str, Any]:
         own = copy.copy(self)  # as several plans may be under way
-        own._embeddings = {}
+        own.pooled = {}
         results = Scoring.evaluate(own, model)
-        return results | {
-            "embeddings": torch.cat([own._embeddings[rows.start] for rows in self.groups])
-        }
+        return results | {"embeddings": torch.cat([own.pooled[rows.start] for rows in self.groups])}
 
 
 class SequenceModel(_TextSide, writing.Following):
