@@ -7,9 +7,8 @@
 #define LEAST_LAG 2.0      /* amaxes grow by less than this in any healthy run */
 #define LEAST_FLUSHED 0.25 /* of a tensor that has no scale */
 #define LEAST_BIAS 0.03    /* e5m2 gradients stay below it */
-#define REACH_WEIGHT                                                                               \
-    4.0 /* dgrad's error reaches the earlier layers, and wgrad's only one weight                   \
-         */
+#define REACH_WEIGHT 4.0   /* dgrad's error reaches the earlier layers, and wgrad's one weight */
+#define FORWARD_SHARE 0.33 /* of the harm, before any update */
 
 static long step_of(const json_t *sample)
 {
@@ -122,11 +121,11 @@ static struct blame blame_lag(const struct layer *layer)
     return worst;
 }
 
-struct blame blame_layer(const struct layer *layer, long until)
+static struct blame blame_products(const struct layer *layer, long until, enum product last)
 {
     struct blame worst = blame_lag(layer);
 
-    for (enum product product = 0; layer->products && product < PRODUCT_COUNT; product++) {
+    for (enum product product = 0; layer->products && product <= last; product++) {
         fp8emu_recipe *recipe =
             recipe_open_product(layer->recipe ? layer->recipe : NO_RECIPE, product);
         const json_t *sample = NULL;
@@ -142,21 +141,37 @@ struct blame blame_layer(const struct layer *layer, long until)
     return worst;
 }
 
-struct blame blame_run(const struct result *result, const struct result_site **site)
+struct blame blame_layer(const struct layer *layer, long until)
+{
+    return blame_products(layer, until, PRODUCT_WGRAD);
+}
+
+static struct blame blame_sites(const struct result *result, const struct result_site **site,
+                                enum product last)
 {
     struct blame worst = {0};
 
-    if (!same_text(json_member_text(result->training, "verdict"), "worse") &&
-        !json_member_count(result->training, "spike_at"))
-        return worst;
-
     each_item (each, &result->sites) {
         each_item (layer, &each->activity.layers) {
-            worst = worse_blame(worst, blame_layer(layer, telling_step(result->training)));
+            worst = worse_blame(worst, blame_products(layer, telling_step(result->training), last));
             if (site && worst.layer == layer)
                 *site = each;
         }
     }
+    return worst;
+}
+
+struct blame blame_run(const struct result *result, const struct result_site **site)
+{
+    if (!same_text(json_member_text(result->training, "verdict"), "worse") &&
+        !json_member_count(result->training, "spike_at"))
+        return (struct blame){0};
+
+    struct blame worst = blame_sites(result, site, PRODUCT_WGRAD);
+
+    if (worst.fault == FAULT_NOISE &&
+        json_member_number(result->training, "first_share") >= FORWARD_SHARE)
+        return blame_sites(result, site, PRODUCT_FPROP);
     return worst;
 }
 

@@ -211,6 +211,20 @@ def test_a_spike_from_a_delayed_scale_is_blamed_and_cured(tmp_path):
     assert cured["training"]["spike_at"] is None and cured["verified"]
 
 
+def test_harm_from_before_the_first_update_is_blamed_on_the_forward_pass(tmp_path):
+    code = JUMP.replace("(8 if step == 40 else 1)", "1").replace(
+        "parameters(), 1.0", "parameters(), 0.01"
+    )
+    code = code.replace("y = x @ teacher", "y = x @ teacher * 0.01 + fitted(x.numpy())")
+    fitted = """\
+w, b, v, c = (each.detach().numpy().copy() for each in model.parameters())
+fitted = lambda x: torch.tensor((x.dot(w.T) + b).dot(v.T) + c)
+"""
+    project = script(tmp_path, code.replace("for step", fitted + "for step"))
+    text = fp8swap("run", *TRAIN, cwd=project).out
+    assert "Verdict: worse" in text and "Rounding noise in fprop" in text
+
+
 def test_a_script_that_gives_up_at_a_nan_still_has_a_verdict(tmp_path):
     code = JUMP.replace("    optimizer.step()", "    optimizer.step()\n    assert loss.isfinite()")
     result = run("--recipe", "te-hybrid,margin=1,overflow=ieee", *TRAIN, cwd=script(tmp_path, code))

@@ -8,12 +8,10 @@ def test_a_diverging_run_is_drawn_blamed_and_cured(workbench):
     screen.expect("The command trains", "te-current", seconds=90)
     screen.send("a", "f", "none,grad=e2m1", ENTER, "r")
     screen.expect("under way", "o baseline", "With FP8: step", seconds=60)
-    screen.expect(
-        "Training is worse from step", "Biased rounding in dgrad of layer head", seconds=60
-    )
+    screen.expect("Training is worse from", "Biased rounding in dgrad", "layer head:", seconds=60)
 
     screen.send("G").expect("Step 60").send("2").expect("Gradient error near step 60", "step 50 ")
-    screen.send("3", "g", "2").expect("Gradient error near step 1 ", "dgrad=none")
+    screen.send("3", "g", "2").expect("Gradient error near step 1 ", "grad.round=stochastic")
     screen.send("3", ENTER).expect("round gradients at random").send(ENTER)
     screen.expect("Added grad.round=stochastic").send("r")
     screen.expect("Run 2,", seconds=60)

@@ -17,7 +17,7 @@ _SMOOTHING_SHARE = 20
 _MARGIN = 0.01  # of the final loss
 _LEAST_MARGIN = 0.001  # of the loss's fall, where it ends near 0
 _GROSS = 0.1  # of either: more than seeds differ by
-_SPIKE = 20  # times the usual difference of one step
+_SPIKE = 20  # times the usual change of the difference in one step
 _FIRST_SEEDS = 3
 _MOST_SEEDS = 100
 
@@ -55,6 +55,7 @@ class Judgement:
     verdict: str = "unsettled"
     parts_at: int | None = None
     spike_at: int | None = None
+    first_share: float | None = None  # of a worse loss, before any update
     seeds_needed: int | None = None
 
 
@@ -69,11 +70,12 @@ def _parting_step(differences: Tensor, margin: float) -> int:
     return start + (int(beyond[0]) if len(beyond) else 0) + 1
 
 
-def _spiking_step(differences: Tensor, least: float) -> int | None:
+def _spiking_step(losses: Tensor, differences: Tensor, least: float) -> int | None:
     """The final loss would hide one bad step, from which a larger model might not recover."""
-    differences = differences.nan_to_num(0.0)
-    spikes = (differences > max(least, _SPIKE * float(differences.abs().median()))).nonzero()
-    return int(spikes[0]) + 1 if len(spikes) else None
+    jumps = differences.diff().nan_to_num(0.0)
+    least = max(least, _SPIKE * float(jumps.abs().nanmedian()))
+    spikes = (jumps > (_GROSS * losses[1:].abs()).clamp(min=least)).nonzero()
+    return int(spikes[0]) + 2 if len(spikes) else None
 
 
 def _seeds_to_settle(deltas: Tensor, margin: float) -> int:
@@ -104,14 +106,14 @@ def judge(baseline: Curves, patched: Curves) -> Judgement:
 
     # A loss that jumps about by itself, as a GAN's does, needs more to be grossly worse.
     jitter = float((old[:, last] - final).square().nanmean().sqrt())
-    gross = max(_GROSS * abs(final), _GROSS * fall, 2 * jitter)
-    is_gross = bool((deltas > gross).all())
+    is_gross = bool((deltas > max(_GROSS * abs(final), _GROSS * fall, 2 * jitter)).all())
     smoothed = _smoothed(differences, max(steps // _SMOOTHING_SHARE, 1)).nan_to_num(0.0)
     low, high = interval or (-float(smoothed.abs().max()), float(smoothed.abs().max()))
 
     if is_gross or math.isinf(delta) or (low > 0 and delta > margin):
         found.verdict, found.parts_at = "worse", _parting_step(differences, margin)
         found.interval = interval if low > 0 else None  # divergence is far from normal
+        found.first_share = float((differences[0] / delta).nan_to_num(0.0).clamp(0, 1))
     elif high < 0 and delta < -margin:
         found.verdict, found.parts_at = "better", _parting_step(-differences, margin)
     elif -margin <= low and high <= margin:
@@ -120,7 +122,7 @@ def judge(baseline: Curves, patched: Curves) -> Judgement:
         found.seeds_needed = _seeds_to_settle(deltas, margin)
 
     if found.verdict != "worse":
-        found.spike_at = _spiking_step(differences, gross)
+        found.spike_at = _spiking_step(old.nanmean(0), differences, max(10 * margin, 2 * jitter))
     return found
 
 
@@ -147,7 +149,7 @@ def describe(baseline: Curves, patched: Curves) -> tuple[dict[str, Any], list[st
 
     facts = {
         name: getattr(found, name)
-        for name in ("steps", "verdict", "parts_at", "spike_at", "seeds_needed")
+        for name in ("steps", "verdict", "parts_at", "spike_at", "first_share", "seeds_needed")
     }
     curves = {"baseline": sendable(baseline), "patched": sendable(patched)}
     margin = found.margin if math.isfinite(found.margin) else None
