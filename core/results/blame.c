@@ -75,9 +75,12 @@ static struct blame blame_sample(const struct layer *layer, const json_t *sample
                                  enum product product, const fp8emu_recipe *recipe)
 {
     const enum fp8emu_role *factors = products[product].factors;
-    struct blame blame = {FAULT_NOISE,     layer,
-                          product,         key_of_role(factors[0]),
-                          step_of(sample), figures_of(sample, product)};
+    struct blame blame = {.fault = FAULT_NOISE,
+                          .layer = layer,
+                          .product = product,
+                          .tensor = key_of_role(factors[0]),
+                          .step = step_of(sample),
+                          .figures = figures_of(sample, product)};
     struct fp8emu_description first = cast_of(recipe, factors[0]);
 
     if (!(blame.figures.error > 0))

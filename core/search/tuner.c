@@ -49,7 +49,7 @@ static void take_result(void *context, size_t index, struct result *result)
     const struct trial *trial = context;
     struct tuner *tuner = trial->tuner;
     struct tried tried = {
-        (uint8_t *)copy_bytes((const char *)trial->choice, tuner->units.all.count), result, {0}};
+        (uint8_t *)copy_bytes((const char *)trial->choice, tuner->units.all.count), result, {0, 0}};
 
     (void)index;
 

@@ -38,9 +38,6 @@ struct build_line {
     bool is_in_constructor;
 };
 
-/* Until every caller names the fields of struct choice. */
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
-
 /* The state that a file should be brought to. */
 struct choice {
     enum style style;

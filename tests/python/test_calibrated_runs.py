@@ -94,6 +94,9 @@ def test_values_are_made_once_and_serve_the_plan_the_patch_and_a_command(folder)
     assert "calibrated again" in saving.err
     assert loss_of(folder, lambda net: fp8swap.apply(net, folder / "plan.json")) == loss(changed)
 
+    planned = folder / "model.py", "--eval", folder / "check.py", "--plan", folder / "plan.json"
+    assert "calibrated again" not in program("run", *planned, "--json").err
+
     passes = (folder / "passes").read_text()
     program("patch", *flags, "--write")
     assert (folder / "passes").read_text() == passes + "x"  # which only checks the data

@@ -94,4 +94,4 @@ def test_the_next_start_follows_its_progress(dropped, connect, tmp_path):
 def test_the_next_start_can_cancel_it(dropped, connect):
     screen = connect().expect("Still running from before").send("x")
     wait_for_end(*dropped)
-    screen.expect("1 of 5 on", "Not measured")
+    screen.expect("1 of 5 on", "Not measured", "A job was cancelled")

@@ -14,7 +14,7 @@ static const char *const glyphs[][2] = {
     [GLYPH_ACROSS] = {"-", "─"},    [GLYPH_DOWN] = {"|", "│"},       [GLYPH_OPEN] = {"v", "▾"},
     [GLYPH_FOLDED] = {">", "▸"},    [GLYPH_MORE] = {"~", "…"},       [GLYPH_DOT] = {"-", "·"},
     [GLYPH_DONE] = {"#", "█"},      [GLYPH_TO_DO] = {".", "░"},      [GLYPH_HERE] = {">>", "»"},
-    [GLYPH_CURSOR_ON] = {"@", "◆"}, [GLYPH_CURSOR_OFF] = {"O", "◇"},
+    [GLYPH_CURSOR_ON] = {"@", "◆"}, [GLYPH_CURSOR_OFF] = {"O", "◇"}, [GLYPH_NEWLINE] = {"\\n", "↵"},
 };
 
 static struct look looks[ROLE_COUNT];

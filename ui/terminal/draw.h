@@ -37,6 +37,7 @@ enum glyph {
     GLYPH_HERE,
     GLYPH_CURSOR_ON,
     GLYPH_CURSOR_OFF,
+    GLYPH_NEWLINE,
 };
 
 /* Call once the terminal is open, and whenever the theme has changed. */

@@ -32,10 +32,14 @@ static const struct entry {
     enum action action;
     struct form_field field;
 } entries[] = {
-    {"Hugging Face model", "by its name or folder; needs no code", FOR_ALL, ACTION_MODEL, {"--hf"}},
-    {"A command", "a script that trains, or prints metrics: loss: 0.5", FOR_ALL, ACTION_SCRIPT},
-    {"An existing file", "a .py file that defines evaluate()", FOR_ALL, ACTION_EVALUATOR_FILE},
-    {"A new evaluator", "from a template for this code, in $EDITOR", FOR_ALL, ACTION_NEW_EVALUATOR},
+    {"Hugging Face model", "by its name or folder; needs no code", FOR_ALL, ACTION_MODEL,
+     .field.flag = "--hf"},
+    {"A command", "a script that trains, or prints metrics: loss: 0.5", FOR_ALL,
+     .action = ACTION_SCRIPT},
+    {"An existing file", "a .py file that defines evaluate()", FOR_ALL,
+     .action = ACTION_EVALUATOR_FILE},
+    {"A new evaluator", "from a template for this code, in $EDITOR", FOR_ALL,
+     .action = ACTION_NEW_EVALUATOR},
     {"Data", "the default for the model's task", FOR_MODELS,
      SETTING("--data", "Data", .hint = DATA_HINT, .complete = complete_path)},
     {"Samples", "the default for the model's task", FOR_MODELS,
@@ -53,7 +57,7 @@ static const struct entry {
     {"Original", "only for a quantised checkpoint", FOR_MODELS,
      SETTING("--original", "Original model", .complete = complete_path,
              .hint = "a name or a folder; leave it empty to go by the checkpoint's card")},
-    {"Other options", "none", FOR_MODELS, ACTION_OPTION},
+    {"Other options", "none", FOR_MODELS, .action = ACTION_OPTION},
     {"Metric pattern", "JSON lines, or text such as loss: 0.5", FOR_COMMANDS,
      SETTING("--metric", "Pattern",
              .hint = "such as top-1 (?P<accuracy>\\S+); leave it empty to read name: value")},

@@ -39,8 +39,10 @@ void say_all(struct app *app, text_list *notices)
 void task_start(struct app *app, enum task_kind kind, job_work *work, void *argument,
                 conclusion *conclude)
 {
-    app->tasks[kind] =
-        (struct task){job_start(work, argument), argument, conclude, {.share = PROGRESS_UNKNOWN}};
+    app->tasks[kind] = (struct task){.job = job_start(work, argument),
+                                     .argument = argument,
+                                     .conclude = conclude,
+                                     .status.share = PROGRESS_UNKNOWN};
     app->session.is_busy[kind] = true;
 }
 

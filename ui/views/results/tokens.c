@@ -27,15 +27,32 @@ static const json_t *sample_of(const struct pane *pane)
                           ((struct tokens_state *)pane->state)->sample);
 }
 
+static const char *shown(const char *text)
+{
+    struct buffer out = {0};
+
+    for (; text && *text; text++)
+        if (*text == '\n')
+            buffer_add_text(&out, glyph(GLYPH_NEWLINE));
+        else
+            buffer_add_byte(&out, *text);
+    return for_frame(buffer_take(&out));
+}
+
+static const char *text_at(const json_t *sample, size_t index)
+{
+    return shown(json_member_text(json_array_get(sample, index), "text"));
+}
+
 /* Moves on past the token before, and to where this one begins. Lines break before a space. */
 static void place_token(struct area *at, const json_t *sample, size_t index, int width)
 {
-    const char *text = json_member_text(json_array_get(sample, index), "text");
+    const char *text = text_at(sample, index);
     int word = width_of(text);
 
     for (size_t next = index + 1;
          *text == ' ' && next < json_array_size(sample) && word < width / 4; next++) {
-        const char *more = json_member_text(json_array_get(sample, next), "text");
+        const char *more = text_at(sample, next);
 
         if (*more == ' ')
             break;
@@ -63,7 +80,7 @@ static void draw_text(const struct pane *pane, struct area area)
     at = (struct area){0};
     for (size_t i = 0; i < json_array_size(sample); i++) {
         const json_t *token = json_array_get(sample, i);
-        const char *text = json_member_text(token, "text");
+        const char *text = text_at(sample, i);
 
         place_token(&at, sample, i, area.width);
         struct pen pen = pen_at(area, at.y - state->scroll);
@@ -89,8 +106,7 @@ static void draw_likeliest(struct area area, const char *title, const json_t *li
         struct pen name = pen;
 
         name.end = MIN(pen.end, pen.x + TOKEN_WIDTH);
-        pen_format(&name, same_text(text, actual) ? ROLE_TITLE : ROLE_TEXT, " \"%s\"",
-                   text ? text : "");
+        pen_format(&name, same_text(text, actual) ? ROLE_TITLE : ROLE_TEXT, " \"%s\"", shown(text));
         pen.x = name.end;
         pen_format(&pen, ROLE_TEXT, "%5.1f%% ", 100 * probability);
         pen_fill(&pen, ROLE_TYPE, glyph(GLYPH_DONE),

@@ -109,24 +109,19 @@ class Calibrator:
         self.fingerprint, self._run_pass, self._expected = fingerprint, run_pass, expected
         self._is_checked = False
 
-    def _check_store(self, prepared: Prepared) -> None:
-        """Once. A store's name is the code's key, a dash, and the fingerprint."""
-        if self._is_checked:
-            return
+    def _check_store(self, store: Store) -> None:
+        """Once."""
+        if not self._is_checked:
+            _prune(store.folder.parent)
+            if not store.is_whole():
+                store.clear()
+            self._is_checked = True
 
-        store = prepared.store
-        _prune(store.folder.parent)
-        if not store.is_whole():
-            store.clear()
-
-        store.refresh()
+    def _has_other_stores(self, store: Store) -> bool:
+        """A store's name is the code's key, a dash, and the fingerprint."""
         key = store.folder.name.partition("-")[0]
-        fingerprints = {each.name.split("-")[1] for each in store.folder.parent.glob(f"{key}-*")}
-        if not store.sites and len(fingerprints) > 1:
-            prepared.notes.append(
-                "The weights or the data have changed, so it was calibrated again."
-            )
-        self._is_checked = True
+        stores = store.folder.parent.glob(f"{key}-*")
+        return any(each.name.split("-")[1] != self.fingerprint for each in stores)
 
     def _is_fresh(self, given: ValuesFile, prepared: Prepared) -> bool:
         """Another machine has other bits, and so another fingerprint, but much the same ranges."""
@@ -163,6 +158,10 @@ class Calibrator:
             if given and given.about.get("fingerprint") == self.fingerprint:
                 store.add_ranges(read_ranges(given))
                 store.complete(given.about["sites"])
+            elif self._has_other_stores(store):
+                prepared.notes.append(
+                    "The weights or the data are new, so it was calibrated again."
+                )
 
         if not store.sites >= set(ids.values()):
             names = ((prepared.calibration.name_of(*each), *each) for each in self._expected)
@@ -224,7 +223,7 @@ class Calibrator:
         numbers = {text: site for site, text in ids.items()}
 
         with _alone_in(store.folder):
-            self._check_store(prepared)
+            self._check_store(store)
             store.refresh()
             given = _open_given(given_path)
             self._measure_ranges(prepared, ids, given, requests)
