@@ -13,7 +13,6 @@ enum {
 static const char *const standing_texts[] = {
     [STANDING_WARM] = "Warm: measured in the loaded model, and not yet repeated from the patch.",
     [STANDING_COLD] = "Cold: measured in a fresh process, and not yet repeated from the patch.",
-    [STANDING_VERIFIED] = "Verified: the exported patch gave the same bits in a fresh process.",
     [STANDING_DIFFERS] =
         "Not verified: in a fresh process the patch gave the numbers below. Use those.",
 };
@@ -159,10 +158,12 @@ static void add_result(struct buffer *out, const struct result *result, const te
         describe_first_sample(out, result);
     add_findings(out, result);
 
-    buffer_format(out, "%s\n",
-                  result->misses_budget && result->standing == STANDING_VERIFIED
-                      ? "The exported patch gave the same bits in a fresh process."
-                      : standing_texts[result->standing]);
+    if (result->standing == STANDING_VERIFIED)
+        buffer_format(out, "%s exported patch gave the same %s in a fresh process.\n",
+                      result->misses_budget ? "The" : "Verified: the",
+                      result->training ? "first loss" : "bits");
+    else
+        buffer_format(out, "%s\n", standing_texts[result->standing]);
     if (result->standing == STANDING_DIFFERS)
         describe_main_metrics(out, &result->fresh_metrics, result, budgets);
     if (!is_brief && result->held_out_metrics.count) {
