@@ -9,7 +9,13 @@ from fp8swap._emu import native
 from screen import Screen
 from support import EVALUATOR, MODEL, PROGRAM, run, write_tree
 
+LONG_FILES = "test_streaming", "test_training_runs", "test_vllm"
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+
+
+def pytest_collection_modifyitems(items):
+    """Long files go first, so that none is left to run alone."""
+    items.sort(key=lambda item: item.path.stem not in LONG_FILES)
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=NEEDS_GPU)])

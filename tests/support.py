@@ -7,6 +7,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
 import torch
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -147,3 +148,12 @@ def commit_all(folder):
     git(folder, "add", "--all")
     git(folder, "commit", "--quiet", "--message=Add the files")
     return folder
+
+
+def slow_after(count, cases):
+    """Cases for `parametrize`, of which only the first few run by default."""
+    cases = [case if isinstance(case, tuple) else (case,) for case in cases]
+    return [
+        pytest.param(*case, marks=[pytest.mark.slow] if index >= count else [])
+        for index, case in enumerate(cases)
+    ]

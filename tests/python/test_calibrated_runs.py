@@ -113,6 +113,7 @@ def test_an_evaluator_with_no_calibration_data_is_refused(folder):
     assert "def calibrate():" in program("run", *flags, status=1).err
 
 
+@pytest.mark.slow
 def test_a_command_is_not_calibrated_on_the_data_that_it_measures(folder):
     script = SCRIPT.replace("FP8SWAP_CALIBRATING", "OTHER")
     script += 'assert not is_other or os.environ["FP8SWAP_CALIBRATION_SAMPLES"] == "8"'

@@ -464,6 +464,7 @@ def in_e4m3(x):
     return (x * (1 / step)).clamp(-448, 448).to(torch.float8_e4m3fn).float() * step
 
 
+@pytest.mark.slow
 def test_distilgpt2s_delta_equals_a_plain_pytorch_emulation(tmp_path):
     name, texts = "distilbert/distilgpt2", [sample.text for sample in builtin.paragraphs()[:3]]
     try:

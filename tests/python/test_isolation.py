@@ -10,7 +10,7 @@ import pytest
 
 from fp8swap.worker.evaluators.command import isolation
 from fp8swap.worker.faults import Refusal
-from support import PROGRAM, read_tree, write_tree
+from support import PROGRAM, read_tree, slow_after, write_tree
 
 pytestmark = pytest.mark.usefixtures("real_python")  # a fork would be outside the namespaces
 
@@ -69,7 +69,7 @@ def assert_trained_from_the_start(done):
     return Path(result["written"])
 
 
-@pytest.mark.parametrize("how", STARTS)
+@pytest.mark.parametrize("how", slow_after(1, STARTS))
 def test_whoever_writes_the_folder_stays_and_the_run_keeps_the_files(how, tmp_path, home):
     before = lay_out(tmp_path, TRAINING + SAVING, **{"project/out/model.safetensors": "mine"})
     kept = assert_trained_from_the_start(train(tmp_path, how, tmp_path / "project/out"))

@@ -7,6 +7,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from support import EVALUATOR, PROGRAM
 
 # One batch, as a small --hf run has: the evaluator's only report is that none of one is done.
@@ -55,6 +57,7 @@ def test_the_bar_moves_in_the_baseline_in_trials_and_in_verifying(project):
     assert " s left)" in shown
 
 
+@pytest.mark.slow
 def test_the_bar_moves_for_a_command(project):
     (project / "check.py").write_text(EVALUATOR + "print('loss:', evaluate()['loss'])\n")
     shown = shown_by("run", "--", sys.executable, "check.py", cwd=project)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import CASES, ROOT, drive, fp8swap, run, scan
+from support import CASES, ROOT, drive, fp8swap, run, scan, slow_after
 
 PACKAGES = {
     name: Path(importlib.util.find_spec(name).origin).parent for name in ("transformers", "timm")
@@ -103,7 +103,7 @@ def products_by_ast(tree):
                 yield node.lineno, callee
 
 
-@pytest.mark.parametrize("name", PACKAGES)
+@pytest.mark.parametrize("name", slow_after(1, ["timm", "transformers"]))
 def test_the_products_are_those_that_ast_finds(name):
     ours = collections.Counter(
         (site["path"], site["line"]) for site in sites_of(name) if site["kind"] == "matmul"
@@ -146,6 +146,7 @@ def test_positions_and_routers_stay_precise_and_attention_and_projections_do_not
     assert reasons("", "Conv") == {None}
 
 
+@pytest.mark.slow
 def test_the_installed_transformers_with_a_real_checkpoint():
     from huggingface_hub import snapshot_download
 
@@ -164,6 +165,7 @@ def test_the_installed_transformers_with_a_real_checkpoint():
     assert 0 < result["metrics"]["logits.relative_error"]["patched"] < 0.1
 
 
+@pytest.mark.slow
 def test_fusions_in_bert_clip_and_llama_keep_their_outputs():
     evaluator = ROOT / "tests" / "drivers" / "fused_models.py"
     options = "--select", "kind:fusion", "--recipe", "none", "--verify"

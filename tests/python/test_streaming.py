@@ -22,12 +22,11 @@ from fp8swap.worker.evaluation.current import evaluation
 from fp8swap.worker.evaluation.request import Request
 from fp8swap.worker.streaming.lockstep import Lockstep
 from letters import letters
-from support import PROGRAM, fp8swap, read_tree, run
+from support import PROGRAM, fp8swap, read_tree, run, slow_after
 
 # Dense, tied, capped, experts in three layouts, hybrids, a vision-language model, and encoders.
-SLOW = "qwen3 mixtral deepseek_v3 qwen3_next qwen3_vl_moe modernbert:reranker".split()
-FAMILIES = ["gemma2", "gpt_oss", "falcon_h1", "bert"]
-FAMILIES += [pytest.param(name, marks=pytest.mark.slow) for name in SLOW]
+FAMILIES = "gpt_oss falcon_h1 bert gemma2 qwen3 mixtral deepseek_v3 qwen3_next qwen3_vl_moe".split()
+FAMILIES += ["modernbert:reranker"]
 DATA = "--samples=6", "--batch=2", "--length=48", "--calibration-samples=4"
 
 
@@ -72,7 +71,7 @@ def weights_of(folder):
     return {name: data for name, data in read_tree(folder).items() if name != "README.md"}
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", slow_after(3, FAMILIES))
 def test_the_same_delta_estimates_plan_and_bytes(family, both, tmp_path):
     folder = families.save(family, tmp_path / "model")
     whole = run("--hf", folder, *DATA, "--device=cpu")["metrics"]
@@ -110,11 +109,14 @@ def save_llama(folder, settings, dtype=torch.float32):
 
 @pytest.mark.parametrize(
     "flags",
-    [
-        "--scheme=nvfp4 --fit=gptq",
-        "--scheme=fp8-static --fit=weighted --smooth=0.5 --kv-cache",
-        "--recipe=e4m3,round=stochastic --generate=3",
-    ],
+    slow_after(
+        1,
+        [
+            "--scheme=nvfp4 --fit=gptq",
+            "--scheme=fp8-static --fit=weighted --smooth=0.5 --kv-cache",
+            "--recipe=e4m3,round=stochastic --generate=3",
+        ],
+    ),
 )
 def test_calibration_noise_and_generation(flags, llama, both):
     resident, streamed = both("run", llama, *DATA, *flags.split(), calibrates=True, share=0.45)

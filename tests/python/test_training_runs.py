@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from fp8swap import quantize
-from support import ROOT, drive, fp8swap, run, write_tree
+from support import ROOT, drive, fp8swap, run, slow_after, write_tree
 from trainers import JUMP, LETTERS, START
 
 TRAIN = "--", "python", "train.py"
@@ -53,6 +53,7 @@ def test_a_first_delta_runs_the_script_twice_and_a_later_plan_once(tmp_path):
     assert changed["training"]["baseline"] == changed["training"]["patched"]
 
 
+@pytest.mark.slow
 def test_a_kept_baseline_is_dropped_when_data_that_python_never_opened_changes(tmp_path):
     reads = (
         'import subprocess\ntorch.manual_seed(int(subprocess.getoutput("cat seed")))\nfrom pydoc'
@@ -73,6 +74,7 @@ def test_steps_stop_it_and_seeds_vary_what_the_script_seeds_itself(tmp_path):
     assert list(result["metrics"]) == ["training.loss"]
 
 
+@pytest.mark.slow
 def test_steps_need_a_command_that_trains(tmp_path):
     project = script(
         tmp_path, START + "print('loss:', nn.Linear(2, 2)(torch.ones(2)).sum().item())"
@@ -119,7 +121,7 @@ INTRICATE = """
 """
 
 
-@pytest.mark.parametrize("wrapper", ["ddp", "fsdp"])
+@pytest.mark.parametrize("wrapper", slow_after(1, ["ddp", "fsdp"]))
 def test_the_curve_is_the_scripts_own_mean_loss(tmp_path, wrapper):
     launch = (
         "python",
@@ -186,11 +188,14 @@ def offered_cure(text):
 
 @pytest.mark.parametrize(
     ("recipe", "blame", "cure"),
-    [
-        ("e4m3,grad=e4m3,grad.block=none", "Underflow in dgrad", "e4m3,grad=e4m3"),
-        ("none,grad=e2m1", "Biased rounding in dgrad of layer 6", "grad=e2m1,round=stochastic"),
-        ("nvfp4,grad=e2m1", "Biased rounding in", "scale=e4m3,grad.round=stochastic"),
-    ],
+    slow_after(
+        1,
+        [
+            ("e4m3,grad=e4m3,grad.block=none", "Underflow in dgrad", "e4m3,grad=e4m3"),
+            ("none,grad=e2m1", "Biased rounding in dgrad of layer 6", "grad=e2m1,round=stochastic"),
+            ("nvfp4,grad=e2m1", "Biased rounding in", "scale=e4m3,grad.round=stochastic"),
+        ],
+    ),
 )
 def test_a_run_that_diverges_is_blamed_and_cured(letters, recipe, blame, cure):
     budget = "--budget", "training.loss=5%"
@@ -225,6 +230,7 @@ fitted = lambda x: torch.tensor((x.dot(w.T) + b).dot(v.T) + c)
     assert "Verdict: worse" in text and "Rounding noise in fprop" in text
 
 
+@pytest.mark.slow
 def test_a_script_that_gives_up_at_a_nan_still_has_a_verdict(tmp_path):
     code = JUMP.replace("    optimizer.step()", "    optimizer.step()\n    assert loss.isfinite()")
     result = run("--recipe", "te-hybrid,margin=1,overflow=ieee", *TRAIN, cwd=script(tmp_path, code))

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from engine import families
 from engine.client import Engine
 from fp8swap.worker.checkpoints.engine import TESTED
-from support import fp8swap
+from support import fp8swap, slow_after
 
 TEXTS = [
     "The quick brown fox jumps over the lazy dog, and then it does so again.",
@@ -83,7 +83,12 @@ def test_the_types_that_export_calls_tested_are():
     assert {name.partition(":")[0] for name in families.FAMILIES} == TESTED
 
 
-@pytest.mark.parametrize("family", families.FAMILIES)
+FIRST = "qwen3 mixtral gpt_oss deepseek_v3 falcon_h1 gemma3 bert modernbert:reranker".split()
+
+
+@pytest.mark.parametrize(
+    "family", slow_after(len(FIRST), dict.fromkeys([*FIRST, *families.FAMILIES]))
+)
 def test_each_family_with_the_defaults(family, judge, tmp_path):
     assert "in fp8-dynamic" in judge(family)
 
@@ -99,19 +104,22 @@ def test_each_scheme(scheme, judge):
 
 @pytest.mark.parametrize(
     ("family", "options", "contents"),
-    [
-        ("mixtral", "--scheme=fp8-static --fit=gptq --smooth=0.5", "10 layers in fp8-static"),
-        ("qwen2", "--scheme=fp8-dynamic --fit=weighted", "14 layers in fp8-dynamic"),
-        ("mixtral", "--scheme=nvfp4 --fit=weighted", "10 layers in nvfp4"),
-        ("qwen2_moe", "--scheme=int8 --smooth=0.5", "16 layers in int8"),
-        ("bloom", "--scheme=int8 --smooth=0.5", "8 layers in int8"),
-        ("gemma3", "--scheme=fp8-static --smooth=0.8", "14 layers in fp8-static"),
-        ("qwen3_5_moe", "--scheme=nvfp4", "17 layers in nvfp4"),
-        ("deepseek_v3", "--scheme=fp8-block", "17 layers in fp8-block"),
-        ("qwen3_vl_moe", "--scheme=w4a16", "10 layers in w4a16"),
-        ("qwen3", "--recipe=rowwise --select=kind:linear", "15 layers in fp8-dynamic"),
-        ("qwen3_5", "--skip=*.in_proj_[ab]", "13 layers in fp8-dynamic"),
-    ],
+    slow_after(
+        3,
+        [
+            ("mixtral", "--scheme=fp8-static --fit=gptq --smooth=0.5", "10 layers in fp8-static"),
+            ("qwen2", "--scheme=fp8-dynamic --fit=weighted", "14 layers in fp8-dynamic"),
+            ("mixtral", "--scheme=nvfp4 --fit=weighted", "10 layers in nvfp4"),
+            ("qwen2_moe", "--scheme=int8 --smooth=0.5", "16 layers in int8"),
+            ("bloom", "--scheme=int8 --smooth=0.5", "8 layers in int8"),
+            ("gemma3", "--scheme=fp8-static --smooth=0.8", "14 layers in fp8-static"),
+            ("qwen3_5_moe", "--scheme=nvfp4", "17 layers in nvfp4"),
+            ("deepseek_v3", "--scheme=fp8-block", "17 layers in fp8-block"),
+            ("qwen3_vl_moe", "--scheme=w4a16", "10 layers in w4a16"),
+            ("qwen3", "--recipe=rowwise --select=kind:linear", "15 layers in fp8-dynamic"),
+            ("qwen3_5", "--skip=*.in_proj_[ab]", "13 layers in fp8-dynamic"),
+        ],
+    ),
 )
 def test_schemes_and_recovery_in_other_families(family, options, contents, judge):
     assert judge(family, *options.split()) == contents
@@ -124,15 +132,18 @@ def test_an_fp8_kv_cache(scales, judge):
 
 @pytest.mark.parametrize(
     ("family", "first", "second"),
-    [
-        ("llama", "*.0.self_attn.[qkv]_proj", "*.1.mlp.down_proj"),
-        ("bert", "*.0.attention.self.*", "*.1.output.dense"),
-        ("modernbert", "*.0.attn.Wo", "*.1.mlp.Wo"),
-        ("gemma3", "*.0.mlp.*", "*.1.self_attn.o_proj"),
-        ("gpt_oss", "*.0.self_attn.[qkv]_proj", "*.1.self_attn.o_proj"),
-        ("glm4_moe", "*.1.mlp.experts", "*.shared_experts.down_proj"),
-        ("qwen3:headless", "*.0.mlp.*", "*.1.self_attn.[qkv]_proj"),
-    ],
+    slow_after(
+        2,
+        [
+            ("llama", "*.0.self_attn.[qkv]_proj", "*.1.mlp.down_proj"),
+            ("bert", "*.0.attention.self.*", "*.1.output.dense"),
+            ("modernbert", "*.0.attn.Wo", "*.1.mlp.Wo"),
+            ("gemma3", "*.0.mlp.*", "*.1.self_attn.o_proj"),
+            ("gpt_oss", "*.0.self_attn.[qkv]_proj", "*.1.self_attn.o_proj"),
+            ("glm4_moe", "*.1.mlp.experts", "*.shared_experts.down_proj"),
+            ("qwen3:headless", "*.0.mlp.*", "*.1.self_attn.[qkv]_proj"),
+        ],
+    ),
 )
 def test_mixed_plans(family, first, second, judge):
     contents = judge(
@@ -164,17 +175,20 @@ def test_a_tuned_plan(judge, tmp_path):
 
 @pytest.mark.parametrize(
     ("family", "options", "reason"),
-    [
-        ("qwen3_5", "--scheme=fp8-block", "a multiple of 128 outputs in a fused layer"),
-        ("qwen3_5", "--skip=*.in_proj_z", "the parts of in_proj_qkvz run as one layer"),
-        ("llama4_text", "--scheme=fp8-block", "permutes Llama 4's q and k"),
-        ("nemotron_h", "--scheme=fp8-block", "a part of this projection"),
-        ("granitemoehybrid", "--scheme=nvfp4", "these experts' input scales"),
-        ("falcon_h1", "--skip=*.0.mamba.out_proj", "cannot tell the blocks"),
-        ("gpt_oss", "--recipe=rowwise", "only as the original stores them"),
-        ("gemma2", "--recipe=rowwise", "output head quantised"),
-        ("bert:reranker", "--recipe=rowwise", "only the layers of blocks"),
-    ],
+    slow_after(
+        2,
+        [
+            ("qwen3_5", "--scheme=fp8-block", "a multiple of 128 outputs in a fused layer"),
+            ("qwen3_5", "--skip=*.in_proj_z", "the parts of in_proj_qkvz run as one layer"),
+            ("llama4_text", "--scheme=fp8-block", "permutes Llama 4's q and k"),
+            ("nemotron_h", "--scheme=fp8-block", "a part of this projection"),
+            ("granitemoehybrid", "--scheme=nvfp4", "these experts' input scales"),
+            ("falcon_h1", "--skip=*.0.mamba.out_proj", "cannot tell the blocks"),
+            ("gpt_oss", "--recipe=rowwise", "only as the original stores them"),
+            ("gemma2", "--recipe=rowwise", "output head quantised"),
+            ("bert:reranker", "--recipe=rowwise", "only the layers of blocks"),
+        ],
+    ),
 )
 def test_what_vllm_cannot_run_is_refused_and_the_nearest_plan_runs(
     family, options, reason, judge, tmp_path

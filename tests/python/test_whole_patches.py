@@ -137,6 +137,7 @@ def test_a_branch_reaches_an_installed_package_and_runs_as_it_is(repository, lib
     assert read_tree(copy).items() >= original.items()
 
 
+@pytest.mark.slow
 def test_a_command_shows_the_sites_that_ran_and_another_version_is_named(repository, library):
     flags = "--device", "cpu", "--", "python", "main.py"
     found = [
@@ -174,6 +175,7 @@ def test_the_apply_style_does_nothing_unless_asked(repository):
     assert read_tree(repository) == original
 
 
+@pytest.mark.slow
 def test_the_apply_style_follows_a_model_that_a_package_builds(tmp_path, library):
     script = PROJECT["main.py"].replace(
         "\n        from net import Net", "        from blocks import Mlp"

@@ -28,8 +28,9 @@ static struct tab *tab_of(const struct app *app, const struct view *view)
 void tabs_open(struct app *app)
 {
     each_row (row, tab_order)
-        list_push(&app->tabs, (struct tab){.pane = {row->view, &app->session,
-                                                    allocate(1, row->view->state_size)},
+        list_push(&app->tabs, (struct tab){.pane = {.view = row->view,
+                                                    .session = &app->session,
+                                                    .state = allocate(1, row->view->state_size)},
                                            .action = row->action});
 
     app->tab = tab_of(app, &start_view);
