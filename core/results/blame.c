@@ -62,13 +62,13 @@ struct blame worse_blame(struct blame a, struct blame b)
     return b.fault > a.fault || (b.fault == a.fault && b.weight > a.weight) ? b : a;
 }
 
-static const char *key_of_role(enum fp8emu_role role)
+static const struct site_tensor *tensor_of_role(enum fp8emu_role role)
 {
     const struct site_tensor *tensor = tensors_of_kind(KIND_LINEAR);
 
     while (tensor->role != role)
         tensor++;
-    return tensor->key;
+    return tensor;
 }
 
 static struct blame blame_sample(const struct layer *layer, const json_t *sample,
@@ -78,7 +78,7 @@ static struct blame blame_sample(const struct layer *layer, const json_t *sample
     struct blame blame = {.fault = FAULT_NOISE,
                           .layer = layer,
                           .product = product,
-                          .tensor = key_of_role(factors[0]),
+                          .tensor = tensor_of_role(factors[0]),
                           .step = step_of(sample),
                           .figures = figures_of(sample, product)};
     struct fp8emu_description first = cast_of(recipe, factors[0]);
@@ -95,7 +95,7 @@ static struct blame blame_sample(const struct layer *layer, const json_t *sample
         if (cast.format.bits && cast.block == FP8EMU_BLOCK_NONE &&
             blame.figures.flushed >= LEAST_FLUSHED) {
             blame.fault = FAULT_UNDERFLOW;
-            blame.tensor = key_of_role(factors[i]);
+            blame.tensor = tensor_of_role(factors[i]);
         }
     }
 
@@ -117,25 +117,31 @@ static struct blame blame_lag(const struct layer *layer)
 
         if (lag >= LEAST_LAG)
             worst = worse_blame(
-                worst, (struct blame){FAULT_LAG, layer,
-                                      tensor->is_gradient ? backward : PRODUCT_FPROP, tensor->key,
-                                      .lag = lag, .weight = tensor->is_gradient ? -1 / lag : lag});
+                worst,
+                (struct blame){FAULT_LAG, layer, tensor->is_gradient ? backward : PRODUCT_FPROP,
+                               tensor, .lag = lag, .weight = tensor->is_gradient ? -1 / lag : lag});
     }
     return worst;
 }
 
-static struct blame blame_products(const struct layer *layer, long until, enum product last)
+struct blame blame_layer(const struct layer *layer, const json_t *training)
 {
+    bool is_forward = json_member_number(training, "first_share") >= FORWARD_SHARE;
+    long until = telling_step(training);
     struct blame worst = blame_lag(layer);
 
-    for (enum product product = 0; layer->products && product <= last; product++) {
+    for (enum product product = 0; layer->products && product < PRODUCT_COUNT; product++) {
         fp8emu_recipe *recipe =
             recipe_open_product(layer->recipe ? layer->recipe : NO_RECIPE, product);
         const json_t *sample = NULL;
         size_t i = 0;
 
         json_array_foreach (layer->products, i, sample) {
-            worst = worse_blame(worst, blame_sample(layer, sample, product, recipe));
+            struct blame blame = blame_sample(layer, sample, product, recipe);
+
+            if (is_forward && blame.fault == FAULT_NOISE && product != PRODUCT_FPROP)
+                blame.weight = 0;
+            worst = worse_blame(worst, blame);
             if (step_of(sample) >= until)
                 break;
         }
@@ -144,37 +150,21 @@ static struct blame blame_products(const struct layer *layer, long until, enum p
     return worst;
 }
 
-struct blame blame_layer(const struct layer *layer, long until)
-{
-    return blame_products(layer, until, PRODUCT_WGRAD);
-}
-
-static struct blame blame_sites(const struct result *result, const struct result_site **site,
-                                enum product last)
+struct blame blame_run(const struct result *result, const struct result_site **site)
 {
     struct blame worst = {0};
 
+    if (!same_text(json_member_text(result->training, "verdict"), "worse") &&
+        !json_member_count(result->training, "spike_at"))
+        return worst;
+
     each_item (each, &result->sites) {
         each_item (layer, &each->activity.layers) {
-            worst = worse_blame(worst, blame_products(layer, telling_step(result->training), last));
+            worst = worse_blame(worst, blame_layer(layer, result->training));
             if (site && worst.layer == layer)
                 *site = each;
         }
     }
-    return worst;
-}
-
-struct blame blame_run(const struct result *result, const struct result_site **site)
-{
-    if (!same_text(json_member_text(result->training, "verdict"), "worse") &&
-        !json_member_count(result->training, "spike_at"))
-        return (struct blame){0};
-
-    struct blame worst = blame_sites(result, site, PRODUCT_WGRAD);
-
-    if (worst.fault == FAULT_NOISE &&
-        json_member_number(result->training, "first_share") >= FORWARD_SHARE)
-        return blame_sites(result, site, PRODUCT_FPROP);
     return worst;
 }
 
@@ -201,7 +191,7 @@ void list_cures(cure_list *out, const struct blame *blame)
 
     if (blame->fault == FAULT_UNDERFLOW)
         offer_cure(out, blame,
-                   (struct cure){"scale", format_text("%s.block=tensor", blame->tensor),
+                   (struct cure){"scale", format_text("%s.block=tensor", blame->tensor->key),
                                  "give the tensor a scale"});
     if (blame->fault == FAULT_LAG) {
         offer_cure(out, blame,

@@ -33,7 +33,7 @@ struct blame {
     enum fault fault;
     const struct layer *layer;
     enum product product;
-    const char *tensor; /* as a recipe names it */
+    const struct site_tensor *tensor;
     long step;
     struct product_figures figures;
     double lag;
@@ -44,7 +44,7 @@ struct blame {
  * effects. */
 long telling_step(const json_t *training);
 
-struct blame blame_layer(const struct layer *layer, long until);
+struct blame blame_layer(const struct layer *layer, const json_t *training);
 struct blame worse_blame(struct blame a, struct blame b);
 
 /* FAULT_NONE unless the verdict is "worse", or the loss spiked. `site` may be NULL. */

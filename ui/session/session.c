@@ -67,8 +67,7 @@ struct blame blame_layers(const struct session *session, const layer_list *layer
         const struct layer *measured = measured_layer(session, layer->site, layer->path);
 
         if (run && measured)
-            worst =
-                worse_blame(worst, blame_layer(measured, telling_step(run->kept.result->training)));
+            worst = worse_blame(worst, blame_layer(measured, run->kept.result->training));
     }
     return worst;
 }

@@ -15,25 +15,11 @@ enum {
 
 static const char *const runs[] = {"baseline", "patched"};
 
-static bool is_verdict(const json_t *training, const char *verdict)
-{
-    return same_text(json_member_text(training, "verdict"), verdict);
-}
-
 void describe_training_briefly(struct buffer *out, const json_t *training)
 {
     buffer_add_text(out, json_member_text(training, "verdict"));
     if (json_member_count(training, "parts_at"))
         buffer_format(out, " from step %.0f", json_member_number(training, "parts_at"));
-}
-
-static const char *tensor_label(const char *key)
-{
-    const struct site_tensor *tensor = tensors_of_kind(KIND_LINEAR);
-
-    while (!same_text(tensor->key, key))
-        tensor++;
-    return tensor->label;
 }
 
 void describe_blame(struct buffer *out, const struct blame *blame)
@@ -43,7 +29,7 @@ void describe_blame(struct buffer *out, const struct blame *blame)
                                         [FAULT_UNDERFLOW] = "Underflow",
                                         [FAULT_LAG] = "A delayed scale lags"};
     const struct product_figures *figures = &blame->figures;
-    const char *tensor = tensor_label(blame->tensor);
+    const char *tensor = blame->tensor->label;
 
     buffer_format(out, "%s in %s", names[blame->fault], products[blame->product].name);
     buffer_add_text(out, *blame->layer->path ? " of layer " : "");
@@ -75,7 +61,7 @@ void describe_training(struct buffer *out, const struct result *result)
 
     buffer_add_text(out, "Verdict: ");
     describe_training_briefly(out, training);
-    if (is_verdict(training, "matches"))
+    if (same_text(json_member_text(training, "verdict"), "matches"))
         buffer_format(out, " within %.2g", margin);
     buffer_format(out, ", over %.0f steps and %zu seed%s.", json_member_number(training, "steps"),
                   (size_t)seeds, plural(seeds));
