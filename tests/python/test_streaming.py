@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
 from functools import partial
@@ -197,6 +198,14 @@ def large(tmp_path_factory):
     return save_llama(tmp_path_factory.mktemp("large"), families.COMMON | wide, torch.bfloat16)
 
 
+# A child's peak starts from its parent's size, so the parent must be small.
+PEAK = """\
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def test_a_model_of_four_times_the_memory(real_python, large, tmp_path):
     tiny = save_llama(tmp_path / "tiny", families.COMMON)
 
@@ -211,10 +220,9 @@ def test_a_model_of_four_times_the_memory(real_python, large, tmp_path):
             "--device=cpu",
             *flags,
         ]
-        process = subprocess.Popen(words, stdout=subprocess.PIPE)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0 and b"logits.kl" in process.stdout.read()
-        return usage.ru_maxrss / 1024
+        printed = subprocess.check_output([sys.executable, "-S", "-c", PEAK, *words])
+        assert b"logits.kl" in printed
+        return int(printed.split()[-1]) / 1024
 
     assert peak(large, "--memory=400M") - peak(tiny) < 400
 

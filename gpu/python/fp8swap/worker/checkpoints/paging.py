@@ -18,6 +18,7 @@ from ..faults import Outdated, Refusal
 from ..paged import PAGE
 from .locating import Piece, Stored, Unstreamable, locate
 
+_M_MMAP_THRESHOLD = -3
 _BYTES_AT_ONCE = 1 << 24
 _MOST_READERS = 8
 
@@ -146,12 +147,20 @@ def leaving_matrices_out() -> Iterator[None]:
         setattr(owner, name, load)
 
 
+def _return_freed_memory() -> None:
+    """glibc would keep freed weights in its heap, where small allocations can pin them all."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 1 << 20)
+
+
 class Pager:
     """What is in no block, or in several, is read at once and stays."""
 
     def __init__(
         self, model: Any, blocks: list[nn.Module], stored: dict[str, Stored], device: torch.device
     ) -> None:
+        if device.type == "cpu":
+            _return_freed_memory()
         held = (
             *model.named_parameters(remove_duplicate=False),
             *model.named_buffers(remove_duplicate=False),
